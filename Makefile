@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+
+.PHONY: demo test lint clean
+
+demo: $(VENV)/.test
+	$(BIN)/causaldsl identify examples/smoking.scm
+	$(BIN)/causaldsl discover examples/crops.csv --method pc --alpha 0.01
+
+test: $(VENV)/.test
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+# mypy and import-linter cannot follow grammar/ and kernels/ into the package, and the checkout
+# would shadow it. So they read an installed copy, from another directory.
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && \
+	cp -r pyproject.toml README.md LICENSE causaldsl grammar kernels "$$work" && \
+	$(BIN)/pip install -q --no-deps --no-compile --target "$$work/site" "$$work" && \
+	cd "$$work/site" && \
+	$(BIN)/mypy --config-file ../pyproject.toml --cache-dir $(CURDIR)/.mypy_cache -p causaldsl && \
+	$(BIN)/lint-imports --config ../pyproject.toml --no-cache
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml $(VENV)/pyvenv.cfg
+	$(BIN)/pip install -q -e '.[$*]'
+	touch $@

@@ -1,0 +1,1 @@
+"""The public functions: they accept what users have and call the layers below."""

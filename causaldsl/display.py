@@ -1,0 +1,25 @@
+"""The one hook through which a result reaches the printers in the layers above it."""
+
+from typing import Protocol
+
+from causaldsl.lazy import resolve
+
+
+class _Printer(Protocol):
+    def text(self, text: str, /) -> None: ...
+
+
+class Displayable:
+    """A result that prints itself in a terminal and in Jupyter."""
+
+    __slots__ = ()
+
+    def render(self, style: str) -> str:
+        """This result as "text", "json" or another format that suits it."""
+        return str(resolve("reporting.render:render")(self, style))
+
+    def __str__(self) -> str:
+        return self.render("text").rstrip("\n")
+
+    def _repr_pretty_(self, printer: _Printer, cycle: bool) -> None:
+        printer.text(str(self))

@@ -1,0 +1,115 @@
+"""The exception family, and the source positions that errors point at."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+from unicodedata import combining, east_asian_width
+
+_EXCERPT_WIDTH = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A stretch of one line of source. Both count from 1, and `end` is past the last column."""
+
+    line: int
+    column: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """One thing that is wrong or doubtful in a file, with the line that it is on."""
+
+    message: str
+    file: str
+    span: Span
+    line_text: str
+    hint: str | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.span.line}:{self.span.column}"
+        lines = [f"{place}: {self.severity}: {self.message}", *self._excerpt()]
+        return "\n".join(lines + ([f"  hint: {self.hint}"] if self.hint else []))
+
+    def to_dict(self) -> dict[str, object]:
+        """The diagnostic as JSON data."""
+        return {
+            "severity": self.severity,
+            "file": self.file,
+            "line": self.span.line,
+            "column": self.span.column,
+            "message": self.message,
+            "hint": self.hint,
+        }
+
+    def _excerpt(self) -> list[str]:
+        start = self.span.column - 1
+        left = 0 if start < _EXCERPT_WIDTH - 20 else start - _EXCERPT_WIDTH // 2
+        right = left + _EXCERPT_WIDTH
+        opening, closing = "…" * (left > 0), "…" * (right < len(self.line_text))
+        # Control characters would move the cursor, and the marker with it.
+        shown = "".join(c if c.isprintable() else " " for c in self.line_text[left:right])
+        indent = _width(opening + shown[: start - left])
+        marker = "^" * max(1, _width(shown[start - left : self.span.end - 1 - left]))
+        return [f"    {opening}{shown}{closing}".rstrip(), f"    {' ' * indent}{marker}"]
+
+
+def _width(text: str) -> int:
+    return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in text)
+
+
+class CausalDslError(Exception):
+    """Bad input of any kind. The message names the cause."""
+
+
+class ModelError(CausalDslError):
+    """A model or query text with errors; `diagnostics` holds every one."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(diagnostics)
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class FileError(CausalDslError):
+    """A file that cannot be read or written."""
+
+
+class DataError(CausalDslError):
+    """A table that cannot be used as it is."""
+
+
+class UsageError(CausalDslError):
+    """An argument or option that does not fit the function, or the model given with it."""
+
+
+class LimitError(CausalDslError):
+    """Input past one of the documented limits."""
+
+
+class ProofError(CausalDslError):
+    """A derivation that does not hold."""
+
+
+class CausalDslWarning(UserWarning):
+    """Input that is legal but probably not what was meant."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    """A hint that names the known word closest to `word`, if any is close."""
+    folded = {name.casefold(): name for name in sorted(known)}
+    close = get_close_matches(word.casefold(), folded, n=1)
+    return f"did you mean '{folded[close[0]]}'?" if close else None
+
+
+def unknown(what: str, word: str, known: Iterable[str]) -> UsageError:
+    """The error for an argument that is not among the known choices."""
+    choices = list(known)
+    listing = f"choose from {', '.join(choices)}" if 0 < len(choices) <= 20 else None
+    hint = did_you_mean(word, choices) or listing
+    return UsageError(f"unknown {what} '{word}'" + (f"; {hint}" if hint else ""))

@@ -1,0 +1,1 @@
+"""Mixed graphs: separation, projection, equivalence classes and adjustment."""

@@ -1,0 +1,1 @@
+"""Estimands, their do-calculus derivations, and the checker that replays them."""

@@ -1,0 +1,1 @@
+"""The frozen intermediate representation of a model file."""

@@ -1,0 +1,70 @@
+"""How variables get their values, and the assumptions made about that."""
+
+from dataclasses import dataclass
+
+from causaldsl.ir.formulas import Formula, Node, Value, variables_in
+
+
+@dataclass(frozen=True)
+class Equation(Node):
+    """`y := formula`, or `y ~ Distribution(…)`."""
+
+    variable: str
+    formula: Formula
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        """The variables that the right side reads."""
+        return variables_in(self.formula)
+
+
+@dataclass(frozen=True)
+class Linear(Node):
+    """`y := linear(x, z)`: a free intercept, coefficients and noise variance."""
+
+    variable: str
+    parents: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ProbabilityTable(Node):
+    """`y ~ table(x, z) {…}`: for each setting of the parents, one probability per level of y."""
+
+    variable: str
+    parents: tuple[str, ...]
+    rows: tuple[tuple[tuple[Value, ...], tuple[float, ...]], ...]
+
+
+Mechanism = Equation | Linear | ProbabilityTable
+
+
+@dataclass(frozen=True)
+class Parameter(Node):
+    """`param b`, which is free, or `param b = 0.5`."""
+
+    name: str
+    value: float | None = None
+
+
+@dataclass(frozen=True)
+class Covariance(Node):
+    """`covariance a, b = 0.3`, between two additive normal noises. The pair is sorted."""
+
+    pair: tuple[str, str]
+    value: Formula
+
+
+@dataclass(frozen=True)
+class Monotone(Node):
+    """`monotone z -> x`: raising the cause never lowers the effect."""
+
+    cause: str
+    effect: str
+
+
+@dataclass(frozen=True)
+class Intervention(Node):
+    """`intervention name {…}`: mechanisms that replace the model's own."""
+
+    name: str
+    mechanisms: tuple[Mechanism, ...]

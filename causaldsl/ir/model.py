@@ -1,0 +1,108 @@
+"""The model: everything that one .scm file says."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from causaldsl.display import Displayable
+from causaldsl.errors import Diagnostic
+from causaldsl.graphs.graph import Graph, Nodes
+from causaldsl.ir.formulas import Node, Value
+from causaldsl.ir.mechanisms import Covariance, Intervention, Mechanism, Monotone, Parameter
+from causaldsl.ir.queries import Query
+from causaldsl.ir.sources import Domain, Source
+
+
+@dataclass(frozen=True)
+class Kind(Node):
+    """A variable's declared kind. `levels` is empty where they are not known, or not finite."""
+
+    variable: str
+    scale: Literal["binary", "discrete", "ordinal", "continuous"]
+    levels: tuple[Value, ...] = ()
+
+
+@dataclass(frozen=True)
+class Appearance(Node):
+    """`show variable as "symbol" at (x, y)`."""
+
+    variable: str
+    symbol: str | None = None
+    position: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Tiers(Node):
+    """`tiers a, b < c`: nothing causes a variable of an earlier tier."""
+
+    tiers: tuple[Nodes, ...]
+
+
+@dataclass(frozen=True)
+class Forbidden(Node):
+    """`forbid a -> b` (no direct cause), or `forbid a -- b` (not adjacent; the pair is sorted)."""
+
+    first: str
+    link: Literal["->", "--"]
+    second: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Displayable):
+    """A checked model. Equality ignores the order of statements, and where they were written.
+
+    `graph` has every edge, also those that equations and covariances imply.
+    """
+
+    graph: Graph
+    kinds: tuple[Kind, ...] = ()
+    appearances: tuple[Appearance, ...] = ()
+    mechanisms: tuple[Mechanism, ...] = ()
+    parameters: tuple[Parameter, ...] = ()
+    covariances: tuple[Covariance, ...] = ()
+    monotone: tuple[Monotone, ...] = ()
+    interventions: tuple[Intervention, ...] = ()
+    domains: tuple[Domain, ...] = ()
+    sources: tuple[Source, ...] = ()
+    queries: tuple[Query, ...] = ()
+    tiers: tuple[Tiers, ...] = ()
+    forbidden: tuple[Forbidden, ...] = ()
+    warnings: tuple[Diagnostic, ...] = field(default=(), compare=False)
+    path: Path | None = field(default=None, compare=False)
+
+    @cached_property
+    def kind_of(self) -> Mapping[str, Kind]:
+        """The kinds that are declared, by variable."""
+        return {kind.variable: kind for kind in self.kinds}
+
+    @cached_property
+    def data(self) -> tuple[Source, ...]:
+        """The declared data or, with none, the joint of what is observed in selected rows."""
+        return self.sources or (Source(frozenset(self.graph.observed), self.graph.selection),)
+
+    def to_scm(self) -> str:
+        """The model as .scm text, which `parse` reads back unchanged."""
+        return self.render("scm")
+
+    def to_dict(self) -> dict[str, object]:
+        """The graph, the warnings and the whole model's text as JSON data."""
+        return {
+            "graph": self.graph.to_dict(),
+            "scm": self.to_scm(),
+            "warnings": [warning.to_dict() for warning in self.warnings],
+        }
+
+    def _identity(self) -> tuple[object, ...]:
+        parts = (getattr(self, slot.name) for slot in fields(self) if slot.compare)
+        return tuple(frozenset(part) if isinstance(part, tuple) else part for part in parts)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        return f"<Model: {len(self.graph.nodes)} variables, {len(self.queries)} queries>"

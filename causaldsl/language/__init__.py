@@ -1,0 +1,1 @@
+"""From .scm text to the IR, and back."""

@@ -1,0 +1,38 @@
+"""Which printer writes which result in which format."""
+
+import json
+from typing import Any
+
+from causaldsl.errors import UsageError
+from causaldsl.lazy import resolve
+
+# Keyed by class name, since importing a result's class would load its whole layer.
+PRINTERS: dict[str, dict[str, str]] = {
+    "Graph": {"text": "language.printer:print_graph", "scm": "language.printer:print_graph"},
+    "Model": {"text": "language.printer:print_model", "scm": "language.printer:print_model"},
+    "Discovery": {
+        "text": "reporting.discovery_text:print_discovery",
+        "scm": "reporting.discovery_text:print_discovery",
+    },
+    "Identification": {
+        "text": "reporting.identification_text:print_identification",
+        "latex": "reporting.identification_latex:print_identification",
+    },
+    "Verification": {"text": "reporting.identification_text:print_verification"},
+}
+
+
+def render(result: Any, style: str) -> str:
+    """The result in one format, ending in a new line."""
+    if style == "json":
+        return as_json(result.to_dict())
+    printers = PRINTERS[type(result).__name__]
+    if style not in printers:
+        formats = ", ".join([*printers, "json"])
+        raise UsageError(f"this result has no format '{style}'; choose from {formats}")
+    return str(resolve(printers[style])(result))
+
+
+def as_json(data: object) -> str:
+    """JSON text with names kept as they are written."""
+    return json.dumps(data, ensure_ascii=False, allow_nan=False) + "\n"
