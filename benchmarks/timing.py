@@ -1,0 +1,46 @@
+"""Times causaldsl beside a peer, in one process and with equal threads."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+
+class Comparison(NamedTuple):
+    """Two ways to do one job. `target` is the most that our time may be, as a share of theirs."""
+
+    work: str
+    ours: Callable[[], object]
+    peer_name: str
+    peer: Callable[[], object]
+    target: float
+
+
+def median_times(*jobs: Callable[[], object], repeats: int, threads: int) -> list[float]:
+    """Each job's median seconds. The jobs take turns, so that a busy spell slows them alike."""
+    for job in jobs:  # Compiles, fills caches, and loads the libraries that the limit must reach.
+        job()
+    times: list[list[float]] = [[] for _ in jobs]
+    with threadpool_limits(threads):
+        for _ in range(repeats):
+            for job, own in zip(jobs, times, strict=True):
+                start = time.perf_counter()
+                job()
+                own.append(time.perf_counter() - start)
+    return [statistics.median(own) for own in times]
+
+
+def print_table(comparisons: Iterable[Comparison], *, repeats: int, threads: int) -> None:
+    """Run the comparisons and print their ratios as a Markdown table."""
+    print("| Work | Threads | causaldsl | Peer | Peer's time | Ratio | Target | Met |")
+    print("|---|--:|--:|---|--:|--:|--:|---|")
+    for work, ours, peer_name, peer, target in comparisons:
+        mine, theirs = median_times(ours, peer, repeats=repeats, threads=threads)
+        met = "yes" if mine <= target * theirs else "no"
+        print(
+            f"| {work} | {threads} | {mine:.3g} s | {peer_name} | {theirs:.3g} s "
+            f"| {mine / theirs:.3g} | ≤ {target:.3g} | {met} |",
+            flush=True,
+        )

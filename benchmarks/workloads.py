@@ -1,0 +1,54 @@
+"""Seeded linear Gaussian data from random DAGs, in the shapes that the benchmarks name."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Shape(NamedTuple):
+    """`degree` is the mean number of neighbours. A hidden cause has two or three children."""
+
+    variables: int
+    rows: int
+    degree: float
+    hidden: int = 0
+
+
+SHAPES = {
+    "small": Shape(20, 2_000, 3),
+    "wide": Shape(1_000, 2_000, 3),
+    "dense": Shape(100, 10_000, 8),
+    "huge": Shape(10_000, 1_000, 2),
+    "hidden": Shape(50, 2_000, 3, hidden=6),
+    "hidden-wide": Shape(300, 2_000, 2, hidden=30),
+}
+
+
+def generate(name: str, seed: int = 0) -> tuple[NDArray[np.float64], set[tuple[int, int]]]:
+    """The rows of a workload, and its edges as (cause, effect) column numbers.
+
+    Coefficients have either sign and a size from 0.3 to 1. Each variable is scaled to variance 1
+    before its children use it, so that variances do not give the causal order away.
+    """
+    count, rows, degree, hidden = SHAPES[name]
+    rng = np.random.default_rng(seed)
+    # Variables are numbered in causal order, the hidden ones first, and shuffled at the end.
+    parents: list[list[int]] = [[] for _ in range(hidden + count)]
+    for place in range(count):
+        chosen = rng.choice(place, rng.binomial(place, degree / (count - 1)), replace=False)
+        parents[hidden + place] += (hidden + chosen).tolist()
+    for cause in range(hidden):
+        for place in rng.choice(count, rng.choice([2, 3]), replace=False):
+            parents[hidden + place].append(cause)
+
+    values = rng.standard_normal((hidden + count, rows))
+    for variable, causes in enumerate(parents):
+        for cause in causes:
+            values[variable] += rng.choice([-1, 1]) * rng.uniform(0.3, 1) * values[cause]
+        values[variable] /= values[variable].std()
+
+    column = dict(enumerate(rng.permutation(count).tolist(), hidden))
+    data = np.empty((rows, count))
+    data[:, list(column.values())] = values[hidden:].T
+    return data, {(column[a], column[b]) for b in column for a in parents[b] if a in column}

@@ -1,0 +1,19 @@
+"""Checks of the options that searches share."""
+
+from numbers import Integral, Real
+
+from causaldsl.errors import UsageError
+
+
+def significance_level(alpha: object) -> float:
+    """`alpha` as a float strictly between 0 and 1."""
+    if not isinstance(alpha, Real) or not 1e-300 <= float(alpha) < 1:
+        raise UsageError(f"alpha must be a number between 0 and 1, such as 0.01, not {alpha!r}")
+    return float(alpha)
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    """The option `name` as an int that is not below `least`."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    return int(value)

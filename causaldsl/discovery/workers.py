@@ -1,0 +1,56 @@
+"""The threads of one search: a pool for serial kernels, and the same bound on BLAS."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from causaldsl.kernels.arrays import Floats
+
+Result = TypeVar("Result")
+
+# In tests: enough to repay handing a task to a thread, and few enough to return to Python often.
+_TASK_COST = 500_000
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Runs a kernel over stretches of items."""
+
+    pool: ThreadPoolExecutor | None = None
+
+    def map(self, task: Callable[[int, int], Result], costs: Floats) -> Iterator[Result]:
+        """`task(first, last)` for stretches of like cost, in order, however many threads run."""
+        cuts = np.flatnonzero(np.diff(np.cumsum(costs) // _TASK_COST)) + 1
+        stretches = list(pairwise([0, *cuts.tolist(), len(costs)]))
+        run = self.pool.map if self.pool and len(stretches) > 1 else map
+        return run(lambda stretch: task(*stretch), stretches)
+
+
+@contextmanager
+def start_workers(threads: int | None) -> Iterator[Workers]:
+    """At most `threads` threads for kernels and for BLAS; by default, one for each usable core."""
+    count = min(threads or _cores(), _cores())
+    pool = ThreadPoolExecutor(count) if count > 1 else None
+    try:
+        with _blas().limit(limits=count if threads else None):
+            yield Workers(pool)
+    finally:
+        if pool:
+            pool.shutdown(cancel_futures=True)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

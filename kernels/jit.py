@@ -1,0 +1,74 @@
+"""The one decorator that compiles kernels, and their cache on disk."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache, NullCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    # Sums may be regrouped, so that they vectorise. NaN and infinity keep their meaning.
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    # Callers own every array, so no call or slice need pay for counting references.
+    "_nrt": False,
+    "forceinline": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, to run without the GIL, and keep the code on disk.
+
+    A kernel cannot allocate arrays: its caller passes in outputs and scratch space.
+    """
+    if numba.config.DISABLE_JIT:
+        return function
+    compiled = numba.njit(function, **_OPTIONS)
+    try:
+        compiled._cache = _KernelCache(function)
+    except RuntimeError:  # Neither the install nor the user's cache folder can be written.
+        compiled._cache = _NoCache()
+    return cast(Function, compiled)
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, made stale by a change to any kernel source and not only the function's."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _digest_of_sources()
+
+    def load_overload(self, signature: object, context: object) -> object:
+        code = super().load_overload(signature, context)
+        if code is None:
+            _announce("later runs reuse them")
+        return code
+
+    def save_overload(self, signature: object, code: object) -> None:
+        with suppress(OSError):  # A full disk costs the next run time, not this one its result.
+            super().save_overload(signature, code)
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: object, context: object) -> None:
+        _announce("set NUMBA_CACHE_DIR to a writable folder to keep them")
+
+
+@cache
+def _digest_of_sources() -> bytes:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return sha256(b"\0".join(source.read_bytes() for source in sources)).digest()
+
+
+@cache
+def _announce(outlook: str) -> None:
+    print(f"causaldsl: compiling the numerical kernels; {outlook}", file=sys.stderr, flush=True)
