@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Literal, TypeAlias
 
 from causaldsl.errors import Span
@@ -20,12 +21,33 @@ class Node:
     span: Span | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Formula(Node):
-    """An expression with a value."""
+    """An expression with a value. It may nest too deeply for recursion: use `parts_of`."""
+
+    def _flattened(self) -> tuple[object, ...]:
+        flat: list[object] = []
+        stack: list[object] = [self]
+        while stack:
+            part = stack.pop()
+            if isinstance(part, Node):
+                flat.append(type(part))
+                stack += _contents(part)
+            elif isinstance(part, tuple):
+                flat.append(len(part))
+                stack += part
+            else:
+                flat.append((part,))
+        return tuple(flat)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formula) and self._flattened() == other._flattened()
+
+    def __hash__(self) -> int:
+        return hash(self._flattened())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Constant(Formula):
     """A number, or the label of a level."""
 
@@ -40,7 +62,7 @@ class Action(Node):
     value: Constant | Variable | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variable(Formula):
     """A variable; with actions, the counterfactual `y[x = 1]`."""
 
@@ -48,21 +70,21 @@ class Variable(Formula):
     under: tuple[Action, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Coefficient(Formula):
     """A use of a `param`."""
 
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Negative(Formula):
     """`-operand`. A negative number is a `Constant` instead."""
 
     operand: Formula
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Arithmetic(Formula):
     """A run of `+` and `-`, or of `*` and `/`, read left to right. Flat, so it can be long."""
 
@@ -70,7 +92,7 @@ class Arithmetic(Formula):
     operators: tuple[Literal["+", "-", "*", "/"], ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Power(Formula):
     """`base ^ exponent`."""
 
@@ -78,7 +100,7 @@ class Power(Formula):
     exponent: Formula
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison(Formula):
     """`left == right` and the like. A query's `y = 1` is the relation "=="."""
 
@@ -87,7 +109,7 @@ class Comparison(Formula):
     right: Formula
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Logical(Formula):
     """A run of `and`, or of `or`."""
 
@@ -95,14 +117,14 @@ class Logical(Formula):
     operands: tuple[Formula, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Not(Formula):
     """`not operand`."""
 
     operand: Formula
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Conditional(Formula):
     """`if condition then consequent else alternative`."""
 
@@ -111,7 +133,7 @@ class Conditional(Formula):
     alternative: Formula
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Call(Formula):
     """A known function such as `exp`, or an unknown one such as `f`."""
 
@@ -119,7 +141,7 @@ class Call(Formula):
     arguments: tuple[Formula, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Draw(Formula):
     """One independent draw from a distribution."""
 
@@ -127,16 +149,29 @@ class Draw(Formula):
     arguments: tuple[Formula, ...]
 
 
+@cache
+def _slots(cls: type[Node]) -> tuple[str, ...]:
+    # Keyword fields, such as the part behind the bar in P(…), are written last.
+    return tuple(s.name for s in sorted(fields(cls), key=lambda s: bool(s.kw_only)) if s.compare)
+
+
+def _contents(node: Node) -> list[object]:
+    return [getattr(node, slot) for slot in _slots(type(node))]
+
+
+def children_of(node: Node) -> list[Node]:
+    """The nodes directly inside `node`."""
+    groups = (part if isinstance(part, tuple) else (part,) for part in _contents(node))
+    return [child for group in groups for child in group if isinstance(child, Node)]
+
+
 def parts_of(root: Node) -> Iterator[Node]:
     """`root` and every node inside it, in the order written."""
-    stack: list[object] = [root]
+    stack = [root]
     while stack:
         part = stack.pop()
-        if isinstance(part, Node):
-            yield part
-            stack += [getattr(part, slot.name) for slot in reversed(fields(part))]
-        elif isinstance(part, tuple):
-            stack += reversed(part)
+        yield part
+        stack += reversed(children_of(part))
 
 
 def variables_in(root: Node) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """How variables get their values, and the assumptions made about that."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from causaldsl.ir.formulas import Formula, Node, Value, variables_in
 
@@ -12,7 +13,7 @@ class Equation(Node):
     variable: str
     formula: Formula
 
-    @property
+    @cached_property
     def parents(self) -> tuple[str, ...]:
         """The variables that the right side reads."""
         return variables_in(self.formula)

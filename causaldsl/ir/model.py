@@ -78,6 +78,11 @@ class Model(Displayable):
         return {kind.variable: kind for kind in self.kinds}
 
     @cached_property
+    def query_named(self) -> Mapping[str, Query]:
+        """The queries that have a name."""
+        return {query.name: query for query in self.queries if query.name is not None}
+
+    @cached_property
     def data(self) -> tuple[Source, ...]:
         """The declared data or, with none, the joint of what is observed in selected rows."""
         return self.sources or (Source(frozenset(self.graph.observed), self.graph.selection),)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from causaldsl.ir.formulas import Action, Formula, Node
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Quantity(Formula):
     """What `P(…)` and `E[…]` share: the part behind the bar.
 
@@ -18,21 +18,21 @@ class Quantity(Formula):
     policies: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ProbabilityOf(Quantity):
     """`P(events | …)`."""
 
     events: tuple[Formula, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MeanOf(Quantity):
     """`E[formula | …]`."""
 
     formula: Formula
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class QueryName(Formula):
     """A use of another query by its name."""
 

@@ -1,0 +1,110 @@
+"""Reading models and queries from whatever form users have them in."""
+
+import os
+import re
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from causaldsl.errors import CausalDslWarning, FileError, UsageError
+from causaldsl.graphs.graph import Graph
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import Query, QueryName
+from causaldsl.language.compiler import check_size, parse_model, parse_query
+from causaldsl.language.limits import MAX_BYTES
+from causaldsl.language.printer import print_query
+from causaldsl.language.scope import listing
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_MODEL_TEXT = re.compile(r"\n|->|<-|:=")
+
+
+def parse(text: str, *, name: str = "<text>") -> Model:
+    """The model that .scm text describes. `name` stands for the file in messages.
+
+    Raises a `ModelError` with every error. Warnings are issued as `CausalDslWarning`.
+    """
+    if not isinstance(text, str):
+        raise UsageError(f"parse takes a model's text, not {_kind(text)}; load reads a file")
+    return _announced(parse_model(text, name))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model in an .scm file. Errors and warnings are those of `parse`."""
+    return _announced(_read(path))
+
+
+def load_bytes(data: bytes, name: str) -> Model:
+    """The model in a file's contents. Its warnings are only kept in `Model.warnings`."""
+    check_size(len(data), name)
+    decoded = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise FileError(f"{name} is not text in a known encoding; save it as plain UTF-8 text")
+    return parse_model(text, name)
+
+
+def as_model(model: Model | Graph | str | os.PathLike[str]) -> Model:
+    """A model from a model, a graph or the path of a file."""
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, Graph):
+        return Model(model)
+    if not isinstance(model, str | os.PathLike):
+        raise UsageError(f"expected a model, a graph or the path of a file, not {_kind(model)}")
+    return _announced(_read(model))
+
+
+def as_query(model: Model, query: str | Query | None) -> Query:
+    """A checked query from its text or its name. None stands for the model's only one."""
+    if query is None:
+        return _only_query(model)
+    if isinstance(query, Query):
+        if query not in model.queries:
+            parse_query(model, print_query(query))
+        return query
+    if not isinstance(query, str):
+        raise UsageError(f"a query is text such as 'P(y | do(x))', not {_kind(query)}")
+    if query in model.query_named:
+        return model.query_named[query]
+    parsed = parse_query(model, query)
+    if isinstance(parsed.formula, QueryName) and parsed.name is None:
+        return model.query_named[parsed.formula.name]
+    return parsed
+
+
+def _only_query(model: Model) -> Query:
+    if not model.queries:
+        raise UsageError("the model has no query; give one, such as 'P(y | do(x))'")
+    if len(model.queries) > 1:
+        choices = listing(query.name or print_query(query) for query in model.queries)
+        raise UsageError(f"the model has {len(model.queries)} queries; choose from {choices}")
+    return model.queries[0]
+
+
+def _read(path: str | os.PathLike[str]) -> Model:
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"load takes the path of a file, not {_kind(path)}")
+    file = Path(path)
+    try:
+        check_size(file.stat().st_size, str(file))
+        with file.open("rb") as stream:
+            # A pipe or a device has no size to check beforehand.
+            data = stream.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        if isinstance(path, str) and _MODEL_TEXT.search(path):
+            raise UsageError("this is a model's text, not a path; read it with parse") from None
+        reason = getattr(error, "strerror", None) or str(error)
+        raise FileError(f"cannot read {file}: {reason.lower()}") from None
+    return replace(load_bytes(data, str(file)), path=file)
+
+
+def _announced(model: Model) -> Model:
+    for warning in model.warnings:
+        warnings.warn(str(warning), CausalDslWarning, stacklevel=3)
+    return model
+
+
+def _kind(value: object) -> str:
+    return f"an object of type {type(value).__name__}"

@@ -1,0 +1,112 @@
+"""Text to IR. Statements are read kind by kind, so their order in the file cannot matter."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from lark import Token, Tree
+
+from causaldsl.errors import LimitError
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import Query
+from causaldsl.language import assumptions, declarations, knowledge, structure
+from causaldsl.language.equations import EquationReader
+from causaldsl.language.limits import MAX_BYTES
+from causaldsl.language.parser import parts, syntax_of
+from causaldsl.language.queries import read_queries, read_query
+from causaldsl.language.query_checks import check_references
+from causaldsl.language.scope import Scope
+from causaldsl.language.sources import read_domains, read_sources
+from causaldsl.language.spelling import warn_of_near_duplicates
+from causaldsl.language.tables import check_tables
+from causaldsl.language.text import Text
+
+
+def check_size(size: int, name: str) -> None:
+    """Refuse a model that is too large to read."""
+    if size > MAX_BYTES:
+        raise LimitError(f"{name} is larger than {MAX_BYTES >> 20} MB, the limit for a model")
+
+
+def parse_query(model: Model, content: str, name: str = "<query>") -> Query:
+    """One query about the model, with or without the word `query` and a name."""
+    check_size(len(content), name)
+    text = Text(content, name)
+    query = read_query(Scope.of(model, text), model.graph, syntax_of(text, "query_text"))
+    check_references(text, model.query_named, [query])
+    text.finish()
+    return query
+
+
+def parse_model(content: str, name: str) -> Model:
+    """The checked model, or a ModelError with everything that is wrong."""
+    check_size(len(content), name)
+    text = Text(content, name)
+    statements: defaultdict[str, list[Tree[Token]]] = defaultdict(list)
+    for statement in parts(syntax_of(text, "model")):
+        statements[statement.data].append(statement)
+    chains = [*statements["edges"], *statements["forbid"], *statements["monotone"]]
+    structure.check_edge_count(text, chains)
+    return _model(_declared(text, statements), statements)
+
+
+def _declared(text: Text, statements: Mapping[str, list[Tree[Token]]]) -> Scope:
+    scope = Scope(text)
+    for statement in statements["param"]:
+        declarations.declare_parameters(scope, statement)
+    for statement in statements["role"]:
+        declarations.declare_roles(scope, statement)
+    for statement in statements["kind"]:
+        declarations.declare_kinds(scope, statement)
+    for statement in statements["mechanism"]:
+        scope.introduce(parts(statement)[0])
+    return scope
+
+
+def _model(scope: Scope, statements: Mapping[str, list[Tree[Token]]]) -> Model:
+    text = scope.text
+    kind = structure.read_graph_kind(text, statements["graph"])
+    for statement in (*statements["role"], *statements["mechanism"], *statements["covariance"]):
+        structure.check_diagram_only(text, kind, statement)
+
+    # These statements can introduce variables.
+    edges = structure.read_edges(scope, statements["edges"])
+    tiers = knowledge.read_tiers(scope, statements["tiers"])
+    forbidden = knowledge.read_forbidden(scope, statements["forbid"])
+    covariances = assumptions.read_covariances(scope, statements["covariance"])
+    equations = EquationReader(scope, new=True)
+    mechanisms = equations.mechanisms(statements["mechanism"])
+    structure.add_implied_edges(text, edges, mechanisms, covariances)
+    graph = structure.build_graph(scope, kind, edges)
+
+    # These only refer to them.
+    appearances = declarations.read_appearances(scope, statements["show"])
+    monotone = assumptions.read_monotone(scope, graph, statements["monotone"])
+    assumptions.declare_interventions(scope, graph, statements["intervention"])
+    interventions = tuple(scope.interventions.values())
+    domains = read_domains(scope, statements["domain"])
+    sources = read_sources(scope, graph, {each.name for each in domains}, statements["data"])
+    queries = read_queries(scope, graph, statements["query"])
+
+    check_references(text, {q.name: q for q in queries if q.name is not None}, queries)
+    check_tables(scope, mechanisms, [m for each in interventions for m in each.mechanisms])
+    assumptions.check_covariances(scope, covariances, mechanisms)
+    knowledge.check_forbidden(text, edges, forbidden)
+    knowledge.check_tiers(text, graph, edges, tiers)
+    equations.warn_of_forgotten_parameters()
+    warn_of_near_duplicates(scope)
+    return Model(
+        graph,
+        kinds=tuple(scope.kinds.values()),
+        appearances=appearances,
+        mechanisms=mechanisms,
+        parameters=tuple(scope.parameters.values()),
+        covariances=covariances,
+        monotone=monotone,
+        interventions=interventions,
+        domains=domains,
+        sources=sources,
+        queries=tuple(queries),
+        tiers=tiers,
+        forbidden=forbidden,
+        warnings=text.finish(),
+    )

@@ -1,0 +1,206 @@
+"""Equations: the mechanisms of the model, and of its interventions."""
+
+from collections.abc import Iterable, Iterator
+
+from lark import Token, Tree
+
+from causaldsl.ir.formulas import (
+    Call,
+    Coefficient,
+    Conditional,
+    Constant,
+    Draw,
+    Formula,
+    Variable,
+)
+from causaldsl.ir.functions import (
+    DISCRETE_DISTRIBUTIONS,
+    DISTRIBUTIONS,
+    FUNCTIONS,
+    is_unknown_function,
+)
+from causaldsl.ir.mechanisms import Equation, Linear, Mechanism
+from causaldsl.language.constants import value_of
+from causaldsl.language.formulas import Application, FormulaReader, Mistake, Reading, is_name, run
+from causaldsl.language.names import print_name, read_name, shown
+from causaldsl.language.parser import parts
+from causaldsl.language.scope import Scope, listing
+from causaldsl.language.tables import read_table
+from causaldsl.language.text import Syntax
+
+
+class EquationReader(FormulaReader):
+    """Reads mechanisms. Unless `new` is set, they can only use variables that exist."""
+
+    def __init__(self, scope: Scope, *, new: bool) -> None:
+        super().__init__(scope)
+        self._new = new
+        self._resolve = scope.introduce if new else scope.existing
+        self._stated = frozenset(scope.variables)
+        level_lists = {id(kind.levels): kind for kind in scope.kinds.values()}.values()
+        self._owners = {level: kind.variable for kind in level_lists for level in kind.levels}
+        self._unknown_depth = 0
+        self._certain = set(self._stated)
+        self._doubtful: dict[str, Token] = {}
+
+    def mechanisms(self, statements: Iterable[Tree[Token]]) -> tuple[Mechanism, ...]:
+        """The mechanisms of the statements, one for each variable."""
+        found: dict[str, Mechanism] = {}
+        for statement in statements:
+            mechanism = self._mechanism(*parts(statement))
+            if (first := found.setdefault(mechanism.variable, mechanism)) is not mechanism:
+                line = self.text.span(first).line
+                message = f"{shown(first.variable)} already has an equation, on line {line}"
+                self.text.error(mechanism, message)
+            elif mechanism.variable in mechanism.parents:
+                self.text.error(mechanism, f"the equation of {shown(first.variable)} uses itself")
+        return tuple(found.values())
+
+    def warn_of_forgotten_parameters(self) -> None:
+        """Warn of each name that only known mechanisms use."""
+        for name, word in self._doubtful.items():
+            if name not in self._certain:
+                hint = self.text.suggest(name, self._stated) if len(name) > 2 else None
+                self.text.warn(
+                    word,
+                    f"{shown(name)} appears only inside equations, and is taken as a variable",
+                    hint or f"write 'param {print_name(name)}' if it is a coefficient",
+                )
+
+    def name(self, word: Token, beside: str | None) -> Formula:
+        """A level, a param or a variable, in that order."""
+        name, span = read_name(word), self.text.span(word)
+        if name in self.scope.levels(beside):
+            return Constant(name, span=span)
+        if name in self.scope.parameters:
+            return Coefficient(name, span=span)
+        if name not in self._stated and beside is not None and self.scope.has_labels(beside):
+            self.scope.check_level(beside, name, word)
+            return Mistake(span=span)
+        if name not in self._stated and name in self._owners:
+            owner = self._owners[name]
+            hint = f"compare them: {print_name(owner)} == {print_name(name)}"
+            return self.mistake(word, f"{shown(name)} is a level of {shown(owner)}", hint)
+        if self._unknown_depth:
+            self._certain.add(name)
+        else:
+            self._doubtful.setdefault(name, word)
+        return Variable(self._resolve(word), span=span)
+
+    def application(self, applied: Application) -> Reading[Formula]:
+        """A draw, an unknown function or a known one."""
+        name, span = read_name(applied.head), self.text.span(applied.tree)
+        if applied.is_square:
+            return self.mistake(span, "square brackets belong in queries, not in equations")
+        if applied.given:
+            return self.mistake(span, "a bar belongs in queries, not in equations")
+        if is_unknown_function(name):
+            self._unknown_depth += 1
+            arguments = []
+            for item in applied.items:
+                arguments.append((yield self.read(item)))
+            self._unknown_depth -= 1
+            return Call(name, tuple(arguments), span=span)
+        if name not in DISTRIBUTIONS:
+            formula: Formula = yield super().application(applied)
+            return formula
+        given, slots = (yield self.numbers(applied.items)), DISTRIBUTIONS[name]
+        if name == "Categorical" and len(given) < 2:
+            return self.mistake(span, "Categorical takes one probability for each level")
+        if name != "Categorical" and len(given) != len(slots):
+            count = "one argument" if len(slots) == 1 else "two arguments"
+            return self.mistake(span, f"{name} takes {count}", f"write {name}({', '.join(slots)})")
+        return Draw(name, given, span=span)
+
+    def unknown_function(self, applied: Application) -> Formula:
+        """Report a function that does not exist."""
+        name = read_name(applied.head)
+        if name in ("linear", "table"):
+            return self.mistake(applied.head, f"{name}(…) must be the whole right side")
+        known = [*FUNCTIONS, *DISTRIBUTIONS, "linear", "table"]
+        hint = "did you mean 'Normal'?" if name in ("N", "Gaussian") else None
+        hint = hint or self.text.suggest(name, known) or "an unknown function is f, g, h or f_…"
+        return self.mistake(applied.head, f"there is no function {shown(name)}", hint)
+
+    def _mechanism(
+        self, word: Token, sign: Token, right: Syntax, rows: Tree[Token] | None
+    ) -> Mechanism:
+        variable = read_name(word) if self._new else self.scope.settable(word, "an intervention")
+        span, target = self.text.span(word), print_name(variable)
+        if sign == "=":
+            self.text.error(sign, "an equation is written with ':='", f"write {target} := …")
+        table = Application.of(right, "table")
+        if rows is not None and (table or right == "table"):
+            return read_table(self.scope, word, self._parents(table) if table else (), rows)
+        if table or rows is not None:
+            hint = f"write {target} ~ table(x) {{ 0: 0.9, 0.1; 1: 0.6, 0.4 }}"
+            message = "a table needs table(…) and, from the same line on, its rows in braces"
+            return Equation(variable, self.mistake(right, message, hint), span=span)
+        if linear := Application.of(right, "linear"):
+            mechanism: Mechanism = Linear(variable, self._parents(linear), span=span)
+        else:
+            mechanism = Equation(variable, self._right_side(variable, right), span=span)
+        if sign == "~":
+            self._check_distributed(mechanism, sign)
+        return mechanism
+
+    def _parents(self, applied: Application) -> tuple[str, ...]:
+        parents: dict[str, None] = {}
+        if applied.given or applied.is_square:
+            self.text.error(applied.tree, f"write {applied.head}(x, z)")
+        for item in applied.items:
+            if not is_name(item):
+                self.text.error(item, f"{applied.head}(…) takes only names of variables")
+            elif (name := self._resolve(item)) in parents:
+                self.text.error(item, f"{shown(name)} is listed twice")
+            else:
+                parents[name] = None
+        self._certain.update(parents)
+        return tuple(parents)
+
+    def _right_side(self, variable: str, right: Syntax) -> Formula:
+        formula = run(self.read(right, variable))
+        value_of(self.scope, formula)
+        for outcome in _outcomes(formula):
+            if isinstance(outcome, Constant):
+                self.scope.check_level(variable, outcome.value, outcome)
+            elif isinstance(outcome, Draw):
+                self._check_kind(variable, outcome)
+        return formula
+
+    def _check_kind(self, variable: str, draw: Draw) -> None:
+        kind, name = self.scope.kinds.get(variable), draw.distribution
+        if kind is None or kind.scale == "continuous":
+            return
+        levels, count = kind.levels, len(draw.arguments) if name == "Categorical" else 2
+        if name not in DISCRETE_DISTRIBUTIONS:
+            self.text.error(draw, f"{shown(variable)} is {kind.scale}, but {name} is continuous")
+        elif levels and (
+            name == "Poisson"
+            or (name == "Categorical" and count != len(levels))
+            or (name == "Bernoulli" and set(levels) != {0, 1})
+        ):
+            message = f"this {name} does not give the levels of {shown(variable)}"
+            hint = f"Categorical takes one probability for each of {listing(levels)}"
+            self.text.error(draw, message, hint)
+
+    def _check_distributed(self, mechanism: Mechanism, sign: Token) -> None:
+        if isinstance(mechanism, Equation) and isinstance(mechanism.formula, Draw | Mistake):
+            return
+        target = print_name(mechanism.variable)
+        causes = ", ".join(map(print_name, mechanism.parents))
+        hint = (
+            f"write {target} := linear({causes}) for a regression, or {target} := … for a formula"
+        )
+        self.text.error(sign, "'~' needs one distribution on its right", hint)
+
+
+def _outcomes(formula: Formula) -> Iterator[Formula]:
+    """The formulas whose value a right side can take as it is."""
+    stack = [formula]
+    while stack:
+        part = stack.pop()
+        if isinstance(part, Conditional):
+            stack += [part.alternative, part.consequent]
+        else:
+            yield part

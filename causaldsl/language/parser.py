@@ -1,0 +1,46 @@
+"""Text to syntax trees."""
+
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from lark import Lark, Token, Tree, UnexpectedInput
+from platformdirs import user_cache_dir
+
+from causaldsl import grammar
+from causaldsl.language.layout import plain_layout
+from causaldsl.language.syntax_errors import explain
+from causaldsl.language.text import Text
+
+
+def syntax_of(text: Text, start: Literal["model", "query_text"]) -> Tree[Token]:
+    """The syntax tree, or a ModelError for the first place that cannot be read."""
+    plain = plain_layout(text)
+    try:
+        return _parser().parse(plain, start=start)
+    except UnexpectedInput as error:
+        raise text.failure(*explain(text, plain, error)) from None
+
+
+def parts(tree: Tree[Token]) -> list[Any]:
+    """A tree's children, whose types the grammar fixes. An absent optional one is None."""
+    return tree.children
+
+
+@cache
+def _parser() -> Lark:
+    rules = Path(grammar.__file__).with_name("scm.lark").read_text(encoding="utf-8")
+    return Lark(rules, parser="lalr", start=["model", "query_text"], cache=_cache_file())
+
+
+def _cache_file() -> str | Literal[False]:
+    """Where lark keeps its tables. It rebuilds a file that is stale, cut short or unwritable."""
+    with suppress(OSError, RuntimeError):
+        folder = Path(user_cache_dir("causaldsl"))
+        # Without a home the path is relative, and the tables are a pickle: never trust that.
+        if folder.is_absolute():
+            folder.mkdir(parents=True, exist_ok=True)
+            return str(folder / f"scm.{sys.implementation.cache_tag}.lark-tables")
+    return False

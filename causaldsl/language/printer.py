@@ -1,0 +1,144 @@
+"""IR to .scm text that parses back to an equal model."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from causaldsl.graphs.graph import Graph
+from causaldsl.ir.formulas import Draw, Value
+from causaldsl.ir.mechanisms import Equation, Intervention, Linear, Mechanism, Parameter
+from causaldsl.ir.model import Appearance, Kind, Model
+from causaldsl.ir.queries import Query
+from causaldsl.ir.sources import Domain, Source
+from causaldsl.language.formula_printer import print_formula, print_value
+from causaldsl.language.names import print_name, quote
+
+__all__ = ["print_formula", "print_graph", "print_model", "print_name", "print_query"]
+
+_WIDTH = 96
+_INDENT = "    "
+
+
+def print_graph(graph: Graph) -> str:
+    """The graph as a model file."""
+    return _paragraphs(_declarations(graph), _edges(graph))
+
+
+def print_query(query: Query) -> str:
+    """What the query asks, without the keyword or its name."""
+    return print_formula(query.formula)
+
+
+def print_model(model: Model) -> str:
+    """The whole model as a file."""
+    return _paragraphs(
+        [
+            *_declarations(model.graph),
+            *map(_kind, model.kinds),
+            *map(_parameter, model.parameters),
+            *map(_appearance, model.appearances),
+        ],
+        _edges(model.graph),
+        [
+            *map(_mechanism, model.mechanisms),
+            *(f"covariance {_list(c.pair)} = {print_formula(c.value)}" for c in model.covariances),
+            *(f"monotone {_edge(m.cause, '->', m.effect)}" for m in model.monotone),
+        ],
+        map(_intervention, model.interventions),
+        [*map(_domain, model.domains), *(_source(s, model.graph) for s in model.sources)],
+        [
+            *(f"tiers {' < '.join(_list(sorted(t)) for t in each.tiers)}" for each in model.tiers),
+            *(f"forbid {_edge(f.first, f.link, f.second)}" for f in model.forbidden),
+        ],
+        map(_query, model.queries),
+    )
+
+
+def _paragraphs(*groups: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, map("\n".join, groups))) + "\n"
+
+
+def _list(values: Iterable[Value]) -> str:
+    return ", ".join(map(print_value, values))
+
+
+def _edge(a: str, link: str, b: str) -> str:
+    return f"{print_name(a)} {link} {print_name(b)}"
+
+
+def _edges(graph: Graph) -> Iterator[str]:
+    names = {node: print_name(node) for node in graph.nodes}
+    return (f"{names[a]} {link} {names[b]}" for a, link, b in graph.edges)
+
+
+def _declarations(graph: Graph) -> Iterator[str]:
+    """Every node is declared, in its turn, which keeps their order and the isolated ones."""
+    if not graph.is_diagram:
+        yield f"graph {graph.kind}"
+    roles = dict.fromkeys(graph.latent, "latent") | dict.fromkeys(graph.selection, "selection")
+    for role, nodes in groupby(graph.nodes, lambda node: roles.get(node, "observed")):
+        first, *rest = map(print_name, nodes)
+        line = f"{role} {first}"
+        for name in rest:
+            if len(line) + len(name) > _WIDTH:
+                yield f"{line},"
+                line = _INDENT + name
+            else:
+                line += f", {name}"
+        yield line
+
+
+def _kind(kind: Kind) -> str:
+    is_plain = not kind.levels or (kind.scale == "binary" and kind.levels == (0, 1))
+    levels = "" if is_plain else f" {{{_list(kind.levels)}}}"
+    return f"{kind.scale} {print_name(kind.variable)}{levels}"
+
+
+def _parameter(parameter: Parameter) -> str:
+    value = "" if parameter.value is None else f" = {parameter.value}"
+    return f"param {print_name(parameter.name)}{value}"
+
+
+def _appearance(appearance: Appearance) -> str:
+    symbol = "" if appearance.symbol is None else f" as {quote(appearance.symbol)}"
+    place = "" if appearance.position is None else f" at ({_list(appearance.position)})"
+    return f"show {print_name(appearance.variable)}{symbol}{place}"
+
+
+def _block(head: str, lines: Iterable[str]) -> str:
+    return "\n".join([f"{head} {{", *(_INDENT + line for line in lines), "}"])
+
+
+def _mechanism(mechanism: Mechanism) -> str:
+    name = print_name(mechanism.variable)
+    if isinstance(mechanism, Equation):
+        sign = "~" if isinstance(mechanism.formula, Draw) else ":="
+        return f"{name} {sign} {print_formula(mechanism.formula)}"
+    if isinstance(mechanism, Linear):
+        return f"{name} := linear({_list(mechanism.parents)})"
+    rows = (": ".join(map(_list, filter(None, row))) for row in mechanism.rows)
+    return _block(f"{name} ~ table({_list(mechanism.parents)})", rows)
+
+
+def _intervention(intervention: Intervention) -> str:
+    lines = "\n".join(map(_mechanism, intervention.mechanisms)).split("\n")
+    return _block(f"intervention {print_name(intervention.name)}", lines)
+
+
+def _domain(domain: Domain) -> str:
+    differs = f" differs {_list(sorted(domain.differs))}" if domain.differs else ""
+    return f"domain {print_name(domain.name)}{differs}"
+
+
+def _source(source: Source, graph: Graph) -> str:
+    is_rest = source.variables == set(graph.observed) - source.given - source.do
+    variables = "*" if is_rest and len(source.variables) > 1 else _list(sorted(source.variables))
+    do = f"do({_list(sorted(source.do))})" if source.do else ""
+    behind = ", ".join(filter(None, [_list(sorted(source.given)), do]))
+    domain = "" if source.domain is None else f" in {print_name(source.domain)}"
+    file = "" if source.file is None else f" from {quote(source.file)}"
+    return f"data P({' | '.join(filter(None, [variables, behind]))}){domain}{file}"
+
+
+def _query(query: Query) -> str:
+    name = "" if query.name is None else f"{print_name(query.name)}: "
+    return f"query {name}{print_query(query)}"

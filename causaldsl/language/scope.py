@@ -1,0 +1,124 @@
+"""What the names in a model stand for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from lark import Token
+
+from causaldsl.ir.formulas import Value
+from causaldsl.ir.mechanisms import Intervention, Parameter
+from causaldsl.ir.model import Kind, Model
+from causaldsl.language.limits import MAX_VARIABLES
+from causaldsl.language.names import read_name, shown
+from causaldsl.language.text import Place, Text
+
+
+@dataclass
+class Scope:
+    """The names known so far. `variables` has the offset of each one's first mention."""
+
+    text: Text
+    variables: dict[str, int] = field(default_factory=dict)
+    declared: set[str] = field(default_factory=set)
+    is_closed: bool = False
+    roles: dict[str, str] = field(default_factory=dict)
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    interventions: dict[str, Intervention] = field(default_factory=dict)
+    query_names: set[str] = field(default_factory=set)
+    _level_sets: dict[int, dict[Value, int]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, model: Model, text: Text) -> "Scope":
+        """The names of a finished model, for reading a query about it."""
+        graph = model.graph
+        return cls(
+            text,
+            variables=dict.fromkeys(graph.nodes, 0),
+            roles=dict.fromkeys(graph.latent, "latent")
+            | dict.fromkeys(graph.selection, "selection"),
+            kinds=dict(model.kind_of),
+            parameters={parameter.name: parameter for parameter in model.parameters},
+            interventions={policy.name: policy for policy in model.interventions},
+            query_names=set(model.query_named),
+        )
+
+    def declare(self, word: Token) -> str:
+        """The variable that a declaration names."""
+        self.declared.add(read_name(word))
+        return self.introduce(word)
+
+    def introduce(self, word: Token) -> str:
+        """The variable at a place where a new one may appear."""
+        name, offset = read_name(word), word.start_pos or 0
+        if name in self.parameters:
+            self.text.error(word, f"{shown(name)} is a param, so it cannot be a variable too")
+        elif self.is_closed and name not in self.declared:
+            hint = self.text.suggest(name, self.declared) or "add it to 'observed' or 'latent'"
+            self.text.error(word, f"{shown(name)} is not declared", hint)
+        if offset < self.variables.get(name, offset + 1):
+            self.variables[name] = offset
+            if len(self.variables) > MAX_VARIABLES:
+                raise self.text.refusal(
+                    word, f"the model has more than {MAX_VARIABLES:,} variables"
+                )
+        return name
+
+    def existing(self, word: Token) -> str:
+        """The variable at a place that can only refer to one."""
+        name = read_name(word)
+        if name in self.variables:
+            return name
+        if name in self.parameters:
+            self.text.error(word, f"{shown(name)} is a param, not a variable")
+        elif name in self.interventions:
+            hint = "use it alone inside do(…)"
+            self.text.error(word, f"{shown(name)} is an intervention, not a variable", hint)
+        else:
+            hint_or_none = self.text.suggest(name, self.variables)
+            self.text.error(word, f"the model has no variable {shown(name)}", hint_or_none)
+        return name
+
+    def measured(self, word: Token, user: str) -> str:
+        """An existing variable that `user`, such as "a query", needs to be measured."""
+        name = self.existing(word)
+        if self.roles.get(name) == "latent":
+            self.text.error(word, f"{shown(name)} is latent, so {user} cannot name it")
+        return name
+
+    def settable(self, word: Token, user: str) -> str:
+        """An existing variable that an action may set."""
+        name = self.measured(word, user)
+        if self.roles.get(name) == "selection":
+            self.text.error(word, f"{shown(name)} is a selection node, which cannot be set")
+        return name
+
+    def levels(self, variable: str | None) -> dict[Value, int]:
+        """The declared levels with their positions; empty if there are none."""
+        if variable not in self.kinds:
+            return {}
+        levels = self.kinds[variable].levels
+        # By identity, since one statement may give thousands of variables the same levels.
+        if id(levels) not in self._level_sets:
+            self._level_sets[id(levels)] = {level: rank for rank, level in enumerate(levels)}
+        return self._level_sets[id(levels)]
+
+    def has_labels(self, variable: str | None) -> bool:
+        """Whether any of the variable's declared levels is not a number."""
+        return any(isinstance(level, str) for level in self.levels(variable))
+
+    def check_level(self, variable: str, value: Value, place: Place) -> None:
+        """Report a value that the variable's declared levels do not have."""
+        levels = self.levels(variable)
+        if levels and value not in levels:
+            self.text.error(
+                place,
+                f"{shown(value)} is not a level of {shown(variable)}",
+                f"its levels are {listing(levels)}",
+            )
+
+
+def listing(values: Iterable[Value], most: int = 12) -> str:
+    """The first few values, for a message."""
+    cited = [shown(value) for value, _ in zip(values, range(most + 1), strict=False)]
+    return ", ".join(cited[:most] + ["…"] * (len(cited) > most))

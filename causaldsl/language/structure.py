@@ -1,0 +1,188 @@
+"""Edges, and the graph that they make."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TypeAlias, cast, get_args
+
+from lark import Token, Tree
+
+from causaldsl.graphs.graph import DIAGRAM_KINDS, Edge, Graph, GraphKind, Link, canonical
+from causaldsl.graphs.legality import find_flaw
+from causaldsl.ir.mechanisms import Covariance, Mechanism
+from causaldsl.language.formulas import is_name
+from causaldsl.language.limits import MAX_EDGES
+from causaldsl.language.names import STATEMENT_WORDS, print_name, read_name, shown
+from causaldsl.language.parser import parts
+from causaldsl.language.scope import Scope
+from causaldsl.language.text import Place, Text
+
+Edges: TypeAlias = dict[Edge, Place]
+"""Canonical edges, each with the place where it is first written."""
+
+_ARROWS = {"→": "->", "←": "<-", "↔": "<->"}
+_CIRCLES = ("o->", "o-o", "o--")
+_LINKS: Mapping[GraphKind | None, tuple[str, ...]] = {
+    None: ("->", "<->"),
+    "dag": ("->",),
+    "admg": ("->", "<->"),
+    "cpdag": ("->", "--"),
+    "pdag": ("->", "--"),
+    "mag": ("->", "<->", "--"),
+    "pag": ("->", "<->", "--", *_CIRCLES),
+    "pmg": ("->", "<->", "--", *_CIRCLES),
+}
+
+
+def _split(chain: Tree[Token]) -> tuple[list[list[Token]], list[Token]]:
+    """A chain's groups of names, and the links between them."""
+    groups: list[list[Token]] = [[]]
+    links = []
+    for part in parts(chain):
+        if isinstance(part, Tree):
+            groups[-1] += parts(part)
+        elif part.type == "NAME":
+            groups[-1].append(part)
+        elif part.type == "LINK":
+            links.append(part)
+            groups.append([])
+    return groups, links
+
+
+def check_edge_count(text: Text, chains: Iterable[Tree[Token]]) -> None:
+    """Refuse groups that stand for too many edges, before any is expanded."""
+    count = 0
+    for chain in chains:
+        count += sum(len(left) * len(right) for left, right in pairwise(_split(chain)[0]))
+        if count > MAX_EDGES:
+            raise text.refusal(
+                chain, f"with this statement the model has more than {MAX_EDGES:,} edges"
+            )
+
+
+def expand(scope: Scope, chain: Tree[Token], *, new: bool = True) -> Iterator[tuple[Edge, Token]]:
+    """The edges of a chain, each with its link. Unless `new`, its variables must exist."""
+    groups, links = _split(chain)
+    if not links:
+        _report_lone_names(scope.text, chain)
+        return
+    resolve = scope.introduce if new else scope.existing
+    names = [[resolve(word) for word in group] for group in groups]
+    if len(links) > 1 and _has_open_group(scope.text, chain, links):
+        return
+    for (left, right), word in zip(pairwise(names), links, strict=True):
+        link = cast(Link, _ARROWS.get(word, word.value))
+        for a in left:
+            for b in right:
+                if a == b:
+                    scope.text.error(word, f"this joins {shown(a)} to itself")
+                else:
+                    yield canonical(a, link, b), word
+
+
+def _report_lone_names(text: Text, chain: Tree[Token]) -> None:
+    first = chain.children[0]
+    if len(chain.children) == 1 and is_name(first) and first in STATEMENT_WORDS:
+        text.error(first, f"'{first}' needs something after it, on the same line")
+    elif chain.data == "edges":
+        hint = "join variables with an arrow, or declare them with 'observed' or 'latent'"
+        text.error(chain, "names alone are not a statement", hint)
+    else:
+        text.error(chain, f"'{chain.data}' needs an arrow", f"write {chain.data} a -> b")
+
+
+def _has_open_group(text: Text, chain: Tree[Token], links: Sequence[Token]) -> bool:
+    first, last = links[0].start_pos or 0, links[-1].start_pos or 0
+    for part in chain.children:
+        if (
+            isinstance(part, Token)
+            and part.type == "COMMA"
+            and first < (part.start_pos or 0) < last
+        ):
+            text.error(
+                part,
+                "a comma between two arrows can be read in two ways",
+                "write a -> {b, c} -> d for one chain, or a -> b; c -> d for two",
+            )
+            return True
+    return False
+
+
+def read_edges(scope: Scope, statements: Iterable[Tree[Token]]) -> Edges:
+    """The edges that are written as such."""
+    edges: Edges = {}
+    for statement in statements:
+        for edge, word in expand(scope, statement):
+            edges.setdefault(edge, word)
+    return edges
+
+
+def read_graph_kind(text: Text, statements: Iterable[Tree[Token]]) -> GraphKind | None:
+    """The kind that `graph` states, or None for a causal diagram of either kind."""
+    kind = None
+    for (word,) in map(parts, statements):
+        name = read_name(word).lower()
+        if name not in get_args(GraphKind):
+            hint = f"choose from {', '.join(get_args(GraphKind))}"
+            raise text.failure(word, f"{shown(read_name(word))} is not a kind of graph", hint)
+        if kind not in (None, name):
+            text.error(word, f"the graph is already declared to be a {kind}")
+        kind = kind or cast(GraphKind, name)
+    return kind
+
+
+def add_implied_edges(
+    text: Text, edges: Edges, mechanisms: Sequence[Mechanism], covariances: Iterable[Covariance]
+) -> None:
+    """Add the edges of equations and covariances, and report arrows that an equation rules out."""
+    defined = {mechanism.variable: mechanism for mechanism in mechanisms}
+    implied: Edges = {(p, "->", m.variable): m for m in mechanisms for p in m.parents}
+    for edge, place in edges.items():
+        cause, link, effect = edge
+        if link == "->" and effect in defined and edge not in implied:
+            text.error(
+                place,
+                f"the equation on line {text.span(defined[effect]).line} fixes the causes of "
+                f"{shown(effect)}, and {shown(cause)} is not among them",
+                f"use {print_name(cause)} in the equation, or remove this arrow",
+            )
+    implied |= {(each.pair[0], "<->", each.pair[1]): each for each in covariances}
+    for edge, place in implied.items():
+        if edge[0] != edge[2]:
+            edges.setdefault(edge, place)
+
+
+def build_graph(scope: Scope, kind: GraphKind | None, edges: Edges) -> Graph:
+    """The graph, with whatever is illegal for its kind reported."""
+    text = scope.text
+    nodes = sorted(scope.variables, key=scope.variables.__getitem__)
+    allowed = [edge for edge in edges if edge[1] in _LINKS[kind]]
+    for edge, place in edges.items():
+        if edge[1] not in _LINKS[kind]:
+            _report_link(text, kind, edge[1], place)
+    if kind is None or kind in DIAGRAM_KINDS:
+        latent = [name for name, role in scope.roles.items() if role == "latent"]
+        selection = [name for name, role in scope.roles.items() if role == "selection"]
+        graph = Graph.diagram(nodes, allowed, latent, selection)
+    else:
+        graph = Graph(kind, nodes, allowed)
+    # With edges missing, a summary graph would show flaws that the file does not have.
+    if (graph.is_diagram or len(allowed) == len(edges)) and (flaw := find_flaw(graph)):
+        spans = [text.span(edges[edge]) for edge in flaw.edges or edges]
+        text.error(max(spans, key=lambda span: (span.line, span.column)), flaw.message)
+    return graph
+
+
+def _report_link(text: Text, kind: GraphKind | None, link: Link, place: Place) -> None:
+    needed = next(other for other in ("admg", "cpdag", "pag") if link in _LINKS[other])
+    what = "circle marks" if link in _CIRCLES else f"'{link}' edges"
+    hint = f"write 'graph {needed}' if the file holds one"
+    text.error(place, f"a {kind or 'causal diagram'} has no {what}", hint)
+
+
+def check_diagram_only(text: Text, kind: GraphKind | None, statement: Tree[Token]) -> None:
+    """Report a statement about hidden nodes or mechanisms in a file that holds a summary graph."""
+    first = statement.children[0]
+    if kind is None or kind in DIAGRAM_KINDS or (statement.data == "role" and first == "observed"):
+        return
+    what = {"role": f"{first} nodes", "mechanism": "equations"}.get(statement.data, "covariances")
+    text.error(statement, f"a {kind} has no {what}", "only a causal diagram does")

@@ -1,0 +1,109 @@
+"""The text being compiled, and the errors and warnings found in it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Collection
+from itertools import accumulate
+from typing import Literal, TypeAlias
+from unicodedata import normalize
+
+from lark import Token, Tree
+
+from causaldsl.errors import Diagnostic, LimitError, ModelError, Span, did_you_mean
+from causaldsl.ir.formulas import Node
+
+Syntax: TypeAlias = Token | Tree[Token]
+Place: TypeAlias = Syntax | Span | Node
+
+_LINE_BREAK = re.compile("\r\n?|[\x85\u2028\u2029]")
+_START = Span(1, 1, 2)
+_LONGEST_MISSPELLING = 100
+_SPELLING_BUDGET = 100_000
+
+
+class ModelLimitError(ModelError, LimitError):
+    """A place in a model that goes past one of the documented limits."""
+
+
+class Text:
+    """A model or query, with composed accents and one kind of line break."""
+
+    def __init__(self, content: str, name: str) -> None:
+        self.name = name
+        self.content = normalize("NFC", _LINE_BREAK.sub("\n", content.lstrip("\ufeff")))
+        self._lines = self.content.split("\n")
+        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        self._found: dict[Diagnostic, None] = {}
+        self._comparisons_left = _SPELLING_BUDGET
+        self.error_count = 0
+
+    def between(self, start: int, end: int) -> Span:
+        """The span of two offsets, cut at the end of the first one's line."""
+        line = bisect_right(self._starts, start)
+        before = self._starts[line - 1] - 1
+        return Span(line, start - before, min(end, self._starts[line] - 1) - before)
+
+    def span(self, place: Place) -> Span:
+        """Where something was written."""
+        if isinstance(place, Span):
+            return place
+        if isinstance(place, Node):
+            return place.span or _START
+        return self.between(_outermost(place, 0).start_pos or 0, _outermost(place, -1).end_pos or 0)
+
+    def error(self, place: Place, message: str, hint: str | None = None) -> None:
+        """Note an error and carry on, so that one run reports them all."""
+        self.error_count += 1
+        self._note(place, message, hint, "error")
+
+    def warn(self, place: Place, message: str, hint: str | None = None) -> None:
+        """Note something legal but doubtful."""
+        self._note(place, message, hint, "warning")
+
+    def failure(self, place: Place, message: str, hint: str | None = None) -> ModelError:
+        """What to raise at an error after which the text cannot be read."""
+        self.error(place, message, hint)
+        return ModelError(self._diagnostics("error"))
+
+    def refusal(self, place: Place, message: str) -> ModelLimitError:
+        """What to raise at a limit."""
+        self.error(place, message)
+        return ModelLimitError(self._diagnostics("error"))
+
+    def finish(self) -> tuple[Diagnostic, ...]:
+        """Raise the errors if there are any, and otherwise give the warnings."""
+        if self.error_count:
+            raise ModelError(self._diagnostics("error"))
+        return self._diagnostics("warning")
+
+    def suggest(self, word: str, known: Collection[str]) -> str | None:
+        """A spelling hint. Each one reads all known words, so a text gets a limited number."""
+        if self._comparisons_left < 0 or len(word) > _LONGEST_MISSPELLING:
+            return None
+        self._comparisons_left -= len(known)
+        return did_you_mean(word, known)
+
+    def _note(
+        self, place: Place, message: str, hint: str | None, severity: Literal["error", "warning"]
+    ) -> None:
+        span = self.span(place)
+        line = self._lines[span.line - 1]
+        self._found[Diagnostic(message, self.name, span, line, hint, severity)] = None
+
+    def _diagnostics(self, severity: str) -> tuple[Diagnostic, ...]:
+        found = (each for each in self._found if each.severity == severity)
+        return tuple(sorted(found, key=lambda each: (each.span.line, each.span.column)))
+
+
+def _outermost(syntax: Syntax, side: int) -> Token:
+    while isinstance(syntax, Tree):
+        children = reversed(syntax.children) if side else syntax.children
+        syntax = next(child for child in children if child is not None)
+    return syntax
+
+
+def joined(first: Span | None, last: Span | None) -> Span | None:
+    """From the start of one span to the end of another, or the first if they are lines apart."""
+    if first and last and first.line == last.line:
+        return Span(first.line, first.column, last.end)
+    return first
