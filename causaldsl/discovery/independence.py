@@ -53,8 +53,10 @@ class Batch:
 
     def costs(self, size: int) -> Floats:
         """About how many tests each group needs with sets of `size`."""
-        subsets = ((self.choices[:, None] - np.arange(size)) / np.arange(1, size + 1)).prod(axis=1)
-        costs: Floats = np.abs(subsets) * self.sizes
+        subsets = np.ones(self.choices.max(initial=0) + 1)
+        for k in range(size):
+            subsets *= np.maximum(np.arange(len(subsets)) - k, 0) / (k + 1)
+        costs: Floats = subsets[self.choices] * self.sizes
         return costs
 
 

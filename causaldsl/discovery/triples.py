@@ -51,7 +51,7 @@ def _unshielded(neighbours: Batch) -> tuple[Indices, Indices, Indices]:
     first = np.repeat(places, later)
     second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(later) - later, later)
     left, right, count = members[first], members[second], len(neighbours.centres)
-    apart = ~_look_up(left * count + right, owners * count + members)[1]
+    apart = ~look_up(left * count + right, owners * count + members)[1]
     return left[apart], owners[first[apart]], right[apart]
 
 
@@ -81,25 +81,26 @@ def _best_separations(search: Search, skeleton: Skeleton, pairs: Indices) -> Out
         _keep_better(best, everyone, outcomes, from_right)
     for centres, others, outcomes in skeleton.removals:
         keys = np.minimum(centres, others) * count + np.maximum(centres, others)
-        places, found = _look_up(keys, pairs)
+        places, found = look_up(keys, pairs)
         for side in centres < others, centres > others:
             rows = np.flatnonzero(found & side)
             _keep_better(best, places[rows], outcomes, rows)
     return best
 
 
-def _look_up(keys: Indices, known: Indices) -> tuple[Indices, Flags]:
+def look_up(keys: Indices, known: Indices) -> tuple[Indices, Flags]:
     """Where each key is among the sorted `known` ones, and whether it is there at all."""
     places = np.searchsorted(known, keys)
     return places, np.append(known, NOBODY)[places] == keys
 
 
 def _keep_better(best: Outcomes, places: Indices, rivals: Outcomes, rows: Indices) -> None:
-    better = rivals.scores[rows] < best.scores[places] - _TIE
+    better = np.flatnonzero(rivals.scores[rows] < best.scores[places] - _TIE)
     places, rows = places[better], rows[better]
     best.scores[places] = rivals.scores[rows]
-    best.sets[places] = NOBODY
-    best.sets[places, : rivals.sets.shape[1]] = rivals.sets[rows]
+    padded = np.full((len(rows), best.sets.shape[1]), NOBODY)
+    padded[:, : rivals.sets.shape[1]] = rivals.sets.take(rows, axis=0)
+    best.sets[places] = padded
 
 
 def _test_each(search: Search, left: Indices, right: Indices, sets: Indices) -> Floats:

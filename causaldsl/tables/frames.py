@@ -31,7 +31,9 @@ def from_columns(names: list[str], frame: pd.DataFrame, locate: Callable[[int], 
     for j in sorted(set(range(len(names))).difference(kept)):
         column = frame.iloc[:, j]
         if not (column.isna().all() or (j == 0 and _labels_rows(column))):
-            raise DataError(f"column {j + 1} has no name; name it, or remove it if it is an index")
+            raise DataError(
+                f"column {j + 1} has no name; the header must be one row that names them all"
+            )
     names, frame = [names[j] for j in kept], frame.iloc[:, kept]
     if all(dtype.kind in "biuf" for dtype in frame.dtypes):
         return make_table(names, frame.to_numpy(np.float64, na_value=np.nan), locate)

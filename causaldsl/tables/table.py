@@ -37,8 +37,7 @@ def make_table(names: Sequence[str], values: Floats, locate: Callable[[int], str
         raise DataError(f"the table has no {'rows' if names else 'columns'}")
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise DataError(f"more than one column is named {listing(repeated)}")
-    finite = np.isfinite(values)
-    if not finite.all():
+    if not (finite := np.isfinite(values)).all():
         row, column = divmod(int(finite.argmin()), len(names))
         fault = "a missing" if np.isnan(values[row, column]) else "an infinite"
         raise DataError(

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -12,6 +13,8 @@ from causaldsl.tables.table import Table, check_width
 
 _WHITESPACE = r"\s+"
 _MISSING = ["*", "?", "."]  # Beside those that pandas knows, such as NA.
+_POINT = re.compile(r"(?<!\d)\d*\.\d+")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _LAYOUT = "the first line must name the columns, and each later line must have one value for each"
 
 
@@ -27,15 +30,16 @@ def from_text(content: bytes | str) -> Table:
     try:
         names = next(records)
         check_width(len(names))
-        _check_header(names, numbers[0])
+        _check_header(names, lines[1], numbers[0])
         height = records.line_num
         for record in records:
             if len(record) != len(names):
                 raise DataError(
-                    f"line {numbers[records.line_num - 1]} has {len(record)} fields, but line "
-                    f"{numbers[0]} has {len(names)}; {_LAYOUT}"
+                    f"line {numbers[records.line_num - 1]} and line {numbers[0]} differ in their "
+                    f"number of fields ({len(record)} and {len(names)}); {_LAYOUT}"
                 )
-        frame = _parse("".join(lines[height:]), separator)
+        body = "".join(lines[height:])
+        frame = _parse(body, separator, _decimal_mark(body, separator, numbers[height:]))
     except (csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise DataError(f"the table cannot be read, perhaps for an open quote: {error}") from None
     return from_columns(names, frame, lambda row: f"line {numbers[height + row]}")
@@ -60,19 +64,34 @@ def _spaced(lines: list[str], separator: str) -> list[str]:
     return [line.strip().replace("\t", " ") for line in lines] if separator == " " else lines
 
 
-def _check_header(names: list[str], line: int) -> None:
+def _check_header(names: list[str], next_line: str, line: int) -> None:
+    if sum(map(bool, names)) == 1 and len(re.findall("[,;\t]", next_line)) > 1:
+        raise DataError(f"line {line} looks like a title, with one name; {_LAYOUT}")
     cells = pd.Series([name.replace(",", ".") for name in names if name not in ("", "NA")])
     if pd.to_numeric(cells, errors="coerce").notna().all():
         raise DataError(f"line {line} holds numbers and no header; {_LAYOUT}")
 
 
-def _parse(body: str, separator: str) -> pd.DataFrame:
+def _decimal_mark(body: str, separator: str, numbers: list[int]) -> str:
+    """Spreadsheets use semicolons where the comma is the decimal mark and points mark thousands."""
+    if separator != ";":
+        return "."
+    point = _POINT.search(body)
+    if point and ("," in body or all(map(_THOUSANDS.fullmatch, _POINT.findall(body)))):
+        line = numbers[body.count("\n", 0, point.start())]
+        raise DataError(
+            f"line {line}: the point in {point[0]!r} could be a decimal mark or a thousands "
+            "separator; save the table with commas between fields and no thousands separators"
+        )
+    return "," if "," in body else "."
+
+
+def _parse(body: str, separator: str, decimal: str) -> pd.DataFrame:
     return pd.read_csv(
         io.StringIO(body),
         sep=_WHITESPACE if separator == " " else separator,
         header=None,
-        # Spreadsheets separate with semicolons where the comma is the decimal mark.
-        decimal="," if separator == ";" and "," in body else ".",
+        decimal=decimal,
         na_values=_MISSING,
         skipinitialspace=True,
         low_memory=False,
