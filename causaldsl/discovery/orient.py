@@ -124,7 +124,8 @@ def _force_order(pdag: Graph, number: Mapping[str, int], triples: Triples) -> li
         pdag = pdag.subgraph(set(pdag.nodes).difference(order))
         unplaced = [number[name] for name in pdag.nodes]
         at_stake = np.isin([triples.left, triples.right], unplaced).all(axis=0) & ~triples.collider
-        costs = np.bincount(triples.middle[at_stake], triples.support[at_stake], max(unplaced) + 1)
+        costs = np.zeros(max(unplaced) + 1)
+        np.add.at(costs, triples.middle[at_stake], triples.support[at_stake])
         sinks = [name for name in sorted(_last_knot(pdag)) if not pdag.children(name)]
         sink = sinks[strongest_first(-costs[[number[name] for name in sinks]])[0]]
         order += [sink, *sinks_first(pdag.subgraph(set(pdag.nodes) - {sink}))]

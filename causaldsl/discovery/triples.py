@@ -6,7 +6,11 @@ import numpy as np
 
 from causaldsl.discovery.independence import NOBODY, Batch, Outcomes
 from causaldsl.discovery.skeleton import Search, Skeleton
+from causaldsl.errors import LimitError
 from causaldsl.kernels.arrays import Flags, Floats, Indices
+
+MAX_PATHS = 10**7
+"""The most paths of two edges in a skeleton that is to be oriented. Each is held in memory."""
 
 # Scores that are closer than this differ by rounding, and count as tied.
 _TIE = 1e-6
@@ -48,6 +52,11 @@ def _unshielded(neighbours: Batch) -> tuple[Indices, Indices, Indices]:
     owners, members = neighbours.owners, neighbours.members
     places = np.arange(len(members))
     later = neighbours.starts[owners + 1] - places - 1
+    if later.sum() > MAX_PATHS:
+        raise LimitError(
+            f"the skeleton is too dense to orient: it has {later.sum():,} paths of two edges, and "
+            f"the limit is {MAX_PATHS:,}; use a smaller alpha, a larger depth or fewer columns"
+        )
     first = np.repeat(places, later)
     second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(later) - later, later)
     left, right, count = members[first], members[second], len(neighbours.centres)

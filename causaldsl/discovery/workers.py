@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from causaldsl.kernels.arrays import Floats
 

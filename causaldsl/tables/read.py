@@ -13,11 +13,10 @@ from causaldsl.tables.table import Table, check_width, make_table
 
 def read_table(data: Any) -> Table:
     """Read a path, an open file, a pandas or Polars frame, or a 2-D array."""
-    if isinstance(data, np.ndarray):
-        return _from_array(data)
     # Files and frames go through pandas, which arrays should not wait for.
-    table: Table
-    if hasattr(data, "columns"):
+    if isinstance(data, np.ndarray):
+        table = _from_array(data)
+    elif hasattr(data, "columns"):
         table = resolve("tables.frames:from_frame")(data)
     elif isinstance(data, str | os.PathLike) or hasattr(data, "read"):
         table = resolve("tables.text:from_text")(_content(data))

@@ -180,6 +180,12 @@ def test_a_hub_past_the_budget_is_named_and_depth_gets_round_it(monkeypatch):
     assert len(discover(frame, depth=3).graph.edges) == 10
 
 
+def test_a_skeleton_too_dense_to_orient_is_refused():
+    rng = np.random.default_rng(0)
+    with pytest.raises(LimitError, match="too dense to orient"):
+        discover(rng.normal(size=(100, 300)) + 5 * rng.normal(size=(100, 1)), depth=0)
+
+
 def test_threads_bound_blas():
     with workers.start_workers(1):
         assert {pool["num_threads"] for pool in workers._blas().info()} <= {1}
