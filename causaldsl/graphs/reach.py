@@ -37,7 +37,8 @@ class Search:
         self._graph, self._passes = graph, passes
         self._came_from: dict[Arrival, Arrival | None] = {(None, s): None for s in sorted(starts)}
 
-    def _arrivals(self) -> Iterator[Arrival]:
+    def arrivals(self) -> Iterator[Arrival]:
+        """Each way of coming to a node, nearest first. A search runs once."""
         around, passes, came_from = self._graph.around, self._passes, self._came_from
         queue = list(came_from)
         for arrival in queue:
@@ -50,11 +51,11 @@ class Search:
 
     def reached(self) -> Nodes:
         """Every node on such a walk, the starts included."""
-        return frozenset(node for _, node in self._arrivals())
+        return frozenset(node for _, node in self.arrivals())
 
     def walk_to(self, targets: Container[str]) -> Path | None:
         """A shortest such walk to any of the targets."""
-        last = next((arrival for arrival in self._arrivals() if arrival[1] in targets), None)
+        last = next((arrival for arrival in self.arrivals() if arrival[1] in targets), None)
         trail = []
         while last is not None:
             trail.append(last)

@@ -1,0 +1,5 @@
+"""`python -m causaldsl`."""
+
+from causaldsl.cli.main import main
+
+main()

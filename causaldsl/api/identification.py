@@ -1,0 +1,61 @@
+"""`identify` and `verify`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from causaldsl.api.models import as_model, as_query
+from causaldsl.errors import FileError, UsageError
+from causaldsl.graphs.graph import Graph
+from causaldsl.identification.answer import answer
+from causaldsl.identification.result import Identification, Verification
+from causaldsl.identification.verification import verify_saved
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import Query
+
+ModelLike: TypeAlias = Model | Graph | str | PathLike[str]
+Saved: TypeAlias = Identification | Mapping[str, Any]
+
+
+def identify(model: ModelLike, query: str | Query | None = None) -> Identification:
+    """Decide whether the model's data determine the query and, if so, by what formula.
+
+    `query` is query text, or the name of one in the model; a model with one query needs neither.
+    """
+    model = as_model(model)
+    return answer(model, as_query(model, query))
+
+
+def verify(
+    model: ModelLike, result: Saved | Sequence[Saved] | bytes | str | PathLike[str]
+) -> Verification:
+    """Replay saved results of `identify` against the model; raise a ProofError if one fails.
+
+    `result` is a result, its `to_dict()`, a list of those, or a JSON file's path or bytes.
+    """
+    model = as_model(model)
+    saved = _read_json(result) if isinstance(result, bytes | str | PathLike) else result
+    results = saved if isinstance(saved, list | tuple) else [saved]
+    if not results:
+        raise UsageError("there is no result to verify")
+    records = [item.to_dict() if isinstance(item, Identification) else item for item in results]
+    try:
+        checked = [verify_saved(model, record, partial(as_query, model)) for record in records]
+    except KeyError as missing:
+        raise UsageError(f"this is no result of identify: it lacks the key {missing}") from None
+    except (AttributeError, RecursionError, TypeError) as flaw:
+        raise UsageError(f"this is no result of identify: {flaw}") from None
+    return Verification(tuple(checked))
+
+
+def _read_json(source: bytes | str | PathLike[str]) -> Any:
+    name = "the result" if isinstance(source, bytes) else str(source)
+    try:
+        return json.loads(source if isinstance(source, bytes) else Path(source).read_bytes())
+    except OSError as error:
+        raise FileError(f"cannot read {name}: {error.strerror}") from None
+    except (RecursionError, ValueError) as error:
+        raise FileError(f"{name} is not JSON (save it with --format json): {error}") from None

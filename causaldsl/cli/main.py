@@ -1,0 +1,59 @@
+"""The `causaldsl` command."""
+
+import gc
+import sys
+import warnings
+from io import TextIOWrapper
+from typing import Annotated
+
+import typer
+
+import causaldsl
+from causaldsl.cli import discovery, identification, models
+from causaldsl.errors import CausalDslError, CausalDslWarning, ModelError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (models.check, identification.identify, identification.verify, discovery.discover):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"causaldsl {causaldsl.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A compiler for causal models: checked identification and fast causal discovery."""
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    located = ": warning: " in str(message)
+    print(message if located else f"warning: {message}", file=sys.stderr)
+
+
+def main() -> None:
+    """Run a command. Bad input ends in a message and status 2."""
+    # Imports make many objects and no garbage; collecting during them is a fifth of a short run.
+    gc.set_threshold(100_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    warnings.simplefilter("default", CausalDslWarning)
+    warnings.showwarning = _show_warning
+    try:
+        app(prog_name="causaldsl")
+    except CausalDslError as error:
+        print(error if isinstance(error, ModelError) else f"error: {error}", file=sys.stderr)
+        sys.exit(2)

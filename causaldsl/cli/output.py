@@ -1,0 +1,116 @@
+"""Where a command's result goes, and in which format."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Protocol
+
+import typer
+
+from causaldsl.cli.inputs import STANDARD_STREAM
+from causaldsl.errors import FileError, UsageError, unknown
+from causaldsl.reporting.render import as_json
+
+FORMAT_OF_SUFFIX = {".json": "json", ".scm": "scm", ".tex": "latex", ".txt": "text"}
+
+Format = Annotated[
+    str | None, typer.Option("--format", help="The output format; json always works.")
+]
+OutputFile = Annotated[
+    str | None, typer.Option("-o", "--output", help="Write here. The extension sets the format.")
+]
+
+
+class Result(Protocol):
+    """Anything that a command can print."""
+
+    def render(self, style: str) -> str:
+        """The result in one format."""
+
+    def to_dict(self) -> dict[str, object]:
+        """The result as JSON data."""
+
+
+class Output:
+    """A destination that is checked before the work starts, so that no result is lost."""
+
+    def __init__(
+        self,
+        file: str | None,
+        style: str | None,
+        styles: Sequence[str],
+        inputs: Sequence[str | None],
+    ) -> None:
+        self.path = None if file in (None, STANDARD_STREAM) else Path(str(file))
+        offered = list(dict.fromkeys([*styles, "json"]))
+        self.style = style.lower() if style else self._implied_style(offered)
+        if self.style not in offered:
+            raise unknown("format", self.style, offered)
+        if self.path:
+            _check_destination(self.path, [Path(name) for name in inputs if name])
+
+    def _implied_style(self, offered: Sequence[str]) -> str:
+        suffix = self.path.suffix.lower() if self.path else ""
+        style = FORMAT_OF_SUFFIX.get(suffix) if suffix else offered[0]
+        if style is None or style not in offered:
+            choices = ", ".join(offered)
+            raise UsageError(f"cannot write a {suffix} file; give --format with one of {choices}")
+        return style
+
+    def show(self, result: Result) -> None:
+        """Write one result."""
+        self.write(result.render(self.style))
+
+    def show_each(self, results: Sequence[Result]) -> None:
+        """Write a list of results."""
+        if self.style == "json":
+            self.write(as_json([result.to_dict() for result in results]))
+        else:
+            self.write("\n".join(result.render(self.style) for result in results))
+
+    def write(self, text: str) -> None:
+        """Write text; a file is replaced whole or not at all."""
+        if self.path is None:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+            return
+        try:
+            _replace(self.path, text.encode())
+        except OSError as error:
+            raise FileError(f"cannot write {self.path}: {error.strerror}") from None
+
+
+def _check_destination(path: Path, inputs: Sequence[Path]) -> None:
+    try:
+        if path.is_dir():
+            raise FileError(f"cannot write {path}: it is a folder")
+        if not path.parent.is_dir():
+            raise FileError(f"cannot write {path}: there is no folder {path.parent}")
+        if path.is_file() and any(_is_same(source, path) for source in inputs):
+            raise UsageError(f"{path} is an input, and is never overwritten; choose another name")
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _is_same(source: Path, path: Path) -> bool:
+    if str(source) == STANDARD_STREAM:
+        return os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
+    return source.exists() and source.samefile(path)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    if path.exists() and not path.is_file():  # a pipe or a device
+        path.write_bytes(content)
+        return
+    target = path.resolve()
+    draft = target.with_name(f".causaldsl-{os.urandom(8).hex()}")
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.write_bytes(content)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,124 @@
+"""The do-calculus as the solvers use it: on a term's variables, whatever their settings."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from causaldsl.errors import ProofError
+from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
+from causaldsl.graphs.reach import Search, ancestors
+from causaldsl.graphs.separation import INTO_FAR_END, is_separated, open_given
+from causaldsl.identification.derivation import Separation
+from causaldsl.identification.expressions import Term
+
+
+class Goal(NamedTuple):
+    """P(outcomes | given, do(…)) at any settings."""
+
+    outcomes: Nodes
+    given: Nodes = NO_NODES
+    do: Nodes = NO_NODES
+
+    @classmethod
+    def of(cls, term: Term) -> "Goal":
+        """The term without its settings."""
+        parts = (term.outcomes, term.given, term.do)
+        return cls(*(frozenset(name for name, _ in slots) for slots in parts))
+
+    @property
+    def variables(self) -> Nodes:
+        """Every variable that it names."""
+        return self.outcomes | self.given | self.do
+
+
+class Move(NamedTuple):
+    """One use of a rule."""
+
+    rule: str
+    to: Goal
+    separation: Separation
+
+
+class Calculus:
+    """Which terms the three rules equate in one causal diagram, and by which steps."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._cores: dict[Goal, Goal] = {}
+
+    def core(self, goal: Goal) -> Goal:
+        """The equal term with the fewest conditions, then the fewest actions.
+
+        Every condition without a back door to the outcomes becomes an action (Shpitser and
+        Pearl 2006, IDC), and every action that is no cause of what remains is dropped.
+        """
+        if goal not in self._cores:
+            outcomes, given, do = goal
+            if given:
+                search = Search(self.graph, outcomes, open_given(given | do, cut_into=do))
+                given &= {node for link, node in search.arrivals() if link in INTO_FAR_END}
+                do |= goal.given - given
+            causes = ancestors(self.graph, outcomes | given, avoiding=do)
+            do &= {parent for node in causes for parent in self.graph.parents(node)}
+            self._cores[goal] = Goal(outcomes, given, do)
+        return self._cores[goal]
+
+    def equal(self, first: Goal, second: Goal) -> bool:
+        """Whether the rules alone turn one into the other."""
+        return self.core(first) == self.core(second)
+
+    def without_actions(self, goal: Goal) -> Goal | None:
+        """The smallest equal term that has no action, if there is one."""
+        core = self.core(goal)
+        seen = Goal(core.outcomes, core.given | core.do)
+        return seen if self.equal(seen, core) else None
+
+    def route(self, start: Goal, end: Goal) -> list[Move]:
+        """Few steps between two equal terms: directly if the rules allow, else by their core."""
+        moves: list[Move] = []
+        here = start
+        while here != end:
+            move = next(filter(self._holds, self._moves_towards(here, end)), None)
+            if move is None:
+                return self._route_by_core(start, end)
+            moves.append(move)
+            here = move.to
+        return moves
+
+    def _route_by_core(self, start: Goal, end: Goal) -> list[Move]:
+        core = self.core(start)
+        if core != self.core(end):
+            raise ProofError(f"no rule leads from {start} to {end}")
+        acting = [core._replace(do=goal.do | (goal.given - core.given)) for goal in (start, end)]
+        stops = [start, acting[0], core, acting[1], end]
+        return [self._move(a, b) for a, b in pairwise(stops) if a != b]
+
+    def _moves_towards(self, here: Goal, end: Goal) -> Iterator[Move]:
+        outcomes, given, do = here
+        behind_bar = end.given | end.do
+        options = [
+            (given & behind_bar, do),
+            (given, do & behind_bar),
+            (given - end.do, do | (given & end.do)),
+            (given, do | (end.do - given)),
+            (given | (do & end.given), do - end.given),
+            (given | (end.given - do), do),
+        ]
+        return (self._move(here, Goal(outcomes, *to)) for to in options if to != (given, do))
+
+    def _move(self, here: Goal, to: Goal) -> Move:
+        """The rule that makes a change of one kind, with the separation that it asks for."""
+        actions, seen = here.do & to.do, here.given & to.given
+        moved = (here.do ^ to.do) | (here.given ^ to.given)
+        rule, into, out_of = "rule 2", actions, moved
+        if here.do == to.do:
+            rule, out_of = "rule 1", NO_NODES
+        elif here.given == to.given:
+            rule, out_of = "rule 3", NO_NODES
+            into |= moved - ancestors(self.graph, seen, avoiding=actions)
+        return Move(rule, to, Separation(to.outcomes, moved, seen | actions, into, out_of))
+
+    def _holds(self, move: Move) -> bool:
+        needed = move.separation
+        cuts = {"cut_into": needed.cut_into, "cut_out_of": needed.cut_out_of}
+        return is_separated(self.graph, needed.left, needed.right, needed.given, **cuts)

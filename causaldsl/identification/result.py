@@ -1,0 +1,88 @@
+"""What `identify` and `verify` return."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from causaldsl.display import Displayable
+from causaldsl.graphs.graph import NO_NODES, Nodes
+from causaldsl.identification.derivation import Proof, Step
+from causaldsl.identification.expressions import Expression
+from causaldsl.identification.hedge import Hedge
+from causaldsl.identification.json_form import FORMAT_VERSION, JsonWriter
+from causaldsl.ir.model import Model
+
+Status: TypeAlias = Literal["identified", "not identifiable", "undecided"]
+
+
+@dataclass(frozen=True, repr=False)
+class Identification(Displayable):
+    """The verdict on one query, with its checked proof or the reason why there is none."""
+
+    model: Model = field(compare=False)
+    name: str | None
+    text: str
+    status: Status
+    query: Expression | None
+    proof: Proof | None = None
+    method: str | None = None
+    through: Nodes = NO_NODES
+    hedge: Hedge | None = None
+    reason: str | None = None
+
+    @property
+    def identified(self) -> bool:
+        """Whether there is an estimand."""
+        return self.status == "identified"
+
+    @property
+    def estimand(self) -> Expression | None:
+        """The formula over the declared data, as a sympy expression."""
+        return self.proof.main.end if self.proof else None
+
+    @property
+    def derivation(self) -> tuple[Step, ...]:
+        """The steps from the query to the estimand."""
+        return self.proof.main.steps if self.proof else ()
+
+    @property
+    def any_value(self) -> tuple[str, ...]:
+        """The variables that the estimand names although every value gives the same answer."""
+        lines = (*self.proof.lemmas, self.proof.main) if self.proof else ()
+        free = (line.end.free_slots - line.start.free_slots for line in lines)
+        return tuple(sorted({name for slots in free for name, _ in slots}))
+
+    def to_dict(self) -> dict[str, object]:
+        """The result as JSON data, which `verify` can replay."""
+        writer = JsonWriter(self.model)
+        data: dict[str, object] = {
+            "format": FORMAT_VERSION,
+            "name": self.name,
+            "text": self.text,
+            "status": self.status,
+            "query": None if self.query is None else writer.expression(self.query),
+        }
+        if self.proof:
+            data |= {"method": self.method, "through": sorted(self.through)}
+            data |= {"any_value": list(self.any_value), **writer.proof(self.proof)}
+        if self.hedge:
+            data["hedge"] = self.hedge.to_dict()
+        if self.reason:
+            data["reason"] = self.reason
+        return data
+
+    def __repr__(self) -> str:
+        return f"<Identification of {self.text}: {self.status}>"
+
+    def _repr_latex_(self) -> str | None:
+        return self.render("latex") if self.proof else None
+
+
+@dataclass(frozen=True)
+class Verification(Displayable):
+    """Saved results that hold for a model: each query, and what was checked of it."""
+
+    checked: tuple[tuple[str, str], ...]
+
+    def to_dict(self) -> dict[str, object]:
+        """The result as JSON data."""
+        return {"valid": True, "checked": [{"text": q, "detail": d} for q, d in self.checked]}

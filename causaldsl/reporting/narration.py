@@ -1,0 +1,127 @@
+"""The words about an identification, with formulas and names left to each output format."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from causaldsl.identification.derivation import Derivation, Separation, Step
+from causaldsl.identification.expressions import Expression, Summation, part_at, terms_in, walk
+from causaldsl.identification.hedge import Hedge
+from causaldsl.identification.result import Identification
+from causaldsl.reporting.formula_layout import FormulaPrinter
+
+_MAX_LISTED = 12
+_MAX_TERMS_IN_LINE = 10
+_METHODS = {
+    "observation": "is given by the data as it stands",
+    "no effect": "is identified, as the intervention has no effect on it",
+    "adjustment": "is identified by adjustment for {}",
+    "no confounding": "is identified with nothing to adjust for",
+    "front-door": "is identified by front-door adjustment through {}",
+    "do-calculus": "is identified by the do-calculus",
+}
+
+
+class Line(NamedTuple):
+    """`left = right`, for a reason. With no left side it goes on from the line before."""
+
+    left: Expression | None
+    right: Expression
+    reason: str
+
+
+@dataclass(frozen=True)
+class Narrator:
+    """Says what a result means. `inline` sets a formula in running text."""
+
+    printer: FormulaPrinter
+    inline: str = "{}"
+
+    def math(self, text: str) -> str:
+        """A piece of notation within a sentence."""
+        return self.inline.format(text)
+
+    def names(self, variables: Iterable[str]) -> str:
+        """Variables in a sentence; a long list is cut, and says so."""
+        names = sorted(variables)
+        shown = [self.math(self.printer.symbol(name)) for name in names[:_MAX_LISTED]]
+        rest = len(names) - len(shown)
+        return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
+
+    def verdict(self, result: Identification) -> str:
+        """What follows the query in the first sentence."""
+        if not result.identified:
+            return f"is {result.status}"
+        bare = result.method == "adjustment" and not result.through
+        method = "no confounding" if bare else str(result.method)
+        return _METHODS[method].format(self.names(result.through))
+
+    def remarks(self, result: Identification) -> Iterator[str]:
+        """What a reader must know besides."""
+        if result.any_value:
+            yield f"Any value of {self.names(result.any_value)} gives the same answer."
+        if result.reason:
+            yield f"{result.reason[0].upper()}{result.reason[1:]}."
+        if result.hedge:
+            yield self._fault(result.hedge)
+        model = result.model
+        if result.hedge and (model.mechanisms or model.monotone):
+            yield "This verdict rests on the graph alone: equations and 'monotone' are not used."
+
+    def lines(self, derivation: Derivation) -> Iterator[Line]:
+        """The steps of one term of the query after another.
+
+        A line shows that term's whole formula where it is short, otherwise the part that changes.
+        """
+        terms = {path: part for path, part in walk(derivation.start) if not part.parts}
+        short = {path for path in terms if _is_short(part_at(derivation.end, path))}
+        current = None
+        for step, before, whole in derivation.lines():
+            prefixes = (step.path[:depth] for depth in range(len(step.path) + 1))
+            term = next((path for path in prefixes if path in terms), None)
+            if term is not None and term in short:
+                left = None if term == current else terms[term]
+                yield Line(left, part_at(whole, term), self._reason(step))
+            else:
+                yield Line(before, step.to, self._reason(step))
+            current = term
+
+    def _reason(self, step: Step) -> str:
+        if step.separation:
+            return f"{step.rule}: {self._separation(step.separation)}"
+        if step.law == "marginalise" and isinstance(step.to, Summation):
+            summed = [self.printer.symbol(i.variable, i.primes) for i in step.to.indexes]
+            verb = "integrate" if all(i.continuous for i in step.to.indexes) else "sum"
+            return f"{verb} over {', '.join(map(self.math, summed))}"
+        return {"Bayes": "Bayes' rule"}.get(step.law or "", step.law or step.rule)
+
+    def _separation(self, separation: Separation) -> str:
+        left, right, given = (
+            self.printer.listing([self.printer.symbol(name) for name in sorted(side)])
+            for side in (separation.left, separation.right, separation.given)
+        )
+        claim = self.printer.fill("separated", left, right)
+        cuts = [
+            f"{side} {self.names(nodes)}"
+            for side, nodes in (("into", separation.cut_into), ("out of", separation.cut_out_of))
+            if nodes
+        ]
+        graph = f" with arrows {' and '.join(cuts)} cut" if cuts else ""
+        return self.math(self.printer.fill("given", claim, given) if given else claim) + graph
+
+    def _fault(self, hedge: Hedge) -> str:
+        treatments, inner = self.names(hedge.treatments), self.names(hedge.inner)
+        between = hedge.outer - hedge.inner - hedge.treatments
+        chain = f", by way of {self.names(between)}" if between else ""
+        onward = hedge.effect.outcomes - hedge.inner
+        reaches = (
+            f", and so on {self.names(onward)}" if not hedge.inner & hedge.effect.outcomes else ""
+        )
+        return (
+            f"Hidden causes tie {treatments} to {inner}{chain}, so the data cannot tell that"
+            f" confounding from the effect on {inner}{reaches}."
+        )
+
+
+def _is_short(formula: Expression) -> bool:
+    return sum(1 for _ in terms_in(formula)) <= _MAX_TERMS_IN_LINE

@@ -1,0 +1,47 @@
+import pytest
+import sympy
+
+import causaldsl as cd
+
+
+def identify(model, query="P(y | do(x))"):
+    return cd.identify(cd.parse(model), query)
+
+
+def test_show_sets_the_symbols():
+    result = identify('age -> x, y; x -> y; show age as "a"')
+    assert "Σ_a P(y | a, x) P(a)" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("name", "latex"),
+    [
+        ("z1", "z_{1}"),
+        ("λ", r"\lambda"),
+        ("blood_pressure", r"\text{blood\_pressure}"),
+        ('"50% $x$"', r"\text{50\% \$x\$}"),
+        (r'"\\input{x}"', r"\text{\textbackslash{}input\{x\}}"),
+    ],
+)
+def test_names_stay_text_in_latex(name, latex):
+    assert sympy.latex(identify(f"{name} -> x, y; x -> y").estimand).endswith(f"P({latex})")
+
+
+@pytest.mark.parametrize(
+    ("query", "formula"),
+    [
+        ("1 - (P(y) - P(x))", "1 − [P(y) − P(x)]"),
+        ("P(y) / (P(x) / P(z))", "P(y) / [P(x) / P(z)]"),
+        ("P(y | do(x)) * P(z)", "[Σ_z′ P(y | x, z′) P(z′)] P(z)"),
+        ("P(y | do(x)) ^ 2", "[Σ_z P(y | x, z) P(z)]^2"),
+        ("2 * 3 * P(y)", "2 · 3 P(y)"),
+    ],
+)
+def test_brackets_keep_the_meaning(query, formula):
+    assert str(identify("z -> x, y; x -> y", query).estimand) == formula
+
+
+def test_a_result_shows_as_latex_in_a_notebook():
+    latex = identify("w -> z -> x -> y; w <-> x; w <-> y")._repr_latex_()
+    assert r"\frac{\sum_{w} P(x, y \mid w, z)\, P(w)}{\sum_{w} P(x \mid w, z)\, P(w)}" in latex
+    assert "rule 3: $y" in latex
