@@ -17,7 +17,8 @@ from causaldsl.language.limits import MAX_BYTES
 from causaldsl.language.printer import print_query
 from causaldsl.language.scope import listing
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# With code pages among the candidates, some short UTF-8 files would be misread as one of them.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32"]
 _MODEL_TEXT = re.compile(r"\n|->|<-|:=")
 
 
@@ -41,7 +42,10 @@ def load_bytes(data: bytes, name: str) -> Model:
     check_size(len(data), name)
     decoded = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if decoded is None or "\0" in (text := str(decoded)):
-        raise FileError(f"{name} is not text in a known encoding; save it as plain UTF-8 text")
+        raise FileError(
+            f"{name} is not text, or its encoding is neither UTF-8 nor UTF-16 with a byte order mark; "
+            "save the model as UTF-8"
+        )
     return parse_model(text, name)
 
 

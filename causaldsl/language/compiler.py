@@ -9,6 +9,7 @@ from causaldsl.errors import LimitError
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 from causaldsl.language import assumptions, declarations, knowledge, structure
+from causaldsl.language.covariances import check_covariances, read_covariances
 from causaldsl.language.equations import EquationReader
 from causaldsl.language.limits import MAX_BYTES
 from causaldsl.language.parser import parts, syntax_of
@@ -72,7 +73,7 @@ def _model(scope: Scope, statements: Mapping[str, list[Tree[Token]]]) -> Model:
     edges = structure.read_edges(scope, statements["edges"])
     tiers = knowledge.read_tiers(scope, statements["tiers"])
     forbidden = knowledge.read_forbidden(scope, statements["forbid"])
-    covariances = assumptions.read_covariances(scope, statements["covariance"])
+    covariances = read_covariances(scope, statements["covariance"])
     equations = EquationReader(scope, new=True)
     mechanisms = equations.mechanisms(statements["mechanism"])
     structure.add_implied_edges(text, edges, mechanisms, covariances)
@@ -89,7 +90,7 @@ def _model(scope: Scope, statements: Mapping[str, list[Tree[Token]]]) -> Model:
 
     check_references(text, {q.name: q for q in queries if q.name is not None}, queries)
     check_tables(scope, mechanisms, [m for each in interventions for m in each.mechanisms])
-    assumptions.check_covariances(scope, covariances, mechanisms)
+    check_covariances(scope, graph, covariances, mechanisms)
     knowledge.check_forbidden(text, edges, forbidden)
     knowledge.check_tiers(text, graph, edges, tiers)
     equations.warn_of_forgotten_parameters()

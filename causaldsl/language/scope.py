@@ -27,6 +27,7 @@ class Scope:
     interventions: dict[str, Intervention] = field(default_factory=dict)
     query_names: set[str] = field(default_factory=set)
     _level_sets: dict[int, dict[Value, int]] = field(default_factory=dict)
+    _labelled: dict[str | None, bool] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: Model, text: Text) -> "Scope":
@@ -105,7 +106,9 @@ class Scope:
 
     def has_labels(self, variable: str | None) -> bool:
         """Whether any of the variable's declared levels is not a number."""
-        return any(isinstance(level, str) for level in self.levels(variable))
+        if variable not in self._labelled:
+            self._labelled[variable] = any(isinstance(v, str) for v in self.levels(variable))
+        return self._labelled[variable]
 
     def check_level(self, variable: str, value: Value, place: Place) -> None:
         """Report a value that the variable's declared levels do not have."""

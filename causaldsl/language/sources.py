@@ -7,6 +7,7 @@ from lark import Token, Tree
 from causaldsl.graphs.graph import Graph
 from causaldsl.ir.sources import Domain, Source
 from causaldsl.language.formulas import Application, is_name, is_rule
+from causaldsl.language.limits import MAX_DATA_ENTRIES
 from causaldsl.language.names import print_name, read_name, shown
 from causaldsl.language.parser import parts
 from causaldsl.language.scope import Scope
@@ -31,6 +32,7 @@ def read_sources(
     """Read `data P(…) in lab from "file"`."""
     text = scope.text
     found: dict[Source, None] = {}
+    entries = 0
     for term, population, file in map(parts, statements):
         domain = None if population is None else read_name(population)
         if domain is not None and domain not in domains:
@@ -45,6 +47,10 @@ def read_sources(
         else:
             variables, given, do = _sides(scope, graph, applied)
             found[Source(variables, given, do, domain, path, span=text.span(term))] = None
+            entries += len(variables) + len(given) + len(do)
+            if entries > MAX_DATA_ENTRIES:
+                message = f"together the data statements list over {MAX_DATA_ENTRIES:,} variables"
+                raise text.refusal(term, message)
     return tuple(found)
 
 

@@ -173,7 +173,8 @@ def build_graph(scope: Scope, kind: GraphKind | None, edges: Edges) -> Graph:
 
 
 def _report_link(text: Text, kind: GraphKind | None, link: Link, place: Place) -> None:
-    needed = next(other for other in ("admg", "cpdag", "pag") if link in _LINKS[other])
+    wider: list[GraphKind] = ["admg", "cpdag"] if kind in (None, *DIAGRAM_KINDS) else []
+    needed = next((other for other in wider if link in _LINKS[other]), "pag")
     what = "circle marks" if link in _CIRCLES else f"'{link}' edges"
     hint = f"write 'graph {needed}' if the file holds one"
     text.error(place, f"a {kind or 'causal diagram'} has no {what}", hint)

@@ -31,6 +31,7 @@ _HINTS = (
     (r"^\s*(dag|pdag|mag|pag|(di)?graph)\b[^{]*\0\{", "write the edges alone, one a line: a -> b"),
     (r"\0(//|/\*)|^\s*\0%", "a comment starts with #"),
     (r"^\s*[PE]\s*\0[(\[]", "start the line with 'query', or with 'data'"),
+    (r"^\s*\0\{\s*($|[^}]*:)", "open a table's braces on the line of table(…)"),
     (r"^\s*covariance\b", "write covariance a, b = 0.3"),
     (r"^\s*show\b", 'write show x as "symbol" at (0, 1)'),
     (r"^\s*domain\b", "write domain lab differs age, diet"),

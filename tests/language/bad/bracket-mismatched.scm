@@ -1,0 +1,2 @@
+x -> y
+query E[y | do(x = 1]

@@ -1,0 +1,3 @@
+x -> y
+query P(y | do(x)
+query P(y)

@@ -1,0 +1,2 @@
+x -> y
+query P(y | do x)

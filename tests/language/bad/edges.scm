@@ -1,0 +1,6 @@
+a -> b, c -> d
+e -> e
+p -- q
+p o-> r
+lonely
+latent

@@ -1,0 +1,2 @@
+x -> y
+data P(x) from data/census.csv

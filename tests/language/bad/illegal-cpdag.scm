@@ -1,0 +1,2 @@
+graph cpdag
+a -> b

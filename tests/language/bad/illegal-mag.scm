@@ -1,0 +1,3 @@
+graph mag
+a -> b -> c
+a <-> c

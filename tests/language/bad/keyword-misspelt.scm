@@ -1,0 +1,1 @@
+latnet u

@@ -1,0 +1,1 @@
+"blood pressure -> y

@@ -1,0 +1,5 @@
+graph cpdag
+graph pag
+latent u
+y := f(x)
+a <-> b

@@ -1,0 +1,2 @@
+a -> b,
+query P(b)
