@@ -1,10 +1,7 @@
 """From a DAG to its Markov equivalence class, and from a class to one of its DAGs."""
 
-from collections import deque
-
-from causaldsl.graphs.graph import NO_NODES, Edge, Graph, Nodes
-from causaldsl.graphs.marks import Marks
-from causaldsl.graphs.reach import topological_order
+from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.graphs.peeling import peel
 
 
 def cpdag_of(dag: Graph) -> Graph:
@@ -13,16 +10,22 @@ def cpdag_of(dag: Graph) -> Graph:
     Compelled edges are labelled as in Chickering (1995), "A transformational characterization of
     equivalent Bayesian network structures".
     """
-    rank = {node: i for i, node in enumerate(topological_order(dag))}
-    parents: dict[str, set[str]] = {node: set() for node in rank}
+    parents: dict[str, set[str]] = {node: set() for node in dag.nodes}
+    children: dict[str, list[str]] = {node: [] for node in dag.nodes}
     for a, _, b in dag.edges:
         parents[b].add(a)
-    compelled: dict[str, set[str] | Nodes] = dict.fromkeys(rank, NO_NODES)
-    for node, own in parents.items():
-        if own:
-            last = max(own, key=rank.__getitem__)
-            reversible = compelled[last] <= own and len(own - parents[last]) == 1
-            compelled[node] = compelled[last] if reversible else own
+        children[a].append(b)
+    compelled = dict(parents)
+    waiting = {node: len(own) for node, own in parents.items()}
+    # A topological sort of its own, since each node is labelled from the parent that frees it.
+    order = [node for node, count in waiting.items() if count == 0]
+    for last in order:
+        for node in children[last]:
+            waiting[node] -= 1
+            if waiting[node] == 0:
+                order.append(node)
+                if compelled[last] <= parents[node] and len(parents[node] - parents[last]) == 1:
+                    compelled[node] = compelled[last]
     edges: list[Edge] = [(a, "->" if a in compelled[b] else "--", b) for a, _, b in dag.edges]
     return Graph("cpdag", dag.nodes, edges)
 
@@ -40,26 +43,16 @@ def sinks_first(pdag: Graph) -> list[str]:
     """The nodes, children first in some DAG of the PDAG. If it has none, some are left out.
 
     Dor and Tarsi (1992), "A simple algorithm to construct a consistent extension of a partially
-    oriented graph". A node is looked at again only when it has lost a neighbour.
+    oriented graph".
     """
-    marks = Marks.of(pdag)
-    adjacent, children, undirected = marks.adjacent, marks.tails, marks.circles
-    order = []
-    queue = deque(sorted(adjacent, reverse=True))
-    queued = set(queue)
-    while queue:
-        node = queue.popleft()
-        queued.remove(node)
+    adjacent = {node: {other for _, other in pdag.around[node]} for node in pdag.nodes}
+    children = {node: set(pdag.children(node)) for node in pdag.nodes}
+    undirected = {node: set(pdag.linked(node, "--")) for node in pdag.nodes}
+
+    def can_be_sink(node: str) -> bool:
         near = adjacent[node]
-        if children[node] or any(
-            len(near & adjacent[other]) < len(near) - 1 for other in undirected[node]
-        ):
-            continue
-        order.append(node)
-        for other in near:
-            adjacent[other].remove(node)
-            children[other].discard(node)
-            undirected[other].discard(node)
-        queue.extend(sorted(near - queued))
-        queued |= near
-    return order
+        return near.isdisjoint(children[node]) and all(
+            len(near & adjacent[other]) == len(near) - 1 for other in near & undirected[node]
+        )
+
+    return peel(adjacent, can_be_sink)

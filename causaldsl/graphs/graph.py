@@ -118,11 +118,13 @@ class Graph(Displayable):
 
     def to_dict(self) -> dict[str, object]:
         """The graph as JSON data."""
+        from causaldsl.graphs.visibility import visible_edges  # It is built on this module.
+
         return {
             "kind": self.kind,
             "nodes": list(self.nodes),
             "edges": [list(edge) for edge in self.edges],
-            "visible": [],
+            "visible": [list(pair) for pair in visible_edges(self)],
             "latent": sorted(self.latent),
             "selection": sorted(self.selection),
         }

@@ -18,7 +18,7 @@ ENDS: Mapping[Link, tuple[Mark, Mark]] = {
     "o--": ("circle", "tail"),
     "--o": ("tail", "circle"),
 }
-_LINKS = {ends: link for link, ends in ENDS.items()}
+LINKS = {ends: link for link, ends in ENDS.items()}
 _PATTERN_KINDS = ("cpdag", "pdag")
 
 
@@ -26,6 +26,7 @@ class Marks:
     """Mutable edge marks. A circle is a mark not yet known, so a CPDAG's a -- b is held as a o-o b.
 
     `heads[b]` holds each a with a *-> b, and likewise `tails[b]` and `circles[b]`.
+    `far_tails[b]` holds each a with a --* b.
     """
 
     def __init__(self, nodes: Iterable[str], edges: Iterable[Edge]) -> None:
@@ -33,13 +34,14 @@ class Marks:
         self.heads: dict[str, set[str]] = {node: set() for node in self.adjacent}
         self.tails: dict[str, set[str]] = {node: set() for node in self.adjacent}
         self.circles: dict[str, set[str]] = {node: set() for node in self.adjacent}
+        self.far_tails: dict[str, set[str]] = {node: set() for node in self.adjacent}
         self._with = {"head": self.heads, "tail": self.tails, "circle": self.circles}
         for a, link, b in edges:
             at_a, at_b = ENDS[link]
             self.adjacent[a].add(b)
             self.adjacent[b].add(a)
-            self._with[at_a][a].add(b)
-            self._with[at_b][b].add(a)
+            self._add(b, a, at_a)
+            self._add(a, b, at_b)
 
     @classmethod
     def of(cls, graph: Graph) -> "Marks":
@@ -54,16 +56,30 @@ class Marks:
 
     def link(self, a: str, b: str) -> Link:
         """The edge as read from a."""
-        return _LINKS[self.mark(b, a), self.mark(a, b)]
+        return LINKS[self.mark(b, a), self.mark(a, b)]
 
     def is_parent(self, a: str, b: str) -> bool:
         """Whether a -> b."""
         return a in self.heads[b] and b in self.tails[a]
 
+    def makes_collider(self, a: str, b: str) -> bool:
+        """Whether an arrowhead at b, from a, is or would be part of an unshielded collider."""
+        heads = self.heads[b]
+        return len(heads & self.adjacent[a]) + (a in heads) < len(heads)
+
     def put(self, a: str, b: str, mark: Mark) -> None:
         """Set the mark at b on the edge from a, whatever was there."""
-        self._with[self.mark(a, b)][b].remove(a)
+        former = self._with[self.mark(a, b)][b]
+        former.remove(a)
+        if len(former).bit_count() <= 1:
+            former &= former  # Repacked at each halving, or a hub's set stays slow to scan.
+        self.far_tails[a].discard(b)
+        self._add(a, b, mark)
+
+    def _add(self, a: str, b: str, mark: Mark) -> None:
         self._with[mark][b].add(a)
+        if mark == "tail":
+            self.far_tails[a].add(b)
 
     def to_graph(self, kind: GraphKind) -> Graph:
         """The marks as they stand, frozen."""

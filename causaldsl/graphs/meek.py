@@ -3,15 +3,13 @@
 Each is asked whether the undirected edge a -- b must be a -> b.
 """
 
-from itertools import combinations
-
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.marks import Marks
 from causaldsl.graphs.orientation import Conclusion, Orientation, Rules, arrow
 
 
 def away_from_collider(state: Orientation, a: str, b: str) -> Conclusion:
-    """R1: c -> a -- b, with c and b not adjacent."""
+    """R1, Zhang's as well: c *-> a o-* b, with c and b not adjacent."""
     found = any(state.is_unshielded(c, a, b) for c in state.marks.heads[a])
     return arrow(a, b) if found else ()
 
@@ -24,8 +22,7 @@ def _away_from_cycle(state: Orientation, a: str, b: str) -> Conclusion:
 def _into_collider(state: Orientation, a: str, b: str) -> Conclusion:
     """R3: a -- c -> b and a -- d -> b, with c and d not adjacent."""
     between = state.marks.circles[a] & state.marks.heads[b]
-    found = any(state.is_unshielded(c, a, d) for c, d in combinations(between, 2))
-    return arrow(a, b) if found else ()
+    return arrow(a, b) if state.has_unshielded(a, between) else ()
 
 
 def _along_chain(state: Orientation, a: str, b: str) -> Conclusion:

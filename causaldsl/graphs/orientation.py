@@ -58,10 +58,13 @@ class Orientation:
         separates: Callable[[str, str, str], bool | None] = lambda d, b, c: None,
     ) -> None:
         self.marks, self.separates, self._allows = marks, separates, allows
-        self._ambiguous = {triple for a, b, c in ambiguous for triple in ((a, b, c), (c, b, a))}
+        self._ambiguous: dict[tuple[str, str], set[str]] = {}
+        for a, b, c in ambiguous:
+            self._ambiguous.setdefault((a, b), set()).add(c)
+            self._ambiguous.setdefault((c, b), set()).add(a)
         self._clashes: dict[Conclusion, Clash] = {}
-        self._queue = deque(sorted(marks.adjacent))
-        self._queued = set(self._queue)
+        self._queue: deque[str] = deque()
+        self._queued: set[str] = set()
 
     @property
     def clashes(self) -> list[Clash]:
@@ -70,7 +73,17 @@ class Orientation:
 
     def is_unshielded(self, a: str, b: str, c: str) -> bool:
         """Whether a, b, c is an unshielded triple whose marks at b can be trusted."""
-        return a != c and c not in self.marks.adjacent[a] and (a, b, c) not in self._ambiguous
+        apart = a != c and c not in self.marks.adjacent[a]
+        return apart and c not in self._ambiguous.get((a, b), ())
+
+    def shielded(self, a: str, b: str, among: set[str]) -> set[str]:
+        """Each c `among` some neighbours of b for which `is_unshielded(a, b, c)` fails."""
+        near = among & self.marks.adjacent[a] | among & {a}
+        return near | among.intersection(self._ambiguous.get((a, b), ()))
+
+    def has_unshielded(self, b: str, among: set[str]) -> bool:
+        """Whether `is_unshielded(a, b, c)` for any a and c `among` some neighbours of b."""
+        return len(among) > 1 and any(len(self.shielded(a, b, among)) < len(among) for a in among)
 
     def impose(self, reason: str, conclusion: Conclusion) -> bool:
         """Set all of the marks, or else set none, record a clash and return False."""
@@ -83,22 +96,24 @@ class Orientation:
         for a, b, mark in new:
             marks.put(a, b, mark)
             # Every premise of a local rule meets the concluded edge, or makes a triangle with it.
-            woken = sorted({a, b, *(marks.adjacent[a] & marks.adjacent[b])} - self._queued)
-            self._queue.extend(woken)
-            self._queued.update(woken)
+            self._wake([a, b, *(marks.adjacent[a] & marks.adjacent[b])])
         return True
 
     def close(self, rules: Rules) -> None:
-        """Apply the rules until nothing more follows. Ties go by name."""
-        self._settle(rules)
-        progress = True
-        while progress:
-            progress = False
+        """Apply the rules until nothing more follows: earlier rules first, ties by name."""
+        self._wake(self.marks.adjacent)
+        while self._queue:
+            self._settle(rules)
             for name, rule in rules.along_paths.items():
                 for conclusion in rule(self):
                     self.impose(name, conclusion)
-                    progress |= bool(self._queue)
-                    self._settle(rules)
+                if self._queue:
+                    break
+
+    def _wake(self, nodes: Iterable[str]) -> None:
+        woken = sorted(node for node in nodes if node not in self._queued)
+        self._queue.extend(woken)
+        self._queued.update(woken)
 
     def _settle(self, rules: Rules) -> None:
         circles = self.marks.circles
