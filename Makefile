@@ -21,7 +21,7 @@ lint: $(VENV)/.lint
 	$(BIN)/pip install -q --no-deps --no-compile --target "$$work/site" "$$work" && \
 	cd "$$work/site" && \
 	$(BIN)/mypy --config-file ../pyproject.toml --cache-dir $(CURDIR)/.mypy_cache -p causaldsl && \
-	$(BIN)/lint-imports --config ../pyproject.toml --no-cache
+	$(BIN)/lint-imports ../pyproject.toml --no-cache
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

@@ -38,7 +38,7 @@ def verify(
     """
     model = as_model(model)
     saved = _read_json(result) if isinstance(result, bytes | str | PathLike) else result
-    results = saved if isinstance(saved, list | tuple) else [saved]
+    results: Sequence[Any] = saved if isinstance(saved, list | tuple) else [saved]
     if not results:
         raise UsageError("there is no result to verify")
     records = [item.to_dict() if isinstance(item, Identification) else item for item in results]

@@ -1,6 +1,6 @@
 """Reachability in linear time. Graph surgery is a veto on steps, never a copy of the graph."""
 
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 from typing import TypeAlias
@@ -68,7 +68,7 @@ class Search:
 def closure(
     graph: Graph,
     starts: Iterable[str],
-    links: Collection[Link],
+    links: tuple[Link, ...],
     *,
     within: Container[str] | None = None,
     avoiding: Container[str] = NO_NODES,
