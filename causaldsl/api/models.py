@@ -43,8 +43,8 @@ def load_bytes(data: bytes, name: str) -> Model:
     decoded = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise FileError(
-            f"{name} is not text, or its encoding is neither UTF-8 nor UTF-16 with a byte order mark; "
-            "save the model as UTF-8"
+            f"{name} is not text, or its encoding is neither UTF-8 nor UTF-16 with a byte order "
+            "mark; save the model as UTF-8"
         )
     return parse_model(text, name)
 

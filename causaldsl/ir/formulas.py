@@ -150,13 +150,14 @@ class Draw(Formula):
 
 
 @cache
-def _slots(cls: type[Node]) -> tuple[str, ...]:
+def _slots(cls: type) -> tuple[str, ...]:
     # Keyword fields, such as the part behind the bar in P(…), are written last.
     return tuple(s.name for s in sorted(fields(cls), key=lambda s: bool(s.kw_only)) if s.compare)
 
 
 def _contents(node: Node) -> list[object]:
-    return [getattr(node, slot) for slot in _slots(type(node))]
+    cls: type = type(node)
+    return [getattr(node, slot) for slot in _slots(cls)]
 
 
 def children_of(node: Node) -> list[Node]:

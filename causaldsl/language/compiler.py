@@ -45,6 +45,8 @@ def parse_model(content: str, name: str) -> Model:
     statements: defaultdict[str, list[Tree[Token]]] = defaultdict(list)
     for statement in parts(syntax_of(text, "model")):
         statements[statement.data].append(statement)
+    if not statements:
+        text.warn(text.between(0, 0), "this model is empty")
     chains = [*statements["edges"], *statements["forbid"], *statements["monotone"]]
     structure.check_edge_count(text, chains)
     return _model(_declared(text, statements), statements)

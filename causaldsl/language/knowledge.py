@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from lark import Token, Tree
 
-from causaldsl.graphs.graph import Graph, canonical
+from causaldsl.graphs.graph import Edge, Graph, canonical
 from causaldsl.ir.model import Forbidden, Tiers
 from causaldsl.language.names import shown
 from causaldsl.language.parser import parts
@@ -52,7 +52,9 @@ def check_forbidden(text: Text, edges: Edges, forbidden: Sequence[Forbidden]) ->
     """Report edges that the file both has and forbids."""
     if not forbidden:
         return
-    rules = {(rule.first, rule.link, rule.second): rule for rule in forbidden}
+    rules: dict[Edge, Forbidden] = {
+        (rule.first, rule.link, rule.second): rule for rule in forbidden
+    }
     for (a, link, b), place in edges.items():
         rule = rules.get(canonical(a, "--", b))
         if link == "->" or (link == "--" and (b, "->", a) in rules):

@@ -21,6 +21,7 @@ _PIECE = re.compile(
     re.VERBOSE,
 )
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
+_NO_BREAK_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
 _PLAIN = {
     **{symbol: symbol for symbol in "→←↔≤≥≠≔"},
     **dict(zip("⟶⟵⟷⩽⩾−‐‑×∗⋅∣∼，；：", "→←↔≤≥---***|~,;:", strict=True)),
@@ -49,8 +50,8 @@ def plain_layout(text: Text) -> str:
                 return " "
             case "comment":
                 return " " * len(found)
-            case "curly":
-                return f'"{found[1:-1]}"'
+            case "quoted" | "curly":
+                return f'"{found[1:-1].translate(_NO_BREAK_SPACES)}"'
             case "character":
                 return _plain_character(text, piece)
             case "opening":

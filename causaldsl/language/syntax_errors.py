@@ -62,7 +62,7 @@ def explain(text: Text, plain: str, error: UnexpectedInput) -> tuple[Span, str, 
     word = _WORD.match(plain, start)
     found = "" if ended or word is None or word[0] == "\n" else word[0]
     place = text.between(start, start + len(found))
-    wanted = _wanted(set(error.interactive_parser.accepts()))
+    wanted = _wanted(error.interactive_parser.accepts())  # type: ignore[no-untyped-call]
     where = f"found {shown(found)}" if found else f"the {'text' if ended else 'line'} ends"
     return place, f"expected {wanted}, but {where}", _hint(text, plain, start)
 

@@ -68,6 +68,11 @@ def test_deliberate_names_draw_no_warning(text):
     assert parse(text).warnings == ()
 
 
+def test_an_empty_file_draws_a_warning():
+    with pytest.warns(CausalDslWarning, match="this model is empty"):
+        parse("# nothing yet")
+
+
 def test_a_name_only_in_a_known_mechanism_draws_a_warning():
     with pytest.warns(CausalDslWarning, match="write 'param b'"):
         model = parse("x ~ Normal(0, 1)\ny := b*x")

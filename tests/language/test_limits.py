@@ -61,8 +61,8 @@ def test_past_a_limit(text, message):
 
 def test_the_size_of_a_file(tmp_path):
     path = tmp_path / "large.scm"
-    path.write_bytes(b"#" * MAX_BYTES)
-    assert load(path).graph.nodes == ()
+    path.write_bytes(b"a -> b ".ljust(MAX_BYTES, b"#"))
+    assert load(path).graph.nodes == ("a", "b")
     path.write_bytes(b"#" * (MAX_BYTES + 1))
     with pytest.raises(LimitError, match="larger than 10 MB"):
         load(path)

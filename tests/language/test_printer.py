@@ -12,7 +12,9 @@ from causaldsl.language.printer import print_formula, print_graph, print_model, 
 EVERYTHING = Path(__file__).with_name("everything.scm").read_text(encoding="utf-8")
 
 
-@settings(max_examples=50, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(
+    max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
 @given(models())
 def test_a_printed_model_reads_back_in_any_order_of_statements(model):
     text = print_model(model)

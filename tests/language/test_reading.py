@@ -18,7 +18,7 @@ MODEL = "x -> y\nquery ate: E[y | do(x = 1)] - E[y | do(x = 0)]\nquery P(y)"
         *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         CLEAN.replace("\n", "\r").encode(),
-        CLEAN.replace(" -> ", "\t->\u00a0").encode(),
+        CLEAN.replace(" ->", "\t->").replace(" ", "\u00a0").encode(),
         CLEAN.replace('"blood pressure"', "“blood pressure”").encode(),
         CLEAN.replace("->", "→").replace("-2*", "−2×").replace("<=", "≤").encode(),
         CLEAN.replace("âge", normalize("NFD", "âge"), 1).encode(),

@@ -13,86 +13,100 @@ from causaldsl.ir.sources import Domain, Source
 
 AWKWARD = [
     *("E", "P", "o", "f", "do", "in", "as", "if", "not", "and", "data", "query", "latent", "table"),
-    *("linear", "Normal", "1", "1e3", "*", "", " ", "a b", "a.b", "a.", '"', "\\", "\\u{41}", "#"),
+    *(
+        "linear",
+        "Normal",
+        "1",
+        "1e3",
+        "*",
+        "",
+        " ",
+        "a b",
+        "a\u00a0b",
+        "a.b",
+        "a.",
+        '"',
+        "\\",
+        "\\u{41}",
+        "#",
+    ),
     *("a\nb", "\r", "->", "→", "“a”", "(", ";", "é", "e\u0301", "\u212b", "年齢", "आयु", "\ufeff"),
 ]
 names = st.sampled_from(AWKWARD) | st.text(max_size=4)
 numbers = st.integers(-(10**20), 10**20) | st.floats(-1e30, 1e30)
+constants = numbers.map(f.Constant)
 relations = st.sampled_from(["==", "!=", "<", "<=", ">", ">="])
 
 
-def subsets(items, min_size=0):
-    items = list(items)
-    if not items:
-        return st.just(())
-    return st.lists(st.sampled_from(items), min_size=min_size, unique=True).map(tuple)
-
-
-def arithmetic(inner):
-    def runs(signs):
-        rest = st.lists(st.tuples(st.sampled_from(signs), inner), min_size=1, max_size=3)
-        return st.builds(
-            lambda first, more: f.Arithmetic(
-                (first, *(operand for _, operand in more)), tuple(sign for sign, _ in more)
-            ),
-            inner,
-            rest,
-        )
-
-    constants = numbers.map(f.Constant)
-    return st.one_of(
-        runs("+-"),
-        runs("*/"),
-        st.builds(f.Negative, inner),
-        st.builds(f.Power, inner | constants, inner),
-        st.builds(f.Power, inner, constants),
-        st.builds(f.Call, st.just("max"), st.tuples(inner, constants)),
-    )
-
-
-def logic(inner):
-    return st.one_of(
-        st.builds(f.Logical, st.sampled_from(["and", "or"]), st.tuples(inner, inner)),
-        st.builds(f.Not, inner),
-    )
-
-
-def right_sides(leaves):
-    """No operation has only constant operands, so none can overflow."""
-
-    def larger(inner):
-        return st.one_of(
-            arithmetic(inner),
-            logic(inner),
-            st.builds(f.Comparison, inner, relations, inner),
-            st.builds(f.Conditional, inner, inner, inner),
-            st.builds(f.Call, st.sampled_from(["f", "f_y"]), st.tuples(inner)),
-            st.builds(f.Draw, st.just("Normal"), st.tuples(inner, inner)),
-        )
-
-    noise = f.Draw("Uniform", (f.Constant(-1), f.Constant(0.5)))
-    return st.recursive(st.sampled_from([*leaves, noise]), larger, max_leaves=6)
-
-
 @st.composite
-def quantities(draw, variables, labelled, policy):
+def subsets(draw, items):
+    return tuple(item for item in items if draw(st.booleans()))
+
+
+def pick(draw, *choices):
+    return choices[draw(st.integers(0, len(choices) - 1))]
+
+
+def arithmetic(draw, inner):
+    """One operation on `inner()`. Its operands are never all constant, so it cannot overflow."""
+
+    def run(signs):
+        operators = tuple(pick(draw, *signs) for _ in range(pick(draw, 1, 2)))
+        return f.Arithmetic((inner(), *(inner() for _ in operators)), operators)
+
+    return pick(
+        draw,
+        inner,
+        lambda: run("+-"),
+        lambda: run("*/"),
+        lambda: f.Negative(inner()),
+        lambda: f.Power(pick(draw, inner, lambda: draw(constants))(), inner()),
+        lambda: f.Power(inner(), draw(constants)),
+        lambda: f.Call("max", (inner(), draw(constants))),
+    )()
+
+
+def logic(draw, inner):
+    return pick(
+        draw,
+        inner,
+        lambda: f.Logical(pick(draw, "and", "or"), (inner(), inner())),
+        lambda: f.Not(inner()),
+    )()
+
+
+def right_side(draw, leaves, depth):
+    def inner():
+        return right_side(draw, leaves, depth - 1)
+
+    if depth == 0:
+        return pick(draw, *leaves, f.Draw("Uniform", (f.Constant(-1), f.Constant(0.5))))
+    return pick(
+        draw,
+        *[lambda: arithmetic(draw, inner)] * 4,
+        *[lambda: logic(draw, inner)] * 2,
+        lambda: f.Comparison(inner(), draw(relations), inner()),
+        lambda: f.Conditional(inner(), inner(), inner()),
+        lambda: f.Call(pick(draw, "f", "f_y"), (inner(),)),
+        lambda: f.Draw("Normal", (inner(), inner())),
+    )()
+
+
+def quantity(draw, variables, level, policy):
     y, x, z = draw(st.permutations(variables))[:3]
-    value = st.none() | numbers.map(f.Constant)
-    nested = f.Action(z, f.Variable(z, (f.Action(x, f.Constant(0)),)))
-    under = draw(subsets([f.Action(x, draw(value)), nested]))
-    outcome = f.Variable(y, under)
-    level = f.Comparison(f.Variable(labelled.variable), "==", f.Constant(labelled.levels[0]))
-    do = draw(subsets([f.Action(x, draw(value))]))
+    action = f.Action(x, pick(draw, None, draw(constants)))
+    nested = f.Action(z, f.Variable(z, (action,)))
+    outcome = f.Variable(y, draw(subsets([action, nested])))
+    do = draw(subsets([action]))
     behind = {
         "given": draw(subsets([f.Variable(z), level])),
         "do": do,
         "policies": () if do else draw(subsets([policy])),
     }
     if draw(st.booleans()):
-        formula = draw(st.just(outcome) | arithmetic(st.just(outcome)))
-        return MeanOf(formula, **behind)
-    comparison = st.builds(f.Comparison, st.just(outcome), relations, numbers.map(f.Constant))
-    return ProbabilityOf((draw(st.just(outcome) | comparison | logic(comparison)),), **behind)
+        return MeanOf(arithmetic(draw, lambda: outcome), **behind)
+    event = logic(draw, lambda: f.Comparison(outcome, draw(relations), draw(constants)))
+    return ProbabilityOf((pick(draw, outcome, event),), **behind)
 
 
 @st.composite
@@ -118,21 +132,22 @@ def models(draw):
     mechanisms = (
         draw(tables(coin, draw(subsets([labelled])))),
         m.Linear(c, draw(subsets([a, b]))),
-        m.Equation(d, draw(right_sides(leaves))),
+        m.Equation(d, right_side(draw, leaves, 3)),
         m.Equation(e, f.Call("g", (f.Variable(d),))),
     )
     pair = tuple(sorted((a, c)))
     covariances = draw(subsets([m.Covariance(pair, f.Negative(coefficient))]))
     edges = [(parent, "->", each.variable) for each in mechanisms for parent in each.parents]
     edges += draw(subsets([(hidden, "->", a), (a, "->", b), (e, "->", selected)]))
-    edges += draw(subsets((x, "<->", y) for x, y in combinations((a, b, d), 2)))
+    edges += draw(subsets([(x, "<->", y) for x, y in combinations((a, b, d), 2)]))
     edges += [(a, "<->", c)] * len(covariances)
     graph = Graph.diagram(draw(st.permutations(every[:9])), edges, [hidden], [selected])
-    terms = quantities(plain, labelled, policy)
+    terms = [quantity(draw, plain, in_north, policy) for _ in range(2)]
+    combined = arithmetic(draw, lambda: pick(draw, terms[1], QueryName(first)))
     changes = (m.Equation(region, f.Constant(south)), m.Equation(b, f.Constant(draw(numbers))))
     look = Appearance(a, draw(st.sampled_from([None, f"shown {symbol}"])), (draw(numbers), 0.5))
     source = Source(
-        frozenset(draw(subsets([region, coin, c, d, e], min_size=1))),
+        frozenset((e, *draw(subsets([region, coin, c, d])))),
         frozenset(draw(subsets([a, selected]))),
         frozenset(draw(subsets([b]))),
         draw(st.sampled_from([None, lab])),
@@ -149,13 +164,7 @@ def models(draw):
         interventions=(m.Intervention(policy, changes),),
         domains=(Domain(lab, frozenset(draw(subsets([hidden, a, b])))),),
         sources=draw(subsets([source])),
-        queries=(
-            Query(draw(terms), first),
-            Query(
-                draw(arithmetic(terms | st.just(QueryName(first)))),
-                draw(st.just(second) | st.none()),
-            ),
-        ),
+        queries=(Query(terms[0], first), Query(combined, pick(draw, second, None))),
         tiers=draw(subsets([Tiers((frozenset([a, region]), frozenset([d])))])),
         forbidden=draw(subsets([Forbidden(e, "->", a), Forbidden(min(b, e), "--", max(b, e))])),
     )
