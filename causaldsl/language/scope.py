@@ -96,6 +96,8 @@ class Scope:
 
     def levels(self, variable: str | None) -> dict[Value, int]:
         """The declared levels with their positions; empty if there are none."""
+        if variable is not None and self.roles.get(variable) == "selection":
+            return {0: 0, 1: 1}
         if variable not in self.kinds:
             return {}
         levels = self.kinds[variable].levels

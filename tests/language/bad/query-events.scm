@@ -8,3 +8,4 @@ query P(dose > 2 | dose < 2)
 query P(y + 1)
 query P(y = high)
 query E[region]
+selection s; query P(y | s = 2)

@@ -1,0 +1,2 @@
+y := if x then 1
+  else 0
