@@ -7,16 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from causaldsl.api.models import as_model, as_query
+from causaldsl.api.models import ModelLike, as_model, as_query
 from causaldsl.errors import FileError, UsageError
-from causaldsl.graphs.graph import Graph
 from causaldsl.identification.answer import answer
 from causaldsl.identification.result import Identification, Verification
 from causaldsl.identification.verification import verify_saved
-from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 
-ModelLike: TypeAlias = Model | Graph | str | PathLike[str]
 Saved: TypeAlias = Identification | Mapping[str, Any]
 
 

@@ -5,6 +5,7 @@ import re
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 from charset_normalizer import from_bytes
 
@@ -16,6 +17,8 @@ from causaldsl.language.compiler import check_size, parse_model, parse_query
 from causaldsl.language.limits import MAX_BYTES
 from causaldsl.language.printer import print_query
 from causaldsl.language.scope import listing
+
+ModelLike: TypeAlias = Model | Graph | str | os.PathLike[str]
 
 # With code pages among the candidates, some short UTF-8 files would be misread as one of them.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32"]
@@ -49,7 +52,7 @@ def load_bytes(data: bytes, name: str) -> Model:
     return parse_model(text, name)
 
 
-def as_model(model: Model | Graph | str | os.PathLike[str]) -> Model:
+def as_model(model: ModelLike) -> Model:
     """A model from a model, a graph or the path of a file."""
     if isinstance(model, Model):
         return model

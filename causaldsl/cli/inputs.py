@@ -23,4 +23,9 @@ def read_model(file: str) -> Model:
     """The model in a file or on standard input."""
     from causaldsl.api.models import load, load_bytes
 
-    return load_bytes(sys.stdin.buffer.read(), "<stdin>") if file == STANDARD_STREAM else load(file)
+    if file != STANDARD_STREAM:
+        return load(file)
+    model = load_bytes(sys.stdin.buffer.read(), "<stdin>")
+    for warning in model.warnings:
+        print(warning, file=sys.stderr)
+    return model

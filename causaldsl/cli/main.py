@@ -1,5 +1,6 @@
 """The `causaldsl` command."""
 
+import atexit
 import gc
 import sys
 import warnings
@@ -45,8 +46,9 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 def main() -> None:
     """Run a command. Bad input ends in a message and status 2."""
-    # Imports make many objects and no garbage; collecting during them is a fifth of a short run.
-    gc.set_threshold(100_000)
+    # Imports make many objects and no garbage, so a short run should not stop to collect any.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

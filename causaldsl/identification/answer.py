@@ -50,6 +50,8 @@ def _observed_joint(model: Model) -> Nodes:
 def _decide(question: Identification, expression: Expression, observed: Nodes) -> Identification:
     model = question.model
     goals = dict.fromkeys(map(Goal.of, terms_in(expression)))
+    if any(goal.variables & model.graph.selection for goal in goals):
+        raise OutOfReachError("queries about selection nodes are not supported")
     relevant = ancestors(model.graph, NO_NODES.union(*(goal.variables for goal in goals)))
     calculus = Calculus(model.graph.subgraph(relevant))
     solutions: dict[Goal, Solution] = {}

@@ -166,7 +166,7 @@ class Probability(Expression):
 
 
 class Expectation(Expression):
-    """A term times a formula, summed over the formula's variables, which are among its outcomes.
+    """A term times a formula, summed over those of its outcomes that the formula reads.
 
     Where the formula is a condition, this is the probability of that event.
     """
@@ -189,6 +189,13 @@ class Expectation(Expression):
         """The distribution that it is averaged over."""
         term: Term = self._content[1]
         return term
+
+    @property
+    def weight(self) -> "Weight":
+        """The formula at the term's settings."""
+        settings = dict(self.term.slots)
+        read = {name: settings[name] for name in variables_in(self.formula)}
+        return Weight.of(self.formula, sort_slots(read))
 
     @property
     def averaged(self) -> Slots:

@@ -139,9 +139,9 @@ class JsonReader:
         return mean.formula
 
     def _mean(self, formula: Formula, term: Term) -> Expression:
-        symbols = {name for name, at in term.outcomes if not isinstance(at, Fixed)}
-        if not symbols.issuperset(variables_in(formula)):
-            raise ProofError("a mean reads a variable that is not among its term's outcomes")
+        fixed = {name for name, at in term.outcomes if isinstance(at, Fixed)}
+        if not (dict(term.slots).keys() - fixed).issuperset(variables_in(formula)):
+            raise ProofError("a mean reads a variable that its term does not give")
         return Expectation.of(formula, term)
 
     def _derivation(self, data: Mapping[str, Any]) -> Derivation:

@@ -77,7 +77,7 @@ class _Normaliser:
             return _weight(node, scope)
         if isinstance(node, Expectation):
             inner, bound = self._bind(node.averaged, scope)
-            weight = _weight(Weight.of(node.formula, node.averaged), inner)
+            weight = _weight(node.weight, inner)
             return _total(bound, _multiply(weight, _term(node.term, inner).items()))
         if isinstance(node, Summation):
             inner, bound = self._bind(((i.variable, i.primes) for i in node.indexes), scope)

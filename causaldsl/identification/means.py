@@ -9,7 +9,6 @@ from causaldsl.identification.expressions import (
     Ratio,
     Summation,
     Term,
-    Weight,
     part_at,
     replace_at,
     walk,
@@ -25,9 +24,8 @@ def is_event(formula: Formula) -> bool:
 
 def write_mean(writer: Writer, path: Path, scope: Scope, mean: Expectation, plan: Plan) -> None:
     """Identify the expectation at `path` by a plan for its distribution."""
-    weight = Weight.of(mean.formula, mean.averaged)
     indexes = writer.indexes((name for name, _ in mean.averaged), scope)
-    opened = Summation.of(indexes, Product.of([weight, Probability.of(mean.term)]))
+    opened = Summation.of(indexes, Product.of([mean.weight, Probability.of(mean.term)]))
     writer.by_law("expectation", path, opened)
     writer.follow(plan, (*path, 0, 1), scope)
     if closed := _close(mean, part_at(writer.whole, (*path, 0, 1))):
@@ -40,6 +38,8 @@ def _close(mean: Expectation, distribution: Expression) -> Expression | None:
     readers = [(at, part) for at, part in walk(distribution) if averaged & set(part.own_slots)]
     (path, reader), *others = readers
     if others or not isinstance(reader, Probability) or not averaged <= set(reader.term.outcomes):
+        return None
+    if not set(mean.weight.own_slots) <= averaged.union(reader.term.given):
         return None
     above = (part_at(distribution, path[:depth]) for depth in range(len(path)))
     if any(isinstance(node, Ratio) and child for node, child in zip(above, path, strict=True)):

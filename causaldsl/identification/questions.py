@@ -14,6 +14,7 @@ from causaldsl.identification.expressions import (
     Setting,
     Term,
     Weight,
+    sort_slots,
 )
 from causaldsl.ir.formulas import (
     Arithmetic,
@@ -128,12 +129,15 @@ def _average(
 ) -> Expression:
     if formula is None:
         return Probability.of(Term.of(outcomes, given, do))
-    read = variables_in(formula)
-    if twice := [name for name in read if name in outcomes or name in given or name in do]:
-        raise UsageError(f"'{twice[0]}' is both averaged over and set to a value in one term")
-    if not read and not outcomes:
-        return Weight.of(formula)
-    return Expectation.of(formula, Term.of(outcomes | dict.fromkeys(read, 0), given, do))
+    settings = outcomes | given | do
+    averaged = [name for name in variables_in(formula) if name not in settings]
+    if not averaged:
+        at = sort_slots({name: settings[name] for name in variables_in(formula)})
+        rest = [Probability.of(Term.of(outcomes, given, do))] if outcomes else []
+        return Product.of([Weight.of(formula, at), *rest])
+    if twice := [name for name in variables_in(formula) if name in outcomes]:
+        raise UsageError(f"'{twice[0]}' is asked for both alone and in a joint condition")
+    return Expectation.of(formula, Term.of(outcomes | dict.fromkeys(averaged, 0), given, do))
 
 
 def _split(events: Iterable[Formula]) -> tuple[dict[str, Setting], list[Formula]]:

@@ -91,7 +91,7 @@ class LatexPrinter(FormulaPrinter):
             case ir.Constant(value):
                 return self.value(value)
             case ir.Variable(name) | ir.Coefficient(name):
-                return self.slot((name, dict(at).get(name, 0)))
+                return self.operand(name, at)
             case ir.Arithmetic(operands, operators):
                 signs = ["", *(f" {_OPERATORS[sign]} " for sign in operators)]
                 return "".join(s + operand(x) for s, x in zip(signs, operands, strict=True))

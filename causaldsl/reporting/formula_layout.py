@@ -66,6 +66,13 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
             return self.fill("equals", self.symbol(variable), self.value(at.value))
         return self.symbol(variable, at)
 
+    def operand(self, variable: str, at: Slots) -> str:
+        """A variable within a formula: its symbol, or the value that it is fixed at."""
+        setting = dict(at).get(variable, 0)
+        if isinstance(setting, Fixed):
+            return self.fill("round", self.slot((variable, setting)))
+        return self.symbol(variable, setting)
+
     def listing(self, items: Sequence[str]) -> str:
         """Items with commas between."""
         return self.templates["comma"].join(items)
@@ -75,7 +82,8 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
 
     def _print_Expectation(self, node: Expectation) -> str:  # noqa: N802
         rest = [self.slot(slot) for slot in node.term.outcomes if slot not in node.averaged]
-        head = [self.formula(node.formula, node.averaged), *rest]
+        at = tuple(slot for slot in node.weight.own_slots if not isinstance(slot[1], Fixed))
+        head = [self.formula(node.formula, at), *rest]
         return self._term("probability" if is_event(node.formula) else "mean", head, node.term)
 
     def _print_Weight(self, node: Weight) -> str:  # noqa: N802

@@ -46,5 +46,4 @@ class TextPrinter(FormulaPrinter):
         return print_formula(Constant(value))
 
     def formula(self, formula: Formula, at: Slots) -> str:
-        printed = {slot[0]: self.slot(slot) for slot in at}
-        return print_formula(formula, lambda name: printed.get(name) or self.symbol(name))
+        return print_formula(formula, lambda name: self.operand(name, at))

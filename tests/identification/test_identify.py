@@ -166,6 +166,15 @@ def test_an_inequality_behind_the_bar_is_a_conditional():
     assert world.value(result.estimand, {}) == pytest.approx(joint @ [0, 1, 2] / joint.sum())
 
 
+@pytest.mark.parametrize(
+    "query", ["P(y | y > 0, do(x))", "E[y + w | w, do(x)]", "P(y > w | w = 1, do(x))"]
+)
+def test_a_formula_may_read_a_variable_that_the_term_sets(query):
+    result = identify("w, c -> x, y; x -> y", query)
+    assert_true_formula(result, sizes={"y": 3})
+    assert cd.verify(result.model, result.to_dict()).checked
+
+
 def test_a_mean_of_a_sum_needs_no_joint():
     model = "x -> a; x <-> b; a <-> b"
     assert identify(model, "P(a, b | do(x))").status == "not identifiable"

@@ -86,7 +86,7 @@ class World:
                 return formula_value(node.formula, node.own_slots, values)
             case ex.Expectation():
                 return sum(
-                    formula_value(node.formula, node.averaged, at)
+                    formula_value(node.formula, node.term.slots, values | at)
                     * self.probability(node.term, values | at)
                     for at in self.settings(node.averaged)
                 )
