@@ -1,37 +1,44 @@
-"""Columns brought to mean 0 and length 1, so that their Gram matrix is the correlation matrix."""
+"""Columns brought to mean 0 and a common range, so that their Gram matrix keeps its digits."""
 
-import math
+import numpy as np
 
-from causaldsl.kernels.arrays import Floats
+from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.kernels.jit import kernel
 
 
 @kernel
-def standardise(values: Floats, spread: Floats, mean: Floats, squares: Floats) -> None:
-    """Standardise the columns of `values` in place. The other arrays must hold zeros.
+def measure_columns(values: Floats, mean: Floats, spread: Floats) -> None:
+    """Each column's mean and largest distance, both from its first value. They must start at 0.
 
-    `spread` receives each column's largest distance from its first value. Where that is zero or
-    infinite, the column is left with no meaning.
+    Measuring from the first row keeps a distant origin from costing digits.
     """
     rows, columns = values.shape
-    share = 1.0 / rows
-    # Measuring from the first row keeps a distant origin from costing digits.
+    share, origin = 1.0 / rows, values[0]
     for row in range(1, rows):
+        source = values[row]
         for j in range(columns):
-            value = values[row, j] - values[0, j]
-            values[row, j] = value
+            value = source[j] - origin[j]
             mean[j] += value * share
             spread[j] = max(spread[j], abs(value))
-    for j in range(columns):
-        values[0, j] = 0.0
-    # Dividing by the spread first keeps the squares in range, whatever the units.
-    for row in range(rows):
-        for j in range(columns):
-            value = (values[row, j] - mean[j]) / spread[j]
-            values[row, j] = value
-            squares[j] += value * value
-    for j in range(columns):
-        squares[j] = 1.0 / math.sqrt(squares[j])
-    for row in range(rows):
-        for j in range(columns):
-            values[row, j] *= squares[j]
+
+
+@kernel
+def standardise(values: Floats, order: Indices, mean: Floats, scale: Floats, out: Floats) -> None:
+    """Fill `out` with the columns that `order` lists, each centred and then scaled."""
+    origin = values[0]
+    for row in range(len(values)):
+        source, target = values[row], out[row]
+        for j in range(len(order)):
+            column = np.uint64(order[j])
+            target[j] = source[column] - origin[column]
+        for j in range(len(order)):
+            target[j] = (target[j] - mean[j]) * scale[j]
+
+
+@kernel
+def rescale(matrix: Floats, scale: Floats) -> None:
+    """Multiply each row and each column by its scale, in place."""
+    for i in range(len(scale)):
+        row = matrix[i]
+        for j in range(len(scale)):
+            row[j] *= scale[i] * scale[j]

@@ -9,7 +9,7 @@ from causaldsl.discovery.workers import Workers
 from causaldsl.errors import DataError
 from causaldsl.kernels.arrays import Flags, Floats, Indices
 from causaldsl.kernels.partial_correlation import DETERMINED, PLANES, least_correlations
-from causaldsl.kernels.standardise import standardise
+from causaldsl.kernels.standardise import measure_columns, rescale, standardise
 from causaldsl.tables.table import Table, listing
 
 _FEWEST_ROWS = 4
@@ -45,10 +45,10 @@ class FisherZ:
             squares = self._correlation[batch.owners, batch.members] ** 2
         else:
             squares = self._least_correlations(batch, sets)
-        scores = np.arctanh(np.sqrt(np.minimum(squares, 1 - DETERMINED)))
-        scores *= math.sqrt(max(self._rows - size - 3, 0))
-        scores[squares == np.inf] = np.inf
-        return Outcomes(scores, sets)
+        tested = np.flatnonzero(squares < np.inf)
+        z = np.arctanh(np.sqrt(np.minimum(squares[tested], 1 - DETERMINED)))
+        squares[tested] = z * math.sqrt(max(self._rows - size - 3, 0))
+        return Outcomes(squares, sets)
 
     def _least_correlations(self, batch: Batch, sets: Indices) -> Floats:
         size = sets.shape[1]
@@ -79,11 +79,11 @@ class FisherZ:
 
 def correlations(table: Table, names: tuple[str, ...]) -> Floats:
     """The correlation matrix of the named columns, whatever their units and origins."""
-    values = table.copy_of(names)
-    origin = np.abs(values[0])
-    spread, mean, squares = np.zeros((3, len(names)))
+    values, order = np.ascontiguousarray(table.values), table.places_of(names)
+    mean, spread = np.zeros((2, values.shape[1]))
     with np.errstate(all="ignore"):  # The columns that would warn are refused below.
-        standardise(values, spread, mean, squares)
+        measure_columns(values, mean, spread)
+    mean, spread, origin = mean[order], spread[order], np.abs(values[0, order])
     faults = {
         "no test can use a constant column": spread <= np.maximum(origin * _ROUNDING, 1e-300),
         "values are too far apart to compute with in": spread > 1e300,
@@ -91,4 +91,9 @@ def correlations(table: Table, names: tuple[str, ...]) -> Floats:
     for fault, columns in faults.items():
         if columns.any():
             raise DataError(f"{fault}: {listing([names[j] for j in np.flatnonzero(columns)])}")
-    return values.T @ values
+    centred = np.empty((table.rows, len(names)))
+    standardise(values, order, mean, 1 / spread, centred)
+    gram: Floats = centred.T @ centred
+    scale = 1 / np.sqrt(gram.diagonal())
+    rescale(gram, scale)
+    return gram

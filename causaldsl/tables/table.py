@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causaldsl.errors import DataError, LimitError
-from causaldsl.kernels.arrays import Floats
+from causaldsl.kernels.arrays import Floats, Indices
 
 MAX_COLUMNS = 20_000
 _MOST_LISTED = 10
@@ -25,10 +25,10 @@ class Table:
         """The number of rows."""
         return len(self.values)
 
-    def copy_of(self, names: Sequence[str]) -> Floats:
-        """The named columns, in a new row-major array."""
+    def places_of(self, names: Sequence[str]) -> Indices:
+        """The numbers of the named columns."""
         place = {name: j for j, name in enumerate(self.names)}
-        return np.ascontiguousarray(self.values.take([place[name] for name in names], axis=1))
+        return np.array([place[name] for name in names])
 
 
 def make_table(names: Sequence[str], values: Floats, locate: Callable[[int], str]) -> Table:

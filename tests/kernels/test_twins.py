@@ -7,7 +7,7 @@ import pytest
 from support.gaussian import partial_correlation, random_dag, sample
 
 from causaldsl.kernels.partial_correlation import PLANES, least_correlations
-from causaldsl.kernels.standardise import standardise
+from causaldsl.kernels.standardise import measure_columns, rescale, standardise
 
 
 def run(correlation, groups, size):
@@ -69,7 +69,10 @@ def test_a_determined_variable_is_reported(centre, members, size, padding):
 def test_standardise(unit, origin):
     data = np.random.default_rng(0).normal(size=(30, 19))
     values = data * unit + origin
-    spread, mean, squares = np.zeros((3, 19))
-    standardise(values, spread, mean, squares)
-    assert values == pytest.approx((data - data.mean(0)) / data.std(0) / 30**0.5, abs=1e-9)
+    (mean, spread), order, out = np.zeros((2, 19)), np.arange(19)[::-1].copy(), np.empty((30, 19))
+    measure_columns(values, mean, spread)
     assert spread / unit == pytest.approx(abs(data - data[0]).max(0))
+    standardise(values, order, mean[order], 1 / spread[order], out)
+    gram = out.T @ out
+    rescale(gram, gram.diagonal() ** -0.5)
+    assert gram == pytest.approx(np.corrcoef(data[:, order].T), abs=1e-9)
