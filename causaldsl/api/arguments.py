@@ -1,0 +1,52 @@
+"""Arguments that name variables: one name, or a collection of names."""
+
+from collections.abc import Iterable
+from itertools import combinations
+from typing import TypeAlias
+
+from causaldsl.errors import UsageError, unknown
+from causaldsl.graphs.graph import Nodes
+from causaldsl.ir.model import Model
+
+Names: TypeAlias = str | Iterable[str]
+
+
+def variables(
+    model: Model,
+    names: Names,
+    role: str,
+    *,
+    empty: bool = False,
+    latent: bool = False,
+    selection: bool = False,
+) -> Nodes:
+    """The names as a set of the model's observed variables. `role` names the argument in errors.
+
+    `empty`, `latent` and `selection` allow no name at all, latents and selection nodes.
+    """
+    graph, chosen = model.graph, _as_set(names, role)
+    if not (chosen or empty):
+        raise UsageError(f"{role} needs at least one variable")
+    for name in sorted(chosen):
+        if name not in graph:
+            raise UsageError(f"in {role}: {unknown('variable', name, graph.nodes)}")
+        if name in graph.latent and not latent:
+            raise UsageError(f"{role} cannot hold '{name}', which is latent")
+        if name in graph.selection and not selection:
+            raise UsageError(f"{role} cannot hold '{name}', which is a selection node")
+    return chosen
+
+
+def check_disjoint(**roles: Nodes) -> None:
+    """Refuse a variable that stands in two of the arguments."""
+    for first, second in combinations(roles, 2):
+        if shared := roles[first] & roles[second]:
+            raise UsageError(f"'{min(shared)}' cannot be in both {first} and {second}")
+
+
+def _as_set(names: Names, role: str) -> Nodes:
+    listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+    for name in listed:
+        if not isinstance(name, str):
+            raise UsageError(f"{role} takes a name or a collection of names, not {name!r}")
+    return frozenset(listed)
