@@ -8,7 +8,21 @@ from typing import TYPE_CHECKING
 from causaldsl.lazy import resolve as _resolve
 
 if TYPE_CHECKING:
+    from causaldsl.api.adjustment import adjust as adjust
+    from causaldsl.api.adjustment import adjustment_sets as adjustment_sets
+    from causaldsl.api.adjustment import backdoor_set as backdoor_set
+    from causaldsl.api.adjustment import frontdoor_sets as frontdoor_sets
+    from causaldsl.api.adjustment import instruments as instruments
+    from causaldsl.api.adjustment import is_adjustment_set as is_adjustment_set
     from causaldsl.api.discovery import discover as discover
+    from causaldsl.api.graphs import compare as compare
+    from causaldsl.api.graphs import implications as implications
+    from causaldsl.api.graphs import is_ancestral as is_ancestral
+    from causaldsl.api.graphs import is_legal as is_legal
+    from causaldsl.api.graphs import is_maximal as is_maximal
+    from causaldsl.api.graphs import markov_equivalent as markov_equivalent
+    from causaldsl.api.graphs import project as project
+    from causaldsl.api.graphs import separated as separated
     from causaldsl.api.identification import identify as identify
     from causaldsl.api.identification import verify as verify
     from causaldsl.api.models import load as load
@@ -28,7 +42,11 @@ if TYPE_CHECKING:
     from causaldsl.ir.model import Model as Model
 
 _EXPORTS = {
+    "api.adjustment": "adjust adjustment_sets backdoor_set frontdoor_sets instruments "
+    "is_adjustment_set",
     "api.discovery": "discover",
+    "api.graphs": "compare implications is_ancestral is_legal is_maximal markov_equivalent "
+    "project separated",
     "api.identification": "identify verify",
     "api.models": "load parse",
     "discovery.result": "Discovery",

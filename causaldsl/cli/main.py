@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import causaldsl
-from causaldsl.cli import discovery, identification, models
+from causaldsl.cli import adjustment, discovery, graphs, identification, models
 from causaldsl.errors import CausalDslError, CausalDslWarning, ModelError
 
 app = typer.Typer(
@@ -20,7 +20,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (models.check, identification.identify, identification.verify, discovery.discover):
+for command in (
+    models.check,
+    identification.identify,
+    identification.verify,
+    *graphs.COMMANDS,
+    adjustment.adjust,
+    discovery.discover,
+):
     app.command()(command)
 
 

@@ -18,6 +18,13 @@ PRINTERS: dict[str, dict[str, str]] = {
         "text": "reporting.identification_text:print_identification",
         "latex": "reporting.identification_latex:print_identification",
     },
+    "AdjustmentTest": {"text": "reporting.adjustment_text:print_test"},
+    "Advice": {"text": "reporting.adjustment_text:print_advice"},
+    "Projection": dict.fromkeys(("text", "scm"), "reporting.graph_text:print_projection"),
+    "Comparison": {"text": "reporting.graph_text:print_comparison"},
+    "SeparationTest": {"text": "reporting.graph_text:print_separation"},
+    "Verdict": {"text": "reporting.graph_text:print_verdict"},
+    "Implications": {"text": "reporting.implications_text:print_implications"},
     "Verification": {"text": "reporting.identification_text:print_verification"},
 }
 

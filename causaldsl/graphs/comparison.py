@@ -1,0 +1,168 @@
+"""How far a graph is from the truth, once both are of one kind."""
+
+from collections.abc import Set
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from causaldsl.display import Displayable
+from causaldsl.errors import UsageError
+from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.graphs.marks import ENDS, Marks
+from causaldsl.graphs.projection import CLASS_KINDS, PATTERN_KINDS, PROJECTIONS, as_cpdag, as_mag
+
+AS_DRAWN = "drawn"
+_WITH_KNOWLEDGE = {"cpdag": "pdag", "pag": "pmg"}
+_MOST_NAMES = 20
+
+
+class Difference(NamedTuple):
+    """The edges that each graph has on one pair. Only an ADMG can have two."""
+
+    found: tuple[Edge, ...]
+    truth: tuple[Edge, ...]
+
+
+class Score(NamedTuple):
+    """How many things are in both graphs, in the found one, and in the true one."""
+
+    correct: int
+    found: int
+    true: int
+
+    @property
+    def precision(self) -> float | None:
+        """The share of those found that are true; None if none was found."""
+        return self.correct / self.found if self.found else None
+
+    @property
+    def recall(self) -> float | None:
+        """The share of the true ones that were found; None if none is true."""
+        return self.correct / self.true if self.true else None
+
+    def to_dict(self) -> dict[str, object]:
+        """The counts and the shares as JSON data."""
+        return self._asdict() | {"precision": self.precision, "recall": self.recall}
+
+
+@dataclass(frozen=True)
+class Comparison(Displayable):
+    """Where two graphs differ. `compared` says in words which forms of them were compared."""
+
+    compared: tuple[str, str]
+    differences: tuple[Difference, ...]
+    adjacencies: Score
+    arrowheads: Score
+
+    @property
+    def shd(self) -> int:
+        """The structural Hamming distance: the number of pairs whose edges differ in any way."""
+        return len(self.differences)
+
+    def to_dict(self) -> dict[str, object]:
+        """The comparison as JSON data."""
+        return {
+            "compared": dict(zip(Difference._fields, self.compared, strict=True)),
+            "shd": self.shd,
+            "adjacencies": self.adjacencies.to_dict(),
+            "arrowheads": self.arrowheads.to_dict(),
+            "differences": [
+                {"found": list(map(list, found)), "truth": list(map(list, truth))}
+                for found, truth in self.differences
+            ],
+        }
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {' with '.join(self.compared)}: SHD {self.shd}>"
+
+
+def compare_graphs(found: Graph, truth: Graph, kind: str | None) -> Comparison:
+    """Compare two legal graphs as `kind`: by default, the most detailed that both of them have."""
+    if unshared := unshared_nodes(found, truth, ("the found graph", "the truth")):
+        raise UsageError(unshared)
+    if kind == AS_DRAWN and (strays := set(found.nodes) ^ set(truth.nodes)):
+        raise UsageError(f"as drawn, only one of the graphs has {_listing(strays)}")
+    level, keeps_knowledge = kind or _common_kind(found, truth), kind is None
+    first, first_name = _form(found, truth, "found", level, keeps_knowledge)
+    second, second_name = _form(truth, found, "true", level, keeps_knowledge)
+    return Comparison(
+        (first_name, second_name),
+        differences(first, second),
+        _score(_by_pair(first).keys(), _by_pair(second).keys()),
+        _score(_arrowheads(first), _arrowheads(second)),
+    )
+
+
+def differences(found: Graph, truth: Graph) -> tuple[Difference, ...]:
+    """The pairs on which the edges differ, in order of their names."""
+    mine, theirs = _by_pair(found), _by_pair(truth)
+    both = (Difference(mine.get(pair, ()), theirs.get(pair, ())) for pair in sorted(mine | theirs))
+    return tuple(each for each in both if each.found != each.truth)
+
+
+def unshared_nodes(first: Graph, second: Graph, titles: tuple[str, str]) -> str | None:
+    """A sentence that names the observed nodes that only one of the graphs has, if any."""
+    mine, theirs = set(first.observed), set(second.observed)
+    sides = zip(titles, (mine - theirs, theirs - mine), strict=True)
+    parts = [f"only {title} observes {_listing(own)}" for title, own in sides if own]
+    return f"the graphs have different variables: {'; '.join(parts)}" if parts else None
+
+
+def _listing(names: Set[str]) -> str:
+    rest = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+    return ", ".join(f"'{name}'" for name in sorted(names)[:_MOST_NAMES]) + rest
+
+
+def _common_kind(found: Graph, truth: Graph) -> str:
+    if found.is_diagram and truth.is_diagram and found.selection == truth.selection:
+        return AS_DRAWN if found.latent == truth.latent else "admg"
+    if found.kind not in CLASS_KINDS and truth.kind not in CLASS_KINDS:
+        return "mag"
+    if all(graph.is_diagram or graph.kind in PATTERN_KINDS for graph in (found, truth)):
+        with suppress(UsageError):  # A diagram's latents can leave it without a CPDAG.
+            as_cpdag(truth if truth.is_diagram else found)
+            return "cpdag"
+    return "pag"
+
+
+def _form(
+    graph: Graph, other: Graph, role: str, level: str, keeps_knowledge: bool
+) -> tuple[Graph, str]:
+    """The graph as it is to be compared, and a description of that."""
+    name = f"the {role} {graph.kind.upper()}"
+    refined = _WITH_KNOWLEDGE.get(level) if keeps_knowledge else None
+    if level == AS_DRAWN or (graph.kind in (level, refined) and not graph.latent):
+        return graph, name
+    try:
+        projected, name = PROJECTIONS[level](graph), f"the {level.upper()} of {name}"
+    except UsageError as error:
+        raise UsageError(f"for the {role} graph, {error}") from None
+    if other.kind == refined and graph.kind not in CLASS_KINDS:
+        name += f", oriented wherever the {other.kind.upper()} is"
+        return _oriented_as_far_as(other, projected, as_mag(graph)), name
+    return projected, name
+
+
+def _oriented_as_far_as(other: Graph, summary: Graph, member: Graph) -> Graph:
+    """The class, with the member's own mark wherever knowledge has decided one in `other`."""
+    marks, true, decided = Marks.of(summary), Marks.of(member), Marks.of(other)
+    for b in summary.nodes:
+        for a in marks.circles[b] & (decided.heads[b] | decided.tails[b]):
+            marks.put(a, b, true.mark(a, b))
+    return marks.to_graph(other.kind)
+
+
+def _by_pair(graph: Graph) -> dict[tuple[str, str], tuple[Edge, ...]]:
+    edges: dict[tuple[str, str], tuple[Edge, ...]] = {}
+    for a, link, b in graph.edges:
+        pair = min(a, b), max(a, b)
+        edges[pair] = (*edges.get(pair, ()), (a, link, b))
+    return edges
+
+
+def _arrowheads(graph: Graph) -> set[tuple[str, str]]:
+    return {(a, b) for a in graph.nodes for link, b in graph.around[a] if ENDS[link][1] == "head"}
+
+
+def _score(found: Set[tuple[str, str]], truth: Set[tuple[str, str]]) -> Score:
+    return Score(len(found & truth), len(found), len(truth))

@@ -1,0 +1,152 @@
+"""From any kind of graph to another, with the paths behind the edges that this adds."""
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from types import MappingProxyType
+
+from causaldsl.errors import UsageError
+from causaldsl.graphs.cpdag import cpdag_of, dag_in
+from causaldsl.graphs.equivalence import equivalence_class
+from causaldsl.graphs.flaws import show
+from causaldsl.graphs.graph import Edge, Graph, Link
+from causaldsl.graphs.inducing import inducing_path
+from causaldsl.graphs.latent_projection import hidden_path, latent_projection
+from causaldsl.graphs.mag import mag_of
+from causaldsl.graphs.meek import close_pdag
+from causaldsl.graphs.members import consequences, find_member
+from causaldsl.graphs.pag import mag_in
+from causaldsl.graphs.reach import Path
+from causaldsl.graphs.zhang import ZHANG
+
+PATTERN_KINDS = ("cpdag", "pdag")
+CLASS_KINDS = (*PATTERN_KINDS, "pag", "pmg")
+
+
+class Projection(Graph):
+    """A graph that remembers the one it was projected from, and equals any with the same edges."""
+
+    source: Graph
+
+    def __init__(self, graph: Graph, source: Graph) -> None:
+        vars(self).update(vars(graph), source=source)
+
+    @cached_property
+    def _paths(self) -> dict[Edge, Path]:
+        if not self.source.is_diagram:
+            return {}
+        origins = _Origins(self.source)
+        if self.is_diagram:
+            drawn = set(self.source.edges)
+            return {edge: origins.hidden(edge) for edge in self.edges if edge not in drawn}
+        joined = {frozenset(edge[::2]) for edge in self.source.edges}
+        return {e: origins.inducing(e) for e in self.edges if frozenset(e[::2]) not in joined}
+
+    @property
+    def paths(self) -> Mapping[Edge, Path]:
+        """For each edge that the source lacks, the hidden or inducing path that put it there."""
+        return MappingProxyType(self._paths)
+
+    def to_dict(self) -> dict[str, object]:
+        """The graph as JSON data, with the path behind each new edge."""
+        paths = [{"edge": list(edge), **path_data(path)} for edge, path in self.paths.items()]
+        return super().to_dict() | {"paths": paths}
+
+
+def path_data(path: Path) -> dict[str, object]:
+    """A path as JSON data."""
+    return {"nodes": list(path.nodes), "links": list(path.links)}
+
+
+class _Origins:
+    """Looks among a pair's hidden causes first, so as not to visit a latent's other children."""
+
+    def __init__(self, diagram: Graph) -> None:
+        self._diagram = diagram
+        links: tuple[Link, ...] = ("<-", "<->")
+        self._into = {k: {v: set(diagram.linked(v, k)) for v in diagram.nodes} for k in links}
+
+    def hidden(self, edge: Edge) -> Path:
+        path = hidden_path(self._near(edge), edge, self._diagram.latent)
+        assert path is not None
+        return path
+
+    def inducing(self, edge: Edge) -> Path:
+        a, _, b = edge
+        path = inducing_path(self._near(edge), a, b) or inducing_path(self._diagram, a, b)
+        assert path is not None
+        return path
+
+    def _near(self, edge: Edge) -> Graph:
+        latent, near = self._diagram.latent, set(edge[::2])
+        layer = set(near)
+        while layer := {p for node in layer for p in self._into["<-"][node] & latent} - near:
+            near |= layer
+        edges = [(v, k, p) for k, into in self._into.items() for v in near for p in into[v] & near]
+        return Graph("admg", near, edges, latent & near)
+
+
+def as_admg(graph: Graph) -> Graph:
+    """The latent projection of a diagram, or of the only DAG of a class."""
+    if graph.kind in PATTERN_KINDS:
+        graph = _only_member(graph, "ADMG")
+    if not graph.is_diagram:
+        raise UsageError(
+            f"a {graph.kind.upper()} has no one ADMG: it does not say which of its edges are "
+            "direct causes, and which stand for confounding or inducing paths"
+        )
+    return latent_projection(graph)
+
+
+def as_mag(graph: Graph) -> Graph:
+    """The MAG of a diagram, or of the only member of a class."""
+    if graph.kind in CLASS_KINDS:
+        graph = _only_member(graph, "MAG")
+    return mag_of(graph) if graph.is_diagram else graph
+
+
+def as_cpdag(graph: Graph) -> Graph:
+    """The class of the DAGs on the observed nodes that have exactly the graph's separations."""
+    if graph.kind == "dag" and not (graph.latent or graph.selection):
+        return cpdag_of(graph)
+    if graph.kind in PATTERN_KINDS:
+        return cpdag_of(member_of(graph))
+    pag = equivalence_class(graph)
+    for edge in pag.edges:
+        if edge[1] in ("<->", "--"):
+            cause = "a hidden common cause" if edge[1] == "<->" else "selection"
+            raise UsageError(
+                "there is no CPDAG: no DAG on the observed variables has the same separations, "
+                f"since they force {show(edge)}, which takes {cause}; the PAG can show that"
+            )
+    # This member has no bidirected or undirected edge that the PAG lacks, so it is a DAG.
+    return cpdag_of(member_of(pag))
+
+
+PROJECTIONS = {"admg": as_admg, "mag": as_mag, "cpdag": as_cpdag, "pag": equivalence_class}
+
+
+def member_of(graph: Graph) -> Graph:
+    """A diagram or MAG with the separations of a legal graph: the graph itself if it is one."""
+    return _member(graph) if graph.kind in CLASS_KINDS else graph
+
+
+@lru_cache(maxsize=4)  # Users ask many questions of one graph in a row.
+def _member(graph: Graph) -> Graph:
+    if graph.kind == "pmg":
+        equivalence_class(graph)  # Refuses one whose members differ in their separations.
+    member = {"pag": mag_in, "pmg": find_member}.get(graph.kind, dag_in)(graph)
+    assert isinstance(member, Graph)
+    return member
+
+
+def _only_member(graph: Graph, wanted: str) -> Graph:
+    is_pattern = graph.kind in PATTERN_KINDS
+    closed = close_pdag(graph) if is_pattern else consequences(graph, ZHANG)
+    assert isinstance(closed, Graph)
+    for edge in closed.edges:
+        if edge[1] == "--" if is_pattern else "o" in edge[1]:
+            raise UsageError(
+                f"this {graph.kind.upper()} has no one {wanted}: it stands for several graphs, "
+                f"and leaves {show(edge)} open"
+            )
+    return Graph("dag" if is_pattern else "mag", graph.nodes, closed.edges)
