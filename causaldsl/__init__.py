@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from causaldsl.api.adjustment import instruments as instruments
     from causaldsl.api.adjustment import is_adjustment_set as is_adjustment_set
     from causaldsl.api.discovery import discover as discover
+    from causaldsl.api.formats import convert as convert
+    from causaldsl.api.formats import from_matrix as from_matrix
+    from causaldsl.api.formats import from_networkx as from_networkx
+    from causaldsl.api.formats import to_matrix as to_matrix
+    from causaldsl.api.formats import to_networkx as to_networkx
     from causaldsl.api.graphs import compare as compare
     from causaldsl.api.graphs import implications as implications
     from causaldsl.api.graphs import is_ancestral as is_ancestral
@@ -47,6 +52,7 @@ _EXPORTS = {
     "api.discovery": "discover",
     "api.graphs": "compare implications is_ancestral is_legal is_maximal markov_equivalent "
     "project separated",
+    "api.formats": "convert from_matrix from_networkx to_matrix to_networkx",
     "api.identification": "identify verify",
     "api.models": "load parse",
     "discovery.result": "Discovery",

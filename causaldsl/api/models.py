@@ -10,6 +10,7 @@ from typing import TypeAlias
 from charset_normalizer import from_bytes
 
 from causaldsl.errors import CausalDslWarning, FileError, UsageError
+from causaldsl.formats.registry import format_named, format_of
 from causaldsl.graphs.graph import Graph
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query, QueryName
@@ -25,22 +26,25 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32"]
 _MODEL_TEXT = re.compile(r"\n|->|<-|:=")
 
 
-def parse(text: str, *, name: str = "<text>") -> Model:
-    """The model that .scm text describes. `name` stands for the file in messages.
+def parse(text: str, *, name: str = "<text>", format: str = "scm") -> Model:
+    """The model that text describes. `name` stands for the file in messages.
 
     Raises a `ModelError` with every error. Warnings are issued as `CausalDslWarning`.
     """
     if not isinstance(text, str):
         raise UsageError(f"parse takes a model's text, not {_kind(text)}; load reads a file")
-    return _announced(parse_model(text, name))
+    return _announced(_compile(text, name, format))
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """The model in an .scm file. Errors and warnings are those of `parse`."""
-    return _announced(_read(path))
+def load(path: str | os.PathLike[str], format: str | None = None) -> Model:
+    """The model in an .scm file or another tool's. Errors and warnings are those of `parse`.
+
+    Without `format`, the file's opening or its extension tells. A matrix always needs it.
+    """
+    return _announced(_read(path, format))
 
 
-def load_bytes(data: bytes, name: str) -> Model:
+def load_bytes(data: bytes, name: str, format: str | None = None) -> Model:
     """The model in a file's contents. Its warnings are only kept in `Model.warnings`."""
     check_size(len(data), name)
     decoded = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
@@ -49,7 +53,15 @@ def load_bytes(data: bytes, name: str) -> Model:
             f"{name} is not text, or its encoding is neither UTF-8 nor UTF-16 with a byte order "
             "mark; save the model as UTF-8"
         )
-    return parse_model(text, name)
+    return _compile(text, name, format_of(text, name) if format is None else format)
+
+
+def _compile(text: str, name: str, format: str) -> Model:
+    if (style := format_named(format)) == "scm":
+        return parse_model(text, name)
+    from causaldsl.formats.exchange import read_as
+
+    return read_as(style, text, name)
 
 
 def as_model(model: ModelLike) -> Model:
@@ -90,7 +102,7 @@ def _only_query(model: Model) -> Query:
     return model.queries[0]
 
 
-def _read(path: str | os.PathLike[str]) -> Model:
+def _read(path: str | os.PathLike[str], format: str | None = None) -> Model:
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"load takes the path of a file, not {_kind(path)}")
     file = Path(path)
@@ -104,7 +116,7 @@ def _read(path: str | os.PathLike[str]) -> Model:
             raise UsageError("this is a model's text, not a path; read it with parse") from None
         reason = getattr(error, "strerror", None) or str(error)
         raise FileError(f"cannot read {file}: {reason.lower()}") from None
-    return replace(load_bytes(data, str(file)), path=file)
+    return replace(load_bytes(data, str(file), format), path=file)
 
 
 def _announced(model: Model) -> Model:

@@ -5,12 +5,17 @@ from typing import Annotated
 
 import typer
 
+from causaldsl.formats.registry import split_format
 from causaldsl.ir.model import Model
 
 STANDARD_STREAM = "-"
 
 ModelFile = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A model file, or - for standard input.")
+    str,
+    typer.Argument(
+        metavar="MODEL",
+        help="An .scm file or another tool's; - is standard input. FORMAT:FILE names its format.",
+    ),
 ]
 QueryText = Annotated[
     list[str] | None,
@@ -19,13 +24,15 @@ QueryText = Annotated[
 Strict = Annotated[bool, typer.Option("--strict", help="Exit with status 1 on a negative answer.")]
 
 
-def read_model(file: str) -> Model:
-    """The model in a file or on standard input."""
+def read_model(argument: str, style: str | None = None) -> Model:
+    """The model in a file or on standard input, which may follow a format and a colon."""
     from causaldsl.api.models import load, load_bytes
 
+    prefix, file = split_format(argument)
+    style = style or prefix
     if file != STANDARD_STREAM:
-        return load(file)
-    model = load_bytes(sys.stdin.buffer.read(), "<stdin>")
+        return load(file, style)
+    model = load_bytes(sys.stdin.buffer.read(), "<stdin>", style)
     for warning in model.warnings:
         print(warning, file=sys.stderr)
     return model

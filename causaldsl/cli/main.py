@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for command in (
     models.check,
+    models.convert,
     identification.identify,
     identification.verify,
     *graphs.COMMANDS,

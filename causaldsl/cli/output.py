@@ -11,9 +11,11 @@ import typer
 
 from causaldsl.cli.inputs import STANDARD_STREAM
 from causaldsl.errors import FileError, UsageError, unknown
+from causaldsl.formats.registry import split_format
 from causaldsl.reporting.render import as_json
 
 FORMAT_OF_SUFFIX = {".json": "json", ".scm": "scm", ".tex": "latex", ".txt": "text"}
+_READER_GONE = 141  # What a shell reports for a program that SIGPIPE ended.
 
 Format = Annotated[
     str | None, typer.Option("--format", help="The output format; json always works.")
@@ -49,7 +51,7 @@ class Output:
         if self.style not in offered:
             raise unknown("format", self.style, offered)
         if self.path:
-            _check_destination(self.path, [Path(name) for name in inputs if name])
+            _check_destination(self.path, [Path(split_format(name)[1]) for name in inputs if name])
 
     def _implied_style(self, offered: Sequence[str]) -> str:
         suffix = self.path.suffix.lower() if self.path else ""
@@ -73,13 +75,23 @@ class Output:
     def write(self, text: str) -> None:
         """Write text; a file is replaced whole or not at all."""
         if self.path is None:
-            sys.stdout.write(text)
-            sys.stdout.flush()
+            _print(text)
             return
         try:
             _replace(self.path, text.encode())
         except OSError as error:
             raise FileError(f"cannot write {self.path}: {error.strerror}") from None
+
+
+def _print(text: str) -> None:
+    try:
+        # A stream of its own, so that nothing is left to fail again at exit.
+        with open(1, "wb", closefd=False) as stream:
+            stream.write(text.encode(errors="backslashreplace"))
+    except BrokenPipeError:
+        raise typer.Exit(_READER_GONE) from None
+    except OSError as error:
+        raise FileError(f"cannot write to standard output: {error.strerror}") from None
 
 
 def _check_destination(path: Path, inputs: Sequence[Path]) -> None:

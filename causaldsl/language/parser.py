@@ -19,7 +19,7 @@ def syntax_of(text: Text, start: Literal["model", "query_text"]) -> Tree[Token]:
     """The syntax tree, or a ModelError for the first place that cannot be read."""
     plain = plain_layout(text)
     try:
-        return _parser().parse(plain, start=start)
+        return parser_of("scm", "model", "query_text").parse(plain, start=start)
     except UnexpectedInput as error:
         raise text.failure(*explain(text, plain, error)) from None
 
@@ -30,17 +30,18 @@ def parts(tree: Tree[Token]) -> list[Any]:
 
 
 @cache
-def _parser() -> Lark:
-    rules = Path(grammar.__file__).with_name("scm.lark").read_text(encoding="utf-8")
-    return Lark(rules, parser="lalr", start=["model", "query_text"], cache=_cache_file())
+def parser_of(language: str, *starts: str) -> Lark:
+    """The LALR parser of one of the grammars, with its tables kept between runs."""
+    rules = Path(grammar.__file__).with_name(f"{language}.lark").read_text(encoding="utf-8")
+    return Lark(rules, parser="lalr", start=list(starts), cache=_cache_file(language))
 
 
-def _cache_file() -> str | Literal[False]:
+def _cache_file(language: str) -> str | Literal[False]:
     """Where lark keeps its tables. It rebuilds a file that is stale, cut short or unwritable."""
     with suppress(OSError, RuntimeError):
         folder = Path(user_cache_dir("causaldsl"))
         # Without a home the path is relative, and the tables are a pickle: never trust that.
         if folder.is_absolute():
             folder.mkdir(parents=True, exist_ok=True)
-            return str(folder / f"scm.{sys.implementation.cache_tag}.lark-tables")
+            return str(folder / f"{language}.{sys.implementation.cache_tag}.lark-tables")
     return False

@@ -1,0 +1,114 @@
+"""The attributes of nodes, edges and graphs that dagitty, DOT, GML and networkx share."""
+
+from collections.abc import Iterator, Mapping
+from typing import cast, get_args
+
+from causaldsl.formats.draft import Draft
+from causaldsl.formats.linear import slot_of, weights_of
+from causaldsl.graphs.graph import REVERSED, Edge, GraphKind, Link, Nodes
+from causaldsl.ir.formulas import Variable
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import ProbabilityOf, Query
+from causaldsl.language.names import shown
+from causaldsl.language.text import Place
+
+_ROLES = {
+    "latent": "latent",
+    "unobserved": "latent",
+    "selected": "selection",
+    "exposure": "exposure",
+    "outcome": "outcome",
+}
+_TRUTH = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["no", "false", "0"], False)
+_DOWHY_LATENT = "Unobserved Confounders"
+
+
+def read_node(draft: Draft, name: str, attributes: Mapping[str, str], place: Place) -> None:
+    """Note a node with its role, position and label."""
+    draft.node(name, place)
+    for key, value in attributes.items():
+        if key == "observed" or key in _ROLES:
+            if value.lower() not in _TRUTH:
+                draft.text.error(place, f"'{key}' is yes or no, not {shown(value)}")
+            elif _TRUTH[value.lower()] != (key == "observed"):
+                draft.mark(name, _ROLES.get(key, "latent"), place)
+        elif key == "pos":
+            draft.position(name, value.strip("!()[] ").split(","), place)
+        elif key == "label":
+            draft.symbols[name] = value
+        else:
+            draft.drop(f"the node attribute {shown(key)}", place)
+    if attributes.get("label") == _DOWHY_LATENT and "observed" not in attributes:
+        draft.mark(name, "latent", place)
+
+
+def read_edge(draft: Draft, edge: Edge, attributes: Mapping[str, str], place: Place) -> None:
+    """Note an edge, whose `link` attribute overrides its marks, with its coefficient."""
+    link = attributes.get("link", edge[1])
+    if link not in REVERSED:
+        raise draft.text.failure(place, f"a link is one of {' '.join(REVERSED)}, not {shown(link)}")
+    edge = draft.edge(edge[0], link, edge[2], place)
+    for key, value in attributes.items():
+        if key == "beta" and edge[1] in ("->", "<->"):
+            draft.weights[slot_of(edge)] = draft.number(value, place), draft.text.span(place)
+        elif key != "link":
+            draft.drop(f"the edge attribute {shown(key)}", place)
+
+
+def read_graph(draft: Draft, key: str, value: str, place: Place) -> None:
+    """Note an attribute of the whole graph, of which only its kind is kept."""
+    if key.lower() == "kind" and value.lower() in get_args(GraphKind):
+        draft.kinds = [cast(GraphKind, value.lower())]
+    else:
+        draft.drop(f"the graph attribute {shown(key)}", place)
+
+
+def effect_of(query: Query) -> tuple[Nodes, Nodes] | None:
+    """The exposures and outcomes of a query that is a plain P(y | do(x))."""
+    asked = query.formula
+    if not isinstance(asked, ProbabilityOf) or asked.given or asked.policies or not asked.do:
+        return None
+    outcomes = [e.name for e in asked.events if isinstance(e, Variable) and not e.under]
+    if len(outcomes) < len(asked.events) or any(action.value for action in asked.do):
+        return None
+    return frozenset(action.variable for action in asked.do), frozenset(outcomes)
+
+
+def node_attributes(model: Model) -> dict[str, dict[str, str]]:
+    """Each node's attributes."""
+    graph = model.graph
+    found: dict[str, dict[str, str]] = {node: {} for node in graph.nodes}
+    effects = filter(None, map(effect_of, model.queries))
+    x, y = min(effects, key=lambda sets: list(map(sorted, sets)), default=((), ()))
+    for node in graph.latent:
+        found[node]["observed"] = "no"
+    for key, nodes in ("selected", graph.selection), ("exposure", x), ("outcome", y):
+        for node in nodes:
+            found[node][key] = "yes"
+    for look in model.appearances:
+        if look.position:
+            found[look.variable]["pos"] = ",".join(map(repr, look.position))
+        if look.symbol:
+            found[look.variable]["label"] = look.symbol
+    return found
+
+
+def edge_attributes(model: Model) -> Iterator[tuple[Edge, dict[str, str]]]:
+    """Each edge with its coefficient, where that is a number."""
+    weights = weights_of(model)
+    for edge in model.graph.edges:
+        weight = weights.get(slot_of(edge))
+        yield edge, {"beta": repr(weight)} if isinstance(weight, float) else {}
+
+
+def arcs(model: Model) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """The edges for a tool that has only arrows.
+
+    Any other edge goes both ways with a `link`, so that such a tool never takes it for a cause.
+    """
+    for (a, link, b), attributes in edge_attributes(model):
+        ways: list[tuple[str, Link, str]] = [(a, link, b), (b, REVERSED[link], a)]
+        if link == "->":
+            yield a, b, attributes
+        else:
+            yield from ((start, end, attributes | {"link": way}) for start, way, end in ways)

@@ -1,0 +1,65 @@
+"""dagitty's graph syntax (Textor et al. 2016)."""
+
+import re
+from typing import cast
+
+from causaldsl.formats.attributes import edge_attributes, node_attributes, read_edge, read_node
+from causaldsl.formats.braces import QUOTABLE, Statements, quoted
+from causaldsl.formats.draft import Draft
+from causaldsl.formats.losses import check_names
+from causaldsl.graphs.graph import GraphKind, Link
+from causaldsl.ir.model import Model
+from causaldsl.language.names import shown
+from causaldsl.language.parser import parts
+
+_KINDS: dict[str, tuple[GraphKind, ...]] = {
+    "dag": ("admg", "dag"),
+    "pdag": ("cpdag", "pdag"),
+    "mag": ("mag",),
+    "pag": ("pag", "pmg"),
+}
+_ALIASES = {
+    **dict.fromkeys(["e", "source"], "exposure"),
+    **dict.fromkeys(["o", "target"], "outcome"),
+    **dict.fromkeys(["l", "u"], "latent"),
+    "s": "selected",
+    "a": "adjusted",
+}
+
+
+def read(draft: Draft) -> None:
+    """Read a graph. Without a header it is a `dag`."""
+    if re.search(r"^\s*\w[\w \t]*\s*\{", draft.text.content[:1000], re.MULTILINE):
+        header, body = parts(draft.syntax("dot"))
+        word = parts(header)[0]
+        if word not in _KINDS:
+            message = f"a dagitty graph is one of {', '.join(_KINDS)}, not {shown(str(word))}"
+            raise draft.text.failure(word, message)
+    else:
+        word, body = "dag", draft.syntax("dot", "body")
+    draft.kinds = _KINDS[word]
+    found = Statements(draft, ("graph",))
+    found.read(body, {})
+    for name, (attributes, place) in found.nodes.items():
+        read_node(draft, name, {_ALIASES.get(k, k): v for k, v in attributes.items()}, place)
+    for a, link, b, attributes in found.edges:
+        read_edge(draft, (a, cast(Link, link.replace("@", "o")), b), attributes, link)
+
+
+def write(model: Model, style: str) -> str:
+    """The graph with its flags, positions and coefficients."""
+    check_names(model.graph.nodes, rf"(?![^\x00-\x1f\x7f]*[\x00-\x1f\x7f]){QUOTABLE}", style)
+    header = next(word for word, kinds in _KINDS.items() if model.graph.kind in kinds)
+    lines = [quoted(name) + _flags(each) for name, each in node_attributes(model).items()]
+    for (a, link, b), attributes in edge_attributes(model):
+        lines.append(f"{quoted(a)} {link.replace('o', '@')} {quoted(b)}{_flags(attributes)}")
+    return "\n".join([f"{header} {{", *lines, "}\n"])
+
+
+def _flags(attributes: dict[str, str]) -> str:
+    flags = [
+        "latent" if key == "observed" else key if value == "yes" else f'{key}="{value}"'
+        for key, value in attributes.items()
+        if key != "label"
+    ]
+    return f" [{','.join(flags)}]" if flags else ""

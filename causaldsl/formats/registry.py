@@ -1,0 +1,82 @@
+"""The formats by name, and how a file's format is told. Each module loads on first use."""
+
+import re
+from pathlib import PurePath
+from typing import NamedTuple
+
+from causaldsl.errors import UsageError, unknown
+
+
+class Format(NamedTuple):
+    """Where a format's `read` and `write` are, and how its files are known.
+
+    `opening` is how their text starts, after any comments. No .scm text starts like that.
+    """
+
+    module: str
+    suffixes: tuple[str, ...] = ()
+    opening: str | None = None
+
+
+CONVENTIONS = ("pcalg-cpdag", "pcalg-pag", "causal-learn", "gcastle")
+FORMATS = {
+    "dagitty": Format("dagitty", (".dagitty",), r"(?:p?dag|mag|pag)(?:[ \t]+\w+)?\s*\{"),
+    "dot": Format(
+        "dot",
+        (".dot", ".gv"),
+        r'(?i:(?:strict\s+)?(?:digraph[\w\s]*(?:".*"\s*)?|graph(?:\s*|[ \t]+(?:\w+|".*") *)))\{',
+    ),
+    "gml": Format("gml", (".gml",), r"(?:(?:Creator|Version) .*\n)*graph\s*\["),
+    "tetrad": Format("tetrad", (), r"(?i:graph nodes:)"),
+    "tetrad-knowledge": Format("tetrad_knowledge", (), r"(?i:/knowledge)"),
+    "lavaan": Format(
+        "lavaan",
+        (".lav", ".lavaan"),
+        r"(?![\s\S]*->)[\w.+ \t]++(?:=~|~~|~[\w.+* \t-]++(?:[\r\n;#]|$))",
+    ),
+    "bif": Format("bif", (".bif",), r'network[\w\s."-]*\{'),
+    **dict.fromkeys(CONVENTIONS, Format("matrix")),
+}
+NAMES = ("scm", *FORMATS)
+FORMAT_OF_SUFFIX = {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
+NAME_THE_CONVENTION = (
+    "tools code edges in opposite ways, so an adjacency matrix needs the name of its convention: "
+    + ", ".join(CONVENTIONS)
+)
+
+_COMMENTS = r"(?:[\s\ufeff]|(?:#|//)[^\r\n]*+|/\*[\s\S]*?\*/)*+"
+_MATRIX_ROW = r"[\r\n][^\r\n#(){}:]*?(?:[,; \t]+-?\d(?:\.0*)?){2}\s*$"
+
+
+def format_named(name: object) -> str:
+    """The name of a format, checked."""
+    folded = str(name).lower()
+    if folded in ("matrix", "adjacency", "csv", "pcalg"):
+        raise UsageError(NAME_THE_CONVENTION)
+    if folded not in NAMES:
+        raise unknown("format", str(name), NAMES)
+    return folded
+
+
+def split_format(argument: str) -> tuple[str | None, str]:
+    """The format and the file of an argument such as `gcastle:found.csv`."""
+    prefix, colon, file = argument.partition(":")
+    return (prefix, file) if colon and prefix in NAMES else (None, argument)
+
+
+def format_of(content: str, file: str) -> str:
+    """The format that a file's opening or else its extension shows."""
+    suffix = PurePath(file).suffix.lower()
+    if suffix == ".scm":
+        return "scm"
+    for name, each in FORMATS.items():
+        if each.opening and re.match(f"{_COMMENTS}(?:{each.opening})", content):
+            return name
+    if suffix in FORMAT_OF_SUFFIX:
+        return FORMAT_OF_SUFFIX[suffix]
+    if suffix in (".csv", ".tsv") or re.search(_MATRIX_ROW, content[-200:]):
+        raise UsageError(
+            f"{file} is a table, not a model; {NAME_THE_CONVENTION}. Write CONVENTION:FILE in a "
+            "command, or give load a format"
+        )
+    return "scm"
