@@ -1,35 +1,99 @@
-"""Front-door sets (Pearl 1995), found as in Jeong, Tian and Bareinboim 2022."""
+"""Front-door sets (Pearl 1995), found and listed as in Jeong, Tian and Bareinboim 2022.
 
-from causaldsl.graphs.graph import NO_NODES, Graph, Link, Nodes
-from causaldsl.graphs.reach import Search, ancestors
-from causaldsl.graphs.separation import open_given
-from causaldsl.graphs.subsets import shrink
+Such a set cuts every causal path from x to y, has no open back door from x, and has none to y
+once x is given.
+"""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
-def largest_frontdoor_set(graph: Graph, x: Nodes, y: Nodes, allowed: Nodes) -> Nodes | None:
-    """The union of all front-door sets within `allowed`, which is one itself."""
-    behind_x = Search(graph, x, open_given(NO_NODES, cut_out_of=x)).reached()
-    mediators = allowed - behind_x - y
-    while confounded := mediators & _back_doors(graph, x, y, mediators):
-        mediators -= confounded
-    return None if x & ancestors(graph, y, avoiding=mediators) else mediators
+from causaldsl.errors import LimitError
+from causaldsl.graphs.effect import Effect
+from causaldsl.graphs.graph import NO_NODES, Link, Nodes
+from causaldsl.graphs.possibilities import POSSIBLY_CAUSED
+from causaldsl.graphs.reach import descendants
+from causaldsl.graphs.subsets import depth_first, sets_between, shrink
 
-
-def minimal_frontdoor_set(graph: Graph, x: Nodes, y: Nodes, allowed: Nodes) -> Nodes | None:
-    """A front-door set within `allowed` that has no smaller one inside it."""
-    largest = largest_frontdoor_set(graph, x, y, allowed)
-    if largest is None:
-        return None
-    return shrink(
-        sorted(largest), lambda rest: largest_frontdoor_set(graph, x, y, rest) is not None
-    )
+MAX_MISSES = 10_000
 
 
-def _back_doors(graph: Graph, x: Nodes, y: Nodes, mediators: Nodes) -> Nodes:
-    """What y reaches given x. A mediator that is reached is lost, so the walk goes on past it."""
-    is_open = open_given(x)
+@dataclass(frozen=True)
+class FrontDoor:
+    """The front-door sets of an effect."""
 
-    def passes(came: Link | None, node: str, link: Link, other: str) -> bool:
-        return not (link == "<-" and other in mediators) and is_open(came, node, link, other)
+    effect: Effect
 
-    return Search(graph, y, passes).reached()
+    @cached_property
+    def _candidates(self) -> Nodes | None:
+        """The formula reads the joint of x, y and the set, so selection must leave that alone."""
+        effect = self.effect
+        biased = frozenset(effect.possible.connected(effect.selected))
+        behind_x = effect.possible.connected(effect.x, cut_out_of=effect.x)
+        return (
+            None
+            if biased & (effect.x | effect.y)
+            else effect.covariates.difference(biased, behind_x)
+        )
+
+    def largest(self, allowed: Nodes, required: Nodes = NO_NODES) -> Nodes | None:
+        """The union of all the sets within `allowed`, which is one itself."""
+        if self._candidates is None:
+            return None
+        possible, x, y = self.effect.possible, self.effect.x, self.effect.y
+        mediators = allowed & self._candidates
+        while lost := mediators.intersection(possible.connected(y, x, cut_out_of=mediators)):
+            # A back door leads on through a node that is out of the set.
+            mediators -= descendants(possible.marked, lost, avoiding=x)
+        first = {b for _, _, b in self.effect.first_steps}
+        bypassed = first & (possible.ancestors(y, mediators | x))
+        return None if bypassed or not required <= mediators else mediators
+
+    def minimal(self, allowed: Nodes, required: Nodes = NO_NODES) -> Nodes | None:
+        """A set with the required nodes that has no smaller such set inside it."""
+        largest = self.largest(allowed, required)
+        if largest is None:
+            return None
+        possible, x, y = self.effect.possible, self.effect.x, self.effect.y
+        last = self._met_first(possible.ancestors(y, largest | x), largest, POSSIBLY_CAUSED)
+        largest = self.largest(last | required, required) or largest
+        # A node that alone cuts some causal path needs no trial.
+        before, after = possible.descendants(x, largest), possible.ancestors(y, largest | x)
+        sure = self._met_first(before, largest, ("->",)) & self._met_first(after, largest, ("<-",))
+        kept = required | sure if possible.graph.is_diagram else required
+        spare = sorted(largest - kept)
+        return kept | shrink(spare, lambda rest: self.largest(rest | kept, kept) is not None)
+
+    def _met_first(self, side: Nodes, mediators: Nodes, links: tuple[Link, ...]) -> Nodes:
+        linked = self.effect.possible.marked.linked
+        return mediators.intersection(other for node in side for other in linked(node, *links))
+
+    def sets(self, required: Nodes = NO_NODES, *, minimal: bool) -> Iterator[Nodes]:
+        """Every set that has the required nodes, or every one that is minimal among those."""
+        usable = self.largest(self.effect.covariates, required)
+        if usable is None:
+            return iter(())
+        return (
+            self._minimal_sets(usable, required)
+            if minimal
+            else sets_between(required, usable, self.minimal)
+        )
+
+    def _minimal_sets(self, allowed: Nodes, required: Nodes) -> Iterator[Nodes]:
+        """Any other minimal set lacks a node of this one; they divide by the first they lack."""
+
+        def others(state: tuple[Nodes, Nodes, Nodes]) -> Iterator[tuple[Nodes, Nodes, Nodes]]:
+            found, usable, kept = state
+            for node in sorted(found - kept):
+                if (other := self.minimal(usable - {node}, kept)) is not None:
+                    yield other, usable - {node}, kept
+                kept |= {node}
+
+        first, misses = self.minimal(allowed, required), 0
+        assert first is not None
+        for found, _, kept in depth_first((first, allowed, required), others):
+            if all(self.largest(found - {node}, required) is None for node in kept - required):
+                misses = 0
+                yield found
+            elif (misses := misses + 1) == MAX_MISSES:
+                raise LimitError(f"no further minimal front-door set among {MAX_MISSES:,} tried")

@@ -20,6 +20,15 @@ class Path:
     nodes: tuple[str, ...]
     links: tuple[Link, ...]
 
+    def without_loops(self) -> "Path":
+        """A walk cut down to a path. If the walk is open given some set, so is the path."""
+        last = {node: place for place, node in enumerate(self.nodes)}
+        places = [last[self.nodes[0]]]
+        while places[-1] < len(self.links):
+            places.append(last[self.nodes[places[-1] + 1]])
+        nodes = tuple(self.nodes[place] for place in places)
+        return Path(nodes, tuple(self.links[place] for place in places[:-1]))
+
     def __str__(self) -> str:
         steps = (f" {link} {node}" for link, node in zip(self.links, self.nodes[1:], strict=True))
         return self.nodes[0] + "".join(steps)

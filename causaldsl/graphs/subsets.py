@@ -1,7 +1,9 @@
-"""Small subsets that keep a monotone property."""
+"""Finding and listing subsets, given only a test or a way to find one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
+
+from causaldsl.graphs.graph import Nodes
 
 Item = TypeVar("Item")
 
@@ -26,3 +28,38 @@ def shrink(
         elif len(block) > 1:
             blocks += [block[len(block) // 2 :], block[: len(block) // 2]]
     return kept
+
+
+def depth_first(root: Item, children: Callable[[Item], Iterator[Item]]) -> Iterator[Item]:
+    """The items of a tree of any depth, each before its children."""
+    stack = [iter([root])]
+    while stack:
+        for item in stack[-1]:
+            yield item
+            stack.append(children(item))
+            break
+        else:
+            stack.pop()
+
+
+def sets_between(
+    required: Nodes, allowed: Nodes, find: Callable[[Nodes, Nodes], Nodes | None]
+) -> Iterator[Nodes]:
+    """Every set of a family, with polynomial delay, if `find(allowed, required)` can give one.
+
+    The others divide by the first node on which they differ from that one (Lawler 1972).
+    """
+
+    def differing(state: tuple[Nodes, Nodes, Nodes]) -> Iterator[tuple[Nodes, Nodes, Nodes]]:
+        found, usable, kept = state
+        for node in sorted(usable - kept):
+            bounds = (usable - {node}, kept) if node in found else (usable, kept | {node})
+            if (other := find(*bounds)) is not None:
+                yield other, *bounds
+            usable, kept = (usable, kept | {node}) if node in found else (usable - {node}, kept)
+
+    first = find(allowed | required, required)
+    if first is not None:
+        yield from (
+            state[0] for state in depth_first((first, allowed | required, required), differing)
+        )

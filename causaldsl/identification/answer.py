@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from causaldsl.graphs.graph import NO_NODES, Nodes
+from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
 from causaldsl.graphs.latent_projection import Margin
 from causaldsl.graphs.reach import ancestors
-from causaldsl.identification.calculus import Calculus, Goal
+from causaldsl.identification.calculus import Calculus, ClassCalculus, Goal
 from causaldsl.identification.checker import check_proof
 from causaldsl.identification.composition import compose_proof
 from causaldsl.identification.districts import find_obstacle
@@ -36,8 +36,6 @@ def answer(model: Model, query: Query) -> Identification:
 
 
 def _observed_joint(model: Model) -> Nodes:
-    if not model.graph.is_diagram:
-        raise OutOfReachError(f"identification in a {model.graph.kind.upper()} is not supported")
     observed = frozenset(model.graph.observed)
     if not any(replace(source, file=None) == Source(observed) for source in model.data):
         raise OutOfReachError(
@@ -52,11 +50,10 @@ def _decide(question: Identification, expression: Expression, observed: Nodes) -
     goals = dict.fromkeys(map(Goal.of, terms_in(expression)))
     if any(goal.variables & model.graph.selection for goal in goals):
         raise OutOfReachError("queries about selection nodes are not supported")
-    relevant = ancestors(model.graph, NO_NODES.union(*(goal.variables for goal in goals)))
-    calculus = Calculus(model.graph.subgraph(relevant))
+    calculus = _calculus_for(model.graph, NO_NODES.union(*(goal.variables for goal in goals)))
     solutions: dict[Goal, Solution] = {}
     for goal in goals:
-        outcome = _solve(calculus, goal, observed & relevant)
+        outcome = _solve(calculus, goal, observed.intersection(calculus.graph.nodes))
         if isinstance(outcome, Hedge):
             return _refusal(question, expression, outcome)
         solutions[goal] = outcome
@@ -67,7 +64,20 @@ def _decide(question: Identification, expression: Expression, observed: Nodes) -
     return replace(question, status="identified", proof=proof, method=method, through=through)
 
 
+def _calculus_for(graph: Graph, variables: Nodes) -> Calculus:
+    if graph.is_diagram:
+        return Calculus(graph.subgraph(ancestors(graph, variables)))
+    calculus = ClassCalculus(graph)
+    if edge := calculus.possible.selection_edge(variables):
+        raise OutOfReachError(f"{edge} shows that the data are selected, but not how")
+    return calculus
+
+
 def _solve(calculus: Calculus, goal: Goal, observed: Nodes) -> Solution | Hedge:
+    if not calculus.graph.is_diagram:
+        if named := textbook_solution(calculus, goal, observed):
+            return named
+        raise OutOfReachError("no adjustment or front-door set serves every diagram of the class")
     core, margin = calculus.core(goal), Margin(calculus.graph, observed)
     if obstacle := find_obstacle(margin, core):
         return small_hedge(margin, core, obstacle)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from causaldsl.errors import ProofError
 from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
-from causaldsl.graphs.reach import Search, ancestors
-from causaldsl.graphs.separation import INTO_FAR_END, is_separated, open_given
+from causaldsl.graphs.possibilities import POSSIBLY_CAUSAL, Possibilities
+from causaldsl.graphs.reach import Search
+from causaldsl.graphs.separation import INTO_FAR_END, open_given
 from causaldsl.identification.derivation import Separation
 from causaldsl.identification.expressions import Term
 
@@ -43,7 +44,7 @@ class Calculus:
     """Which terms the three rules equate in one causal diagram, and by which steps."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+        self.graph, self.possible = graph, Possibilities(graph)
         self._cores: dict[Goal, Goal] = {}
 
     def core(self, goal: Goal) -> Goal:
@@ -58,9 +59,7 @@ class Calculus:
                 search = Search(self.graph, outcomes, open_given(given | do, cut_into=do))
                 given &= {node for link, node in search.arrivals() if link in INTO_FAR_END}
                 do |= goal.given - given
-            causes = ancestors(self.graph, outcomes | given, avoiding=do)
-            do &= {parent for node in causes for parent in self.graph.parents(node)}
-            self._cores[goal] = Goal(outcomes, given, do)
+            self._cores[goal] = self._without_idle_actions(Goal(outcomes, given, do))
         return self._cores[goal]
 
     def equal(self, first: Goal, second: Goal) -> bool:
@@ -75,14 +74,23 @@ class Calculus:
 
     def route(self, start: Goal, end: Goal) -> list[Move]:
         """Few steps between two equal terms: directly if the rules allow, else by their core."""
+        moves = self._direct_route(start, end)
+        return self._route_by_core(start, end) if moves is None else moves
+
+    def _without_idle_actions(self, goal: Goal) -> Goal:
+        causes = self.possible.ancestors(goal.outcomes | goal.given, avoiding=goal.do)
+        linked = self.possible.marked.linked
+        acting = (x for x in goal.do if not causes.isdisjoint(linked(x, *POSSIBLY_CAUSAL)))
+        return goal._replace(do=frozenset(acting))
+
+    def _direct_route(self, start: Goal, end: Goal) -> list[Move] | None:
         moves: list[Move] = []
-        here = start
-        while here != end:
-            move = next(filter(self._holds, self._moves_towards(here, end)), None)
+        while start != end:
+            move = next(filter(self._holds, self._moves_towards(start, end)), None)
             if move is None:
-                return self._route_by_core(start, end)
+                return None
             moves.append(move)
-            here = move.to
+            start = move.to
         return moves
 
     def _route_by_core(self, start: Goal, end: Goal) -> list[Move]:
@@ -115,10 +123,34 @@ class Calculus:
             rule, out_of = "rule 1", NO_NODES
         elif here.given == to.given:
             rule, out_of = "rule 3", NO_NODES
-            into |= moved - ancestors(self.graph, seen, avoiding=actions)
+            into |= moved - self.possible.ancestors(seen, avoiding=actions)
         return Move(rule, to, Separation(to.outcomes, moved, seen | actions, into, out_of))
 
     def _holds(self, move: Move) -> bool:
         needed = move.separation
         cuts = {"cut_into": needed.cut_into, "cut_out_of": needed.cut_out_of}
-        return is_separated(self.graph, needed.left, needed.right, needed.given, **cuts)
+        return self.possible.is_separated(needed.left, needed.right, needed.given, **cuts)
+
+
+class ClassCalculus(Calculus):
+    """The rules where they hold in every diagram of a class (Jaber et al. 2022).
+
+    A term has no one core here, so two are equal if a route between them is found.
+    """
+
+    def core(self, goal: Goal) -> Goal:
+        """The term without the actions that can have no effect on it."""
+        smaller = self._without_idle_actions(goal)
+        return goal if self._direct_route(goal, smaller) is None else smaller
+
+    def equal(self, first: Goal, second: Goal) -> bool:
+        return self._direct_route(self.core(first), self.core(second)) is not None
+
+    def _route_by_core(self, start: Goal, end: Goal) -> list[Move]:
+        moves = []
+        for a, b in pairwise([start, self.core(start), self.core(end), end]):
+            leg = self._direct_route(a, b)
+            if leg is None:
+                raise ProofError(f"no rule leads from {a} to {b}")
+            moves += leg
+        return moves

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from causaldsl.errors import ProofError
+from causaldsl.graphs.adjustment import Adjustment
+from causaldsl.graphs.effect import Effect
 from causaldsl.graphs.graph import Nodes
-from causaldsl.graphs.reach import ancestors
-from causaldsl.graphs.separation import is_separated
+from causaldsl.graphs.possibilities import Possibilities
 from causaldsl.identification.derivation import Derivation, Proof, Separation, Step
 from causaldsl.identification.expressions import (
     Expectation,
@@ -13,7 +14,9 @@ from causaldsl.identification.expressions import (
     Fixed,
     Named,
     Probability,
+    Product,
     Slots,
+    Summation,
     Term,
     part_at,
     replace_at,
@@ -27,21 +30,28 @@ from causaldsl.ir.sources import Source
 def check_proof(model: Model, proof: Proof) -> None:
     """Raise a ProofError unless every step holds and the end reads only the model's data."""
     lemmas: list[Term] = []
+    possible = Possibilities(model.graph)
     for number, lemma in enumerate(proof.lemmas, 1):
         start = lemma.start
         if not isinstance(start, Probability) or any(s != 0 for _, s in start.term.slots):
             raise ProofError(f"lemma {number} is not about one term at all of its values")
-        _replay(model, lemma, lemmas, f"lemma {number}, ")
+        _replay(model, possible, lemma, lemmas, f"lemma {number}, ")
         lemmas.append(start.term)
-    _replay(model, proof.main, lemmas, "")
+    _replay(model, possible, proof.main, lemmas, "")
 
 
-def _replay(model: Model, derivation: Derivation, lemmas: Sequence[Term], where: str) -> None:
+def _replay(
+    model: Model,
+    possible: Possibilities,
+    derivation: Derivation,
+    lemmas: Sequence[Term],
+    where: str,
+) -> None:
     whole = derivation.start
     for number, step in enumerate(derivation.steps, 1):
         try:
             _check_terms(model, step.to)
-            _check_step(model, part_at(whole, step.path), step)
+            _check_step(possible, part_at(whole, step.path), step)
         except IndexError:
             raise ProofError(f"{where}step {number}: its path leaves the expression") from None
         except ProofError as error:
@@ -71,17 +81,23 @@ def _check_terms(model: Model, expression: Expression) -> None:
                 _require(name in graph and name not in graph.latent, f"'{name}' is not observed")
 
 
-def _check_step(model: Model, before: Expression, step: Step) -> None:
+def _check_step(possible: Possibilities, before: Expression, step: Step) -> None:
     after = step.to
     if step.rule in ("probability", "lemma"):
         _require(equal_by_probability(before, after), "no law of probability gives this")
         return
-    if not (isinstance(before, Probability) and isinstance(after, Probability)):
-        raise ProofError("a rule changes one term into one term")
-    needed = _licence(model, step.rule, before.term, after.term)
+    if not isinstance(before, Probability):
+        raise ProofError("a rule changes one term")
+    edge = possible.selection_edge(_names(before.term.slots))
+    _require(edge is None, f"the rules do not hold beside {edge}, which comes from selection")
+    if step.rule == "adjustment":
+        _check_adjustment(possible, before.term, after)
+        return
+    if not isinstance(after, Probability):
+        raise ProofError("a rule gives one term")
+    needed = _licence(possible, step.rule, before.term, after.term)
     _require(step.separation in (None, needed), "it states a separation that the rule does not use")
-    holds = is_separated(
-        model.graph,
+    holds = possible.is_separated(
         needed.left,
         needed.right,
         needed.given,
@@ -91,9 +107,20 @@ def _check_step(model: Model, before: Expression, step: Step) -> None:
     _require(holds, "the separation that it needs is not in the graph")
 
 
-def _licence(model: Model, rule: str, before: Term, after: Term) -> Separation:
+def _check_adjustment(possible: Possibilities, term: Term, after: Expression) -> None:
+    indexes = after.indexes if isinstance(after, Summation) else ()
+    z = {index.variable: index.primes for index in indexes}
+    outcome = Probability.of(Term.of(dict(term.outcomes), dict(term.do) | z, {}, term.domain))
+    weights = [Probability.of(Term.of(z, {}, {}, term.domain))] if z else []
+    formula = Summation.of(indexes, Product.of([outcome, *weights]))
+    apart = not term.given and _names(term.slots).isdisjoint(z)
+    _require(apart and after == formula, "this is not the adjustment formula")
+    effect = Effect(possible, _names(term.do), _names(term.outcomes), frozenset(z))
+    _require(Adjustment(effect).failure(effect.covariates) is None, "that is no adjustment set")
+
+
+def _licence(possible: Possibilities, rule: str, before: Term, after: Term) -> Separation:
     """The separation under which the rule (Pearl 1995, Theorem 3) equates the two terms."""
-    _require(model.graph.is_diagram, "the rules apply to a causal diagram")
     _require(before.outcomes == after.outcomes, "the outcomes differ")
     _require(before.domain == after.domain, "the domains differ")
     less, more = sorted([before, after], key=lambda term: (len(term.do), len(term.given)))
@@ -108,7 +135,7 @@ def _licence(model: Model, rule: str, before: Term, after: Term) -> Separation:
     if rule == "rule 2" and new_actions and new_actions == lost_given and not new_given:
         return Separation(outcomes, moved, kept | actions, actions, moved)
     if rule == "rule 3" and new_actions and not lost_given and not new_given:
-        spared = ancestors(model.graph, kept, avoiding=actions)
+        spared = possible.ancestors(kept, avoiding=actions)
         return Separation(outcomes, moved, kept | actions, actions | (moved - spared))
     raise ProofError("that rule does not make this change")
 

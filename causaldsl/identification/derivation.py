@@ -55,3 +55,9 @@ class Proof:
 
     main: Derivation
     lemmas: tuple[Derivation, ...] = ()
+
+    @property
+    def any_value(self) -> tuple[str, ...]:
+        """The variables that the formula names although every value gives the same answer."""
+        free = (line.end.free_slots - line.start.free_slots for line in (*self.lemmas, self.main))
+        return tuple(sorted({name for slots in free for name, _ in slots}))

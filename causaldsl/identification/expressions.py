@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from sympy import Atom, Basic, Expr, Symbol
+from sympy.printing.precedence import PRECEDENCE
 
+from causaldsl.errors import UsageError
 from causaldsl.ir.formulas import Formula, Value, variables_in
 from causaldsl.lazy import resolve
 
@@ -104,14 +106,44 @@ class Expression(Expr):  # type: ignore[misc]
     @property
     def free_symbols(self) -> set[Symbol]:
         """The symbols that no sum binds, as sympy symbols."""
-        slots = self.free_slots
-        return {Symbol(name + "'" * primes) for name, primes in slots if isinstance(primes, int)}
+        return {_symbol(*slot) for slot in self.free_slots}
+
+    def at(self, settings: Mapping[Slot, Setting]) -> Self:
+        """The expression with some of its free symbols replaced."""
+        return self.with_parts(part.at(settings) for part in self.parts)
+
+    @property
+    def precedence(self) -> int:
+        """Below a sum's, so that sympy brackets a compound estimand inside its own arithmetic."""
+        return int(PRECEDENCE["Add"] - 1 if self.parts else PRECEDENCE["Atom"])
+
+    def has(self, *patterns: object) -> bool:
+        """As in sympy, with the free symbols counted in."""
+        return not self.free_symbols.isdisjoint(patterns) or bool(super().has(*patterns))
+
+    def _eval_subs(self, old: Basic, new: Basic) -> "Expression | None":
+        slots = [slot for slot in self.free_slots if _symbol(*slot) == old]
+        if not slots:
+            return None
+        if not new.is_Number:
+            raise UsageError(f"{old} can be replaced by a number only, not by {new}")
+        return self.at({slots[0]: Fixed(int(new) if new.is_Integer else float(new))})
+
+    def _xreplace(self, rule: Mapping[Basic, object]) -> tuple[Basic, bool]:
+        replaced, changed = super()._xreplace(rule)
+        free = self.free_symbols.intersection(rule) if self not in rule else ()
+        return replaced.subs({symbol: rule[symbol] for symbol in free}), changed or bool(free)
 
     def _sympystr(self, printer: object) -> str:
         return str(resolve("reporting.formula_text:TextPrinter")().doprint(self))
 
     def _latex(self, printer: object) -> str:
         return str(resolve("reporting.formula_latex:LatexPrinter")().doprint(self))
+
+
+def _symbol(variable: str, primes: Setting) -> Symbol:
+    assert isinstance(primes, int)
+    return Symbol(variable + "'" * primes)
 
 
 class Term(NamedTuple):
@@ -138,6 +170,16 @@ class Term(NamedTuple):
         """Every variable of the term, with its setting."""
         return self.outcomes + self.given + self.do
 
+    def at(self, settings: Mapping[Slot, Setting]) -> "Term":
+        """The term with some of its symbols replaced."""
+        outcomes, given, do = (settle(slots, settings) for slots in self[:3])
+        return Term(outcomes, given, do, self.domain)
+
+
+def settle(slots: Slots, settings: Mapping[Slot, Setting]) -> Slots:
+    """The slots with some of their symbols replaced."""
+    return tuple((slot[0], settings.get(slot, slot[1])) for slot in slots)
+
 
 def sort_slots(settings: Mapping[str, Setting]) -> Slots:
     """The settings in order of their variables' names."""
@@ -163,6 +205,9 @@ class Probability(Expression):
     @property
     def own_slots(self) -> Slots:
         return self.term.slots
+
+    def at(self, settings: Mapping[Slot, Setting]) -> Self:
+        return self.of(self.term.at(settings))
 
 
 class Expectation(Expression):
@@ -208,6 +253,10 @@ class Expectation(Expression):
         averaged = set(self.averaged)
         return tuple(slot for slot in self.term.slots if slot not in averaged)
 
+    def at(self, settings: Mapping[Slot, Setting]) -> Self:
+        free = {slot: new for slot, new in settings.items() if slot not in self.averaged}
+        return self.of(self.formula, self.term.at(free))
+
 
 class Weight(Expression):
     """The value of a formula at some settings of its variables; a number if it has none."""
@@ -229,6 +278,9 @@ class Weight(Expression):
     def own_slots(self) -> Slots:
         slots: Slots = self._content[1]
         return slots
+
+    def at(self, settings: Mapping[Slot, Setting]) -> Self:
+        return self.of(self.formula, settle(self.own_slots, settings))
 
 
 class Named(Expression):
@@ -256,6 +308,9 @@ class Named(Expression):
     def own_slots(self) -> Slots:
         return self.term.slots
 
+    def at(self, settings: Mapping[Slot, Setting]) -> Self:
+        return self.of(self.number, self.term.at(settings))
+
 
 class Summation(Expression):
     """A sum over discrete variables and an integral over continuous ones."""
@@ -277,6 +332,10 @@ class Summation(Expression):
     @property
     def free_slots(self) -> frozenset[Slot]:
         return self.parts[0].free_slots - {(i.variable, i.primes) for i in self.indexes}
+
+    def at(self, settings: Mapping[Slot, Setting]) -> Self:
+        bound = {(index.variable, index.primes) for index in self.indexes}
+        return super().at({slot: new for slot, new in settings.items() if slot not in bound})
 
 
 class Product(Expression):

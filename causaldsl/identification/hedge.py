@@ -9,7 +9,7 @@ from causaldsl.graphs.subsets import shrink
 from causaldsl.identification.calculus import Goal
 from causaldsl.identification.districts import Obstacle, causes
 
-_SHRINKING_EFFORT = 400_000
+_SHRINKING_EFFORT = 30_000
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from causaldsl.identification.writer import Plan
 
 MAX_NESTING = 100
 # Node visits to spend on leaving variables out; past it the formula is right, only longer.
-_PRUNING_EFFORT = 400_000
+_PRUNING_EFFORT = 30_000
 _SHORT = 3
 
 
@@ -47,9 +47,10 @@ def _sufficient_sets(calculus: Calculus, core: Goal, observed: Nodes) -> Iterato
     def suffices(kept: Nodes) -> bool:
         return find_obstacle(Margin(graph, kept | needed), core) is None
 
-    first = shrink(spare, suffices, _PRUNING_EFFORT // len(graph.nodes))
+    trials = 1 + _PRUNING_EFFORT // len(graph.nodes)
+    first = shrink(spare, suffices, trials + 2 * len(spare).bit_length())
     yield first | needed
-    second = shrink(spare[::-1], suffices, _PRUNING_EFFORT // len(graph.nodes))
+    second = shrink(spare[::-1], suffices, trials)
     if second != first:
         yield second | needed
 

@@ -47,9 +47,7 @@ class Identification(Displayable):
     @property
     def any_value(self) -> tuple[str, ...]:
         """The variables that the estimand names although every value gives the same answer."""
-        lines = (*self.proof.lemmas, self.proof.main) if self.proof else ()
-        free = (line.end.free_slots - line.start.free_slots for line in lines)
-        return tuple(sorted({name for slots in free for name, _ in slots}))
+        return self.proof.any_value if self.proof else ()
 
     def to_dict(self) -> dict[str, object]:
         """The result as JSON data, which `verify` can replay."""

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from causaldsl.graphs.frontdoor import minimal_frontdoor_set
+from causaldsl.graphs.adjustment import Adjustment
+from causaldsl.graphs.effect import Effect
+from causaldsl.graphs.frontdoor import FrontDoor
 from causaldsl.graphs.graph import NO_NODES, Nodes
-from causaldsl.graphs.reach import ancestors, descendants, topological_order
-from causaldsl.graphs.separators import Separators
+from causaldsl.graphs.reach import topological_order
 from causaldsl.identification.calculus import Calculus, Goal
-from causaldsl.identification.expressions import Path, Product, Summation
+from causaldsl.identification.expressions import Expression, Path, Product, Summation
 from causaldsl.identification.plans import Chain, Known, expand
 from causaldsl.identification.writer import Plan, Scope, Writer
 
@@ -38,37 +39,57 @@ def textbook_solution(calculus: Calculus, goal: Goal, observed: Nodes) -> Soluti
 
 
 def adjustment(calculus: Calculus, goal: Goal, observed: Nodes) -> Solution | None:
-    """Σ_z P(y | x, z, w) P(z | w), by the criterion of Shpitser, VanderWeele and Robins 2010."""
-    graph, (y, given, x) = calculus.graph, goal
-    affected = descendants(graph, x)
-    on_causal_paths = affected & ancestors(graph, y, avoiding=x)
-    first_arrows = {(a, b) for a in x for b in graph.children(a) if b in on_causal_paths}
-    separators = Separators(graph, x, y, frozenset(first_arrows))
-    covariates = separators.minimal(observed - affected, given)
+    """Σ_z P(y | x, z, w) P(z | w), with covariates that x does not affect if there are such."""
+    y, given, x = goal
+    criterion = Adjustment(Effect(calculus.possible, x, y, observed - x - y))
+    if criterion.obstacle:
+        return None
+    affected = criterion.effect.affected
+    covariates = criterion.separators.minimal(observed - affected, given)
     if covariates is not None:
         covariates -= given
         outcome, weight = Goal(y, given | covariates | x), Goal(covariates, given)
-        if calculus.equal(weight._replace(do=x), weight):
+        if covariates and calculus.equal(weight._replace(do=x), weight):
             plan = Chain(goal, [covariates, y], [Known(weight), Known(outcome)])
             return Solution(plan, "adjustment", covariates)
-    elif len(x) > 1 and not given:
-        forbidden = descendants(graph, on_causal_paths, avoiding=x)
-        if covariates := separators.minimal(observed - forbidden):
-            later = [frozenset([z]) for z in topological_order(graph) if z in covariates & affected]
-            blocks = [block for block in (covariates - affected, *later) if block]
-            return Solution(StepwiseAdjustment(calculus, goal, blocks), "adjustment", covariates)
-    return None
+    if given or (covariates := criterion.minimal()) is None:
+        return None
+    if not calculus.graph.is_diagram:
+        return Solution(ByCriterion(goal, covariates), "adjustment", covariates)
+    late = [frozenset([z]) for z in topological_order(calculus.graph) if z in covariates & affected]
+    blocks = [block for block in (covariates - affected, *late) if block]
+    return Solution(StepwiseAdjustment(calculus, goal, blocks), "adjustment", covariates)
 
 
 def frontdoor(calculus: Calculus, goal: Goal, observed: Nodes) -> Solution | None:
     """Σ_z P(z | x) Σ_x′ P(y | x′, z) P(x′) (Pearl 1995)."""
     y, given, x = goal
-    mediators = None if given else minimal_frontdoor_set(calculus.graph, x, y, observed)
-    if mediators is None:
+    effect = Effect(calculus.possible, x, y, observed - x - y)
+    mediators = None if given else FrontDoor(effect).minimal(effect.covariates)
+    if not mediators:
         return None
     onward = Chain(Goal(y, do=mediators), [x, y], [Known(Goal(x)), Known(Goal(y, x | mediators))])
     plan = Chain(goal, [mediators, y], [Known(Goal(mediators, x)), onward])
     return Solution(plan, "front-door", mediators)
+
+
+class ByCriterion(Plan):
+    """Adjustment in one step, where no one sequence of rules serves every diagram of a class."""
+
+    size = 2
+
+    def __init__(self, goal: Goal, covariates: Nodes) -> None:
+        self.goal, self._covariates = goal, covariates
+
+    def write(self, writer: Writer, path: Path, scope: Scope) -> None:
+        scope = scope.bind(self._covariates)
+        writer.by_theorem("adjustment", path, _adjusted(writer, scope, self.goal, self._covariates))
+
+
+def _adjusted(writer: Writer, scope: Scope, goal: Goal, covariates: Nodes) -> Expression:
+    outcome = scope.term(Goal(goal.outcomes, covariates | goal.do))
+    weights = [scope.term(Goal(covariates))] if covariates else []
+    return Summation.of(writer.indexes(covariates, scope), Product.of([outcome, *weights]))
 
 
 class StepwiseAdjustment(Plan):
@@ -100,5 +121,4 @@ class StepwiseAdjustment(Plan):
                 writer.route((*body, 1), outcome, scope)
             seen, place = seen | block, (*body, 1)
         writer.route(place, Goal(y, seen | x), scope)
-        formula = Product.of([scope.term(Goal(y, seen | x)), scope.term(Goal(seen))])
-        writer.by_law("chain rule", path, Summation.of(writer.indexes(seen, scope), formula))
+        writer.by_law("chain rule", path, _adjusted(writer, scope, self.goal, seen))

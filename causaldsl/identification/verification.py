@@ -6,10 +6,12 @@ from typing import Any
 from causaldsl.errors import ProofError, UsageError
 from causaldsl.identification.answer import answer
 from causaldsl.identification.checker import check_proof
+from causaldsl.identification.expressions import Summation, walk
 from causaldsl.identification.json_form import FORMAT_VERSION, JsonReader
 from causaldsl.identification.questions import query_expression
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
+from causaldsl.ir.scales import continuous_variables
 
 
 def verify_saved(
@@ -27,7 +29,9 @@ def verify_saved(
 
 
 def _check(model: Model, query: Query, saved: Mapping[str, Any], reader: JsonReader) -> str:
-    status = saved["status"]
+    status, name = saved["status"], saved.get("name", "")
+    if name in model.query_named and model.query_named[name].formula != query.formula:
+        raise ProofError(f"in this model, '{name}' is another query")
     if status == "undecided":
         return "undecided, which claims nothing"
     if status != "identified":
@@ -38,5 +42,13 @@ def _check(model: Model, query: Query, saved: Mapping[str, Any], reader: JsonRea
     if proof.main.start != query_expression(model, query):
         raise ProofError("the derivation does not start at the query")
     check_proof(model, proof)
+    if tuple(saved.get("any_value", proof.any_value)) != proof.any_value:
+        raise ProofError("'any_value' does not list the free symbols that the query lacks")
+    continuous = continuous_variables(model)
+    parts = (part for line in (proof.main, *proof.lemmas) for _, part in walk(line.end))
+    for index in (i for part in parts if isinstance(part, Summation) for i in part.indexes):
+        if index.continuous != (index.variable in continuous):
+            right = "a sum" if index.continuous else "an integral"
+            raise ProofError(f"in this model, '{index.variable}' needs {right}")
     steps = sum(len(line.steps) for line in (proof.main, *proof.lemmas))
     return f"the derivation holds ({steps} step{'s' * (steps != 1)})"

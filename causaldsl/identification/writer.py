@@ -90,6 +90,10 @@ class Writer:
         """Replace the part at `path` by a law of probability."""
         self._add(Step("probability", path, to, law=law))
 
+    def by_theorem(self, rule: str, path: Path, to: Expression) -> None:
+        """Replace the part at `path` by a result whose conditions the checker tests itself."""
+        self._add(Step(rule, path, to))
+
     def indexes(self, variables: Iterable[str], scope: Scope) -> list[Index]:
         """The indexes of a sum over the variables, given the scope inside it."""
         settings = ((name, scope.settings[name]) for name in variables)

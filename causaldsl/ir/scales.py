@@ -1,7 +1,19 @@
 """Which variables are continuous."""
 
 from causaldsl.graphs.graph import Nodes
-from causaldsl.ir.formulas import Arithmetic, Draw, Formula
+from causaldsl.graphs.reach import topological_order
+from causaldsl.ir.formulas import (
+    Arithmetic,
+    Call,
+    Conditional,
+    Draw,
+    Formula,
+    Negative,
+    Power,
+    Variable,
+    children_of,
+)
+from causaldsl.ir.functions import FUNCTIONS
 from causaldsl.ir.mechanisms import Equation, Linear
 from causaldsl.ir.model import Model
 
@@ -9,18 +21,31 @@ _COUNTING = ("Bernoulli", "Binomial", "Poisson", "Categorical")
 
 
 def continuous_variables(model: Model) -> Nodes:
-    """Those declared so, and those of no declared kind whose equation adds continuous noise."""
-    noisy = {
-        mechanism.variable
-        for mechanism in model.mechanisms
-        if isinstance(mechanism, Linear)
-        or (isinstance(mechanism, Equation) and _has_continuous_noise(mechanism.formula))
-    }
-    declared = {kind.variable for kind in model.kinds if kind.scale == "continuous"}
-    return frozenset(declared | (noisy - model.kind_of.keys()))
+    """Those declared so, and those of no declared kind that an equation makes continuous."""
+    found = {kind.variable for kind in model.kinds if kind.scale == "continuous"}
+    open_kinds = {m.variable: m for m in model.mechanisms if m.variable not in model.kind_of}
+    for name in topological_order(model.graph, open_kinds):
+        mechanism = open_kinds[name]
+        if isinstance(mechanism, Linear) or (
+            isinstance(mechanism, Equation) and _varies_smoothly(mechanism.formula, found)
+        ):
+            found.add(name)
+    return frozenset(found)
 
 
-def _has_continuous_noise(formula: Formula) -> bool:
-    if isinstance(formula, Arithmetic):
-        return any(map(_has_continuous_noise, formula.operands))
-    return isinstance(formula, Draw) and formula.distribution not in _COUNTING
+def _varies_smoothly(formula: Formula, continuous: set[str]) -> bool:
+    """Whether a continuous draw or variable reaches the value by arithmetic alone."""
+    pending: list[object] = [formula]
+    while pending:
+        match pending.pop():
+            case Variable(name) if name in continuous:
+                return True
+            case Draw(distribution) if distribution not in _COUNTING:
+                return True
+            case Conditional(_, consequent, alternative):
+                pending += [consequent, alternative]
+            case Call(function, arguments) if function in FUNCTIONS:
+                pending += arguments
+            case Arithmetic() | Negative() | Power() as part:
+                pending += children_of(part)
+    return False

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from causaldsl.graphs.graph import Graph
+from causaldsl.graphs.reach import Path
 from causaldsl.ir.formulas import Draw, Value
 from causaldsl.ir.mechanisms import Equation, Intervention, Linear, Mechanism, Parameter
 from causaldsl.ir.model import Appearance, Kind, Model
@@ -142,3 +143,9 @@ def _source(source: Source, graph: Graph) -> str:
 def _query(query: Query) -> str:
     name = "" if query.name is None else f"{print_name(query.name)}: "
     return f"query {name}{print_query(query)}"
+
+
+def print_path(path: Path) -> str:
+    """A path as a chain of edges."""
+    steps = zip(path.links, path.nodes[1:], strict=True)
+    return print_name(path.nodes[0]) + "".join(f" {link} {print_name(n)}" for link, n in steps)

@@ -64,6 +64,10 @@ class Narrator:
             yield f"{result.reason[0].upper()}{result.reason[1:]}."
         if result.hedge:
             yield self._fault(result.hedge)
+            terms = terms_in(result.query) if result.query is not None else ()
+            given = {name for term in terms for name, _ in term.given}
+            if conditions := given & result.hedge.effect.outcomes:
+                yield f"Conditioning on {self.names(conditions)} brings that effect into the answer."
         model = result.model
         if result.hedge and (model.mechanisms or model.monotone):
             yield "This verdict rests on the graph alone: equations and 'monotone' are not used."
@@ -93,7 +97,8 @@ class Narrator:
             summed = [self.printer.symbol(i.variable, i.primes) for i in step.to.indexes]
             verb = "integrate" if all(i.continuous for i in step.to.indexes) else "sum"
             return f"{verb} over {', '.join(map(self.math, summed))}"
-        return {"Bayes": "Bayes' rule"}.get(step.law or "", step.law or step.rule)
+        name = step.law or step.rule
+        return {"Bayes": "Bayes' rule", "adjustment": "the adjustment criterion"}.get(name, name)
 
     def _separation(self, separation: Separation) -> str:
         left, right, given = (

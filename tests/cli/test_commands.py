@@ -25,6 +25,23 @@ def test_check_reads_what_discover_writes():
     assert "No errors. CPDAG" in run("check", "-", stdin=found.stdout).stdout
 
 
+def test_an_effect_in_a_discovered_graph():
+    found = run("discover", EXAMPLES / "crops.csv").stdout
+    cause, _, effect = next(edge for edge in cd.parse(found).graph.edges if edge[1] == "->")
+    answer = run("identify", "-", "-q", f"P({effect} | do({cause}))", stdin=found)
+    assert "is identified" in answer.stdout
+
+
+def test_adjust_lists_and_tests_sets():
+    model = EXAMPLES / "training.scm"
+    assert json.loads(run("adjust", model, "--format", "json").stdout)[0]["sets"] == [
+        ["age", "schooling"]
+    ]
+    tested = run("adjust", model, "--test", "age, schooling,skills", "--strict")
+    assert "skills is a mediator on training -> skills -> earnings" in tested.stdout
+    assert tested.returncode == 1
+
+
 def test_a_negative_answer_fails_only_when_strict():
     assert run("identify", EXAMPLES / "coffee.scm").returncode == 0
     assert run("identify", EXAMPLES / "coffee.scm", "--strict").returncode == 1

@@ -106,6 +106,15 @@ def test_a_proof_fails_in_a_model_with_another_arrow(saved):
         cd.verify(cd.parse(SMOKING + "; smoking -> cancer"), saved)
 
 
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [("continuous tar", "needs an integral"), ("query harm: P(tar)", "another query")],
+)
+def test_a_result_goes_stale_with_its_model(saved, edit, message):
+    with pytest.raises(cd.ProofError, match=message):
+        cd.verify(cd.parse(f"{SMOKING}; {edit}"), saved | {"name": "harm"})
+
+
 def test_no_step_can_be_left_out(saved):
     for number in range(len(saved["derivation"])):
         broken = copy.deepcopy(saved)
@@ -120,6 +129,7 @@ def test_no_step_can_be_left_out(saved):
         (lambda r: r.update(estimand=r["query"], derivation=[]), "data do not give"),
         (lambda r: r.update(estimand={"product": []}), "does not end at the estimand"),
         (lambda r: r.update(text="P(tar | do(smoking))"), "does not start at the query"),
+        (lambda r: r.update(any_value=["smoking"]), "any_value"),
         (lambda r: r.update(status="not identifiable"), "the verdict is 'identified'"),
         (lambda r: r["derivation"][1].update(rule="rule 1"), "does not make this change"),
         (lambda r: r["derivation"][1].update(rule="probability"), "no law of probability"),

@@ -253,3 +253,37 @@ def test_the_estimand_is_a_sympy_expression():
     assert len(estimand.atoms(Probability)) == 2
     assert estimand.func(*estimand.args) == estimand
     assert sympy.latex(estimand) == r"\sum_{z} P(y \mid x, z)\, P(z)"
+
+
+def test_sympy_arithmetic_keeps_its_brackets():
+    difference = identify("x -> y", "E[y | do(x = 1)] - E[y | do(x = 0)]").estimand
+    for whole in 2 * difference, -difference, 1 - difference, difference**2, difference / 2:
+        assert f"({difference})" in str(whole)
+    assert rf"\left({sympy.latex(difference)}\right)" in sympy.latex(2 * difference)
+
+
+def test_a_free_symbol_can_be_given_a_value():
+    estimand, x = identify("x -> m -> y; x <-> y").estimand, sympy.Symbol("x")
+    assert estimand.has(x)
+    assert str(estimand.subs(x, 1)) == "Σ_m P(m | x = 1) Σ_x′ P(y | m, x′) P(x′)"
+    assert (2 * estimand).xreplace({x: 1}) == 2 * estimand.subs(x, 1)
+    with pytest.raises(cd.UsageError, match="a number only"):
+        estimand.subs(x, sympy.Symbol("m"))
+
+
+@pytest.mark.parametrize(
+    ("equation", "sign"),
+    [
+        ("z := exp(Normal(0, 1))", "∫"),
+        ("continuous w; z := w^2", "∫"),
+        ("continuous w; z := w > 0", "Σ"),
+        ("z ~ Poisson(3)", "Σ"),
+    ],
+)
+def test_equations_decide_between_sum_and_integral(equation, sign):
+    assert str(identify(f"{equation}; z -> x, y; x -> y").estimand).startswith(sign)
+
+
+def test_thousands_of_mediators():
+    mediators = ", ".join(f"m{i}" for i in range(3000))
+    assert len(identify(f"x -> {{{mediators}}} -> y; x <-> y").through) == 3000

@@ -1,0 +1,42 @@
+"""Which total effect a query is about."""
+
+from causaldsl.errors import UsageError
+from causaldsl.graphs.graph import Nodes
+from causaldsl.ir.formulas import Formula, Variable, parts_of, variables_in
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, Query, QueryName
+from causaldsl.language.printer import print_query
+
+
+def effect_of(model: Model, query: Query) -> tuple[Nodes, Nodes]:
+    """The treatments and outcomes that all of the query's terms share."""
+    effects = {_effect(quantity) for quantity in _quantities(model, query.formula)}
+    effect = effects.pop() if len(effects) == 1 else None
+    if effect is None:
+        raise UsageError(
+            f"{print_query(query)} is not one total effect such as P(y | do(x)); "
+            "identify takes any query"
+        )
+    return effect
+
+
+def _quantities(model: Model, formula: Formula) -> list[Quantity]:
+    found, pending, named = [], [formula], set()
+    while pending:
+        for part in parts_of(pending.pop()):
+            if isinstance(part, Quantity):
+                found.append(part)
+            elif isinstance(part, QueryName) and part.name not in named:
+                named.add(part.name)
+                pending.append(model.query_named[part.name].formula)
+    return found
+
+
+def _effect(quantity: Quantity) -> tuple[Nodes, Nodes] | None:
+    counterfactual = any(isinstance(part, Variable) and part.under for part in parts_of(quantity))
+    if counterfactual or quantity.policies or quantity.given or not quantity.do:
+        return None
+    assert isinstance(quantity, MeanOf | ProbabilityOf)
+    asked = [quantity.formula] if isinstance(quantity, MeanOf) else quantity.events
+    outcomes = frozenset(name for formula in asked for name in variables_in(formula))
+    return frozenset(action.variable for action in quantity.do), outcomes
