@@ -12,6 +12,7 @@ from causaldsl.ir.model import Model
 from causaldsl.language.names import shown
 from causaldsl.language.parser import parts
 
+_NAME = rf"(?!(?:graph|node)\Z|.*[\x00-\x1f\x7f]){QUOTABLE}"
 _KINDS: dict[str, tuple[GraphKind, ...]] = {
     "dag": ("admg", "dag"),
     "pdag": ("cpdag", "pdag"),
@@ -48,7 +49,7 @@ def read(draft: Draft) -> None:
 
 def write(model: Model, style: str) -> str:
     """The graph with its flags, positions and coefficients."""
-    check_names(model.graph.nodes, rf"(?![^\x00-\x1f\x7f]*[\x00-\x1f\x7f]){QUOTABLE}", style)
+    check_names(model.graph.nodes, _NAME, style)
     header = next(word for word, kinds in _KINDS.items() if model.graph.kind in kinds)
     lines = [quoted(name) + _flags(each) for name, each in node_attributes(model).items()]
     for (a, link, b), attributes in edge_attributes(model):
