@@ -36,7 +36,7 @@ def without_selection(diagram: Graph) -> Graph:
 
 
 class DormantSearch:
-    """Tries each variable against the smallest sets of outcomes that nothing separates it from."""
+    """Tries each variable against the smallest sets of outcomes that no independence speaks for."""
 
     def __init__(self, diagram: Graph) -> None:
         self._diagram, self._observed = diagram, frozenset(diagram.observed)
@@ -47,65 +47,75 @@ class DormantSearch:
         if not self._diagram.is_diagram:
             return
         reported: set[Nodes] = set()
-        separable: list[tuple[str, list[str]]] = []
-        for variable, candidates in self._candidates():
-            separable.append((variable, []))
+        ordinary: list[tuple[str, list[str]]] = []
+        for district in self._confounded_districts():
             yield None
-            for outcome in sorted(candidates):
-                pair, found = frozenset({variable, outcome}), None
-                if self._is_separable(variable, frozenset({outcome})):
-                    separable[-1][1].append(outcome)
-                elif pair not in reported and (found := self._try(variable, frozenset({outcome}))):
-                    reported.add(pair)
-                yield found
-        for variable, outcomes in separable:
+            for variable, candidates in self._candidates(district):
+                ordinary.append((variable, []))
+                yield None
+                for outcome in sorted(candidates):
+                    pair, alone, found = frozenset({variable, outcome}), frozenset({outcome}), None
+                    if self._is_ordinary(variable, alone):
+                        ordinary[-1][1].append(outcome)
+                    elif pair not in reported and (found := self._try(variable, alone)):
+                        reported.add(pair)
+                    yield found
+        for variable, outcomes in ordinary:
+            yield None
             yield from self._joint(variable, outcomes)
 
-    def _candidates(self) -> Iterator[tuple[str, Nodes]]:
-        """Each member or parent of a district, with the members that are not its ancestors."""
+    def _confounded_districts(self) -> list[Nodes]:
+        return [each for each in self._margin.districts(self._observed) if len(each) > 1]
+
+    def _candidates(self, district: Nodes) -> Iterator[tuple[str, Nodes]]:
+        """Each member or parent of the district, with the members that are not its ancestors."""
         margin = self._margin
-        for district in margin.districts(self._observed):
-            # Unless one member is an ancestor of another, there is nothing to sum out.
-            if len(district) > 1 and self._has_inner_cause(district):
-                for variable in sorted(district | margin.parents(district)):
-                    yield variable, district - margin.ancestors([variable], self._observed)
+        # Unless one member is an ancestor of another, there is nothing to sum out.
+        if self._has_inner_cause(district):
+            for variable in sorted(district | margin.parents(district)):
+                yield variable, district - margin.ancestors([variable], self._observed)
 
     def _has_inner_cause(self, district: Nodes) -> bool:
         graph = self._margin.graph
         parents = NO_NODES.union(*map(graph.parents, district))
         return not district.isdisjoint(ancestors(graph, parents))
 
-    def _joint(self, variable: str, separable: list[str]) -> Iterator[Dormant | None]:
-        """Outcomes that can be separated from the variable one by one, but not together."""
-        if len(separable) < 2 or self._is_separable(variable, frozenset(separable)):
+    def _joint(self, variable: str, ordinary: list[str]) -> Iterator[Dormant | None]:
+        """Outcomes that give no constraint one by one may give one together."""
+        if len(ordinary) < 2 or self._is_ordinary(variable, frozenset(ordinary)):
             return
         smallest: list[Nodes] = []
-        for size in range(2, len(separable) + 1):
-            for outcomes in map(frozenset, combinations(separable, size)):
-                if any(map(outcomes.issuperset, smallest)) or self._is_separable(
-                    variable, outcomes
-                ):
-                    yield None
-                else:
-                    smallest.append(outcomes)
-                    yield self._try(variable, outcomes)
+        for size in range(2, len(ordinary) + 1):
+            for outcomes in map(frozenset, combinations(ordinary, size)):
+                found = None
+                is_new = not any(map(outcomes.issuperset, smallest))
+                if is_new and not self._is_ordinary(variable, outcomes):
+                    found = self._try(variable, outcomes)
+                smallest += [outcomes] * bool(found)
+                yield found
 
-    def _is_separable(self, variable: str, outcomes: Nodes) -> bool:
+    def _is_ordinary(self, variable: str, outcomes: Nodes) -> bool:
+        """Whether plain independences already keep the variable out of the outcomes' Q-factor."""
+        home = NO_NODES.union(*self._districts(variable, outcomes, self._observed))
+        if variable not in home | self._margin.parents(home):
+            return True
+        # The margin overstates what selection confounds, so the diagram has the last word.
         separators = Separators(self._diagram, frozenset({variable}), outcomes)
         return separators.minimal(self._observed, self._diagram.selection) is not None
 
     def _try(self, variable: str, outcomes: Nodes) -> Dormant | None:
-        """Shrink to the least Q-factor of the outcomes, never summing the variable out."""
-        margin, kept = self._margin, self._observed
-        while True:
-            above = margin.ancestors(outcomes | ({variable} & kept), kept)
-            district, *others = margin.districts(above, meeting=outcomes)
-            if others:
+        """Shrink to the least Q-factor of the outcomes, and see whether the variable has left."""
+        kept = self._observed
+        while (districts := self._districts(variable, outcomes, kept)) != [kept]:
+            if len(districts) > 1:
                 return None
-            if district == kept:
-                break
-            kept = district
-        actions = margin.parents(kept)
+            kept = districts[0]
+        actions = self._margin.parents(kept)
         if variable in kept | actions:
             return None
         return Dormant(variable, outcomes, kept - outcomes, actions)
+
+    def _districts(self, variable: str, outcomes: Nodes, within: Nodes) -> list[Nodes]:
+        """Those of the outcomes, once all that is no ancestor of them or the variable is summed."""
+        above = self._margin.ancestors(outcomes | ({variable} & within), within)
+        return self._margin.districts(above, meeting=outcomes)

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from types import MappingProxyType
 
 from causaldsl.errors import UsageError
-from causaldsl.graphs.cpdag import cpdag_of, dag_in
+from causaldsl.graphs.cpdag import cpdag_of
 from causaldsl.graphs.equivalence import equivalence_class
 from causaldsl.graphs.flaws import show
 from causaldsl.graphs.graph import Edge, Graph, Link
@@ -13,8 +13,8 @@ from causaldsl.graphs.inducing import inducing_path
 from causaldsl.graphs.latent_projection import hidden_path, latent_projection
 from causaldsl.graphs.mag import mag_of
 from causaldsl.graphs.meek import close_pdag
-from causaldsl.graphs.members import consequences, find_member
-from causaldsl.graphs.pag import mag_in
+from causaldsl.graphs.members import consequences
+from causaldsl.graphs.possibilities import Possibilities
 from causaldsl.graphs.reach import Path
 from causaldsl.graphs.zhang import ZHANG
 
@@ -28,7 +28,8 @@ class Projection(Graph):
     source: Graph
 
     def __init__(self, graph: Graph, source: Graph) -> None:
-        vars(self).update(vars(graph), source=source)
+        super().__init__(graph.kind, graph.nodes, graph.edges, graph.latent, graph.selection)
+        vars(self).update(source=source)
 
     @cached_property
     def _paths(self) -> dict[Edge, Path]:
@@ -134,9 +135,7 @@ def member_of(graph: Graph) -> Graph:
 def _member(graph: Graph) -> Graph:
     if graph.kind == "pmg":
         equivalence_class(graph)  # Refuses one whose members differ in their separations.
-    member = {"pag": mag_in, "pmg": find_member}.get(graph.kind, dag_in)(graph)
-    assert isinstance(member, Graph)
-    return member
+    return Possibilities(graph).member
 
 
 def _only_member(graph: Graph, wanted: str) -> Graph:

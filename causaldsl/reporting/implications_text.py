@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from causaldsl.identification.implications import Implications
-from causaldsl.language.printer import print_name
 from causaldsl.reporting.formula_layout import shown_symbols
 from causaldsl.reporting.formula_text import TextPrinter
 from causaldsl.reporting.graph_text import names
