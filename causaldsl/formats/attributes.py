@@ -47,7 +47,7 @@ def read_edge(draft: Draft, edge: Edge, attributes: Mapping[str, str], place: Pl
     link = attributes.get("link", edge[1])
     if link not in REVERSED:
         raise draft.text.failure(place, f"a link is one of {' '.join(REVERSED)}, not {shown(link)}")
-    edge = draft.edge(edge[0], link, edge[2], place)
+    edge = draft.edge(edge[0], cast(Link, link), edge[2], place)
     for key, value in attributes.items():
         if key == "beta" and edge[1] in ("->", "<->"):
             draft.weights[slot_of(edge)] = draft.number(value, place), draft.text.span(place)

@@ -7,7 +7,7 @@ from itertools import product
 
 from lark import Token, Tree
 
-from causaldsl.errors import UsageError
+from causaldsl.errors import Span, UsageError
 from causaldsl.formats.attributes import node_attributes, read_node
 from causaldsl.formats.draft import Draft, listed
 from causaldsl.formats.losses import check_links, check_names
@@ -35,7 +35,15 @@ def read(draft: Draft) -> None:
         for part in parts(block):
             if isinstance(part, Token) and part.type == "PROPERTY":
                 draft.drop(f"the properties of a {block.data}", part)
-    done = {_read_table(draft, levels, block) for block in blocks if block.data == "probability"}
+    done, size = set(), 0
+    for block in (block for block in blocks if block.data == "probability"):
+        word, names = _heading(draft, levels, block)
+        # One `default` row can stand for any number of them.
+        size += math.prod(len(levels[name]) for name in names)
+        if size > MAX_DATA_ENTRIES:
+            raise draft.text.refusal(word, f"the tables have over {MAX_DATA_ENTRIES:,} entries")
+        _read_table(draft, levels, block, names)
+        done.add(names[0])
     for name in levels.keys() - done:
         draft.text.error(draft.nodes[name], f"{shown(name)} has no probability block")
 
@@ -70,32 +78,38 @@ def _value(word: str) -> Value:
     return float(label) if is_decimal else label
 
 
-def _read_table(draft: Draft, levels: _Levels, block: Tree[Token]) -> str:
-    trees = [part for part in parts(block) if isinstance(part, Tree)]
-    words = [word for tree in trees if tree.data == "words" for word in parts(tree)]
-    name, *parents = names = [word.strip('"') for word in words]
-    for word, each in zip(words, names, strict=True):
-        if each not in levels:
-            hint = draft.text.suggest(each, levels)
-            raise draft.text.failure(word, f"there is no variable {shown(each)}", hint)
-    if math.prod(len(levels[each]) for each in names) > MAX_DATA_ENTRIES:
-        raise draft.text.refusal(words[0], f"this table has over {MAX_DATA_ENTRIES:,} entries")
+def _heading(draft: Draft, levels: _Levels, block: Tree[Token]) -> tuple[Token, list[str]]:
+    """A table's first word, and the names of its variable and that one's parents."""
+    words = [word for tree in _inside(block, "words") for word in parts(tree)]
+    for word in words:
+        if (name := word.strip('"')) not in levels:
+            hint = draft.text.suggest(name, levels)
+            raise draft.text.failure(word, f"there is no variable {shown(name)}", hint)
+    return words[0], [word.strip('"') for word in words]
+
+
+def _inside(block: Tree[Token], *rules: str) -> list[Tree[Token]]:
+    return [part for part in parts(block) if isinstance(part, Tree) and part.data in rules]
+
+
+def _read_table(draft: Draft, levels: _Levels, block: Tree[Token], names: Sequence[str]) -> None:
+    name, *parents = names
+    place = draft.text.span(parts(block)[0])
     for parent in parents:
-        draft.edge(parent, "->", name, words[0])
-    entries = [tree for tree in trees if tree.data != "words"]
-    rows = _rows(draft, [levels[parent] for parent in parents], len(levels[name]), entries)
-    rows = [(setting, _rescaled(draft, row, words[0])) for setting, row in rows]
+        draft.edge(parent, "->", name, place)
+    axes = [levels[parent] for parent in parents]
+    rows = _rows(draft, axes, len(levels[name]), _inside(block, "row", "flat"))
+    rows = [(setting, _rescaled(draft, row, place)) for setting, row in rows]
     written = "; ".join(": ".join(map(listed, filter(None, row))) for row in rows)
-    draft.state(f"{listed([name])} ~ table({listed(parents)}) {{ {written} }}", words[0])
-    return name
+    draft.state(f"{listed([name])} ~ table({listed(parents)}) {{ {written} }}", place)
 
 
-def _rescaled(draft: Draft, row: Sequence[float], word: Token) -> Sequence[float]:
+def _rescaled(draft: Draft, row: Sequence[float], place: Span) -> Sequence[float]:
     """Published networks round their rows, such as to 0.333 three times."""
     total = sum(row)
     if not _EXACT < abs(total - 1) <= _ROUNDED:
         return row
-    draft.text.warn(word, "rounded rows of this table are rescaled to sum to 1")
+    draft.text.warn(place, "rounded rows of this table are rescaled to sum to 1")
     return [entry / total for entry in row]
 
 

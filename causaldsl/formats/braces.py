@@ -48,7 +48,7 @@ class Statements:
                 members += self._chain(chain, attributes, scope, depth)
             elif word.lower() == "graph":
                 for key, value in attributes.items():
-                    read_graph(self.draft, key, value, word)
+                    read_graph(self.draft, key, value, chain[0])
             else:
                 scope[word.lower()] = scope.get(word.lower(), {}) | attributes
         return list(dict.fromkeys(members))

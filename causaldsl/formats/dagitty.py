@@ -7,6 +7,7 @@ from causaldsl.formats.attributes import edge_attributes, node_attributes, read_
 from causaldsl.formats.braces import QUOTABLE, Statements, quoted
 from causaldsl.formats.draft import Draft
 from causaldsl.formats.losses import check_names
+from causaldsl.formats.registry import COMMENTS
 from causaldsl.graphs.graph import GraphKind, Link
 from causaldsl.ir.model import Model
 from causaldsl.language.names import shown
@@ -30,7 +31,7 @@ _ALIASES = {
 
 def read(draft: Draft) -> None:
     """Read a graph. Without a header it is a `dag`."""
-    if re.search(r"^\s*\w[\w \t]*\s*\{", draft.text.content[:1000], re.MULTILINE):
+    if re.match(COMMENTS + r"\w[\w \t]*+\s*\{", draft.text.content):
         header, body = parts(draft.syntax("dot"))
         word = parts(header)[0]
         if word not in _KINDS:

@@ -5,6 +5,7 @@ passes every check of the language, and a message cites the lines of the origina
 """
 
 import math
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -36,6 +37,7 @@ _LINKS = {
     "pdag": {"->", "--"},
     "mag": {"->", "<->", "--"},
 }
+_NO_BREAK_SPACE = re.compile("[\u00a0\u2007\u202f]")
 _MOST_CITED = 12
 
 
@@ -43,7 +45,7 @@ class Draft:
     """A model being read. The graph gets the first of `kinds` for which it is legal."""
 
     def __init__(self, content: str, name: str, style: str) -> None:
-        self.text = Text(content, name)
+        self.text = Text(_NO_BREAK_SPACE.sub(" ", content), name)
         self.style = style
         self.kinds: Sequence[GraphKind] = STRICTEST_FIRST
         self.nodes: dict[str, Span] = {}

@@ -28,24 +28,26 @@ _Rows = dict[Slot, tuple[list[float | str], Span]]
 def read(draft: Draft) -> None:
     """Read a model of one group."""
     rows: _Rows = {}
+    constraints = []
     for statement in parts(draft.syntax("lavaan")):
         if isinstance(statement, Tree):
             _read_formula(draft, rows, *parts(statement))
         elif statement.type == "BLOCK":
             raise draft.text.failure(statement, "a model has one group and one level")
         else:
-            draft.drop(f"the {statement.type.lower()} {shown(statement.strip())}", statement)
+            constraints.append(statement)
     _add_defaults(draft, rows)
+    _constrain(draft, rows, constraints)
     values = {
         label: value
         for modifiers, _ in rows.values()
         for value in modifiers
-        for label in modifiers
-        if isinstance(value, float) and isinstance(label, str) and label != _FREE
+        if isinstance(value, float)
+        for label in _labels(modifiers)
     }
     for row, (modifiers, span) in rows.items():
         numbers = [each for each in modifiers if isinstance(each, float)]
-        labels = [each for each in modifiers if isinstance(each, str) and each != _FREE]
+        labels = _labels(modifiers)
         weight = numbers[-1] if numbers else values.get(labels[-1], labels[-1]) if labels else None
         _state_row(draft, _slot(row), weight, span)
 
@@ -102,7 +104,7 @@ def _add_defaults(draft: Draft, rows: _Rows) -> None:
         modifiers, span = rows[factor, "=~", names[0]]
         if not any(each == _FREE or isinstance(each, float) for each in modifiers):
             modifiers.append(1.0)
-    for name in _sole_indicators(indicators, latent):
+    for name in _sole_indicators(indicators):
         rows.setdefault((name, "~~", name), ([0.0], draft.nodes[name]))
     for group in _covarying(rows, latent):
         draft.check_count(len(group) * (len(group) - 1) // 2, draft.nodes[group[0]])
@@ -118,6 +120,37 @@ def _add_defaults(draft: Draft, rows: _Rows) -> None:
                 rows[other][0].append(label)
 
 
+def _constrain(draft: Draft, rows: _Rows, constraints: Iterable[Token]) -> None:
+    """Apply `a == b` and `a == 0.5` to the rows that have the label `a`."""
+    labelled = defaultdict(list)
+    for modifiers, _ in rows.values():
+        for label in _labels(modifiers):
+            labelled[label].append(modifiers)
+    for written in constraints:
+        left, _, right = map(str.strip, written.partition("=="))
+        if left in labelled and re.fullmatch(r"-?(?:\d+\.?\d*|\.\d+)", right):
+            labelled[left][0].append(draft.number(right, written))
+        elif left in labelled and right in labelled:
+            if labelled[left] is not labelled[right]:
+                _merge(labelled, left, right)
+        else:
+            draft.drop(f"the {written.type.lower()} {shown(written.strip())}", written)
+
+
+def _merge(labelled: dict[str, list[list[float | str]]], a: str, b: str) -> None:
+    """Give the rows of both labels one label: the last of a row's labels is the one that counts."""
+    few, many = sorted((labelled[a], labelled[b]), key=len)
+    name = _labels(many[0])[-1]
+    for modifiers in few:
+        labelled.update(dict.fromkeys(_labels(modifiers), many))
+        modifiers.append(name)
+    many += few
+
+
+def _labels(modifiers: Iterable[float | str]) -> list[str]:
+    return [each for each in modifiers if isinstance(each, str) and each != _FREE]
+
+
 def _indicators(rows: Iterable[Slot]) -> dict[str, list[str]]:
     indicators = defaultdict(list)
     for factor, operator, name in rows:
@@ -126,13 +159,13 @@ def _indicators(rows: Iterable[Slot]) -> dict[str, list[str]]:
     return indicators
 
 
-def _sole_indicators(indicators: dict[str, list[str]], latent: Collection[str]) -> list[str]:
-    """The observed variables that `sem()` takes to measure a factor without error."""
+def _sole_indicators(indicators: dict[str, list[str]]) -> list[str]:
+    """The variables that `sem()` takes to measure a factor without error."""
     loads: defaultdict[str, list[int]] = defaultdict(list)
     for names in indicators.values():
         for name in names:
             loads[name].append(len(names))
-    return [name for name, sizes in loads.items() if sizes == [1] and name not in latent]
+    return [name for name, sizes in loads.items() if sizes == [1]]
 
 
 def _covarying(rows: Collection[Slot], latent: Collection[str]) -> list[list[str]]:
@@ -177,7 +210,8 @@ def write(model: Model, style: str) -> str:
     check_names(graph.nodes, _NAME, style)
     weights = weights_of(model)
     rows = dict(_rows(graph, weights))
-    for name in _sole_indicators(_indicators(rows), graph.latent):
+    rows |= dict.fromkeys(_anchors(graph, rows), 0.0)
+    for name in _sole_indicators(_indicators(rows)):
         rows.setdefault((name, "~~", name), None)
     # Other options of sem() would join exogenous variables even where one has its variance written.
     for group in _covarying([row for row in rows if row[1] in ("=~", "~")], graph.latent):
@@ -192,6 +226,17 @@ def write(model: Model, style: str) -> str:
     lines = [f"{node} =~ 0" for node in sorted(graph.latent) if not graph.children(node)]
     lines += [f"{left} {' + '.join(terms)}" for left, terms in formulas.items()]
     return "\n".join([*lines, ""])
+
+
+def _anchors(graph: Graph, rows: Collection[Slot]) -> list[Slot]:
+    """Regressions to fix at 0, since lavaan lets a factor covary only with variables in one."""
+    regressed = {name for a, operator, b in rows if operator == "~" for name in (a, b)}
+    return [
+        (factor, "~", name) if (factor, "=~", name) in rows else (name, "~", factor)
+        for factor in sorted(graph.latent)
+        for name in graph.linked(factor, "<->")
+        if name not in regressed and name not in graph.latent
+    ]
 
 
 def _rows(graph: Graph, weights: Weights) -> Iterator[tuple[Slot, Weight]]:

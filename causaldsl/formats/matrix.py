@@ -78,7 +78,10 @@ def _records(draft: Draft) -> Iterator[tuple[list[str], Span]]:
     line = 1
     try:
         for cells in reader:
-            if any(cells):
+            cells = [cell.strip() for cell in cells]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells and not (line == 1 and cells[0].startswith("sep=")):
                 yield cells, Span(line, 1, 2)
             line = reader.line_num + 1
     except csv.Error as error:

@@ -32,7 +32,7 @@ FORMATS = {
     "lavaan": Format(
         "lavaan",
         (".lav", ".lavaan"),
-        r"(?![\s\S]*->)[\w.+ \t]++(?:=~|~~|~[\w.+* \t-]++(?:[\r\n;#]|$))",
+        r"(?![\s\S]*\n[^#\n]*->)[\w.+ \t]++(?:=~|~~|~[\w.+* \t-]++(?:[\r\n;#]|$))",
     ),
     "bif": Format("bif", (".bif",), r'network[\w\s."-]*\{'),
     **dict.fromkeys(CONVENTIONS, Format("matrix")),
@@ -44,7 +44,7 @@ NAME_THE_CONVENTION = (
     + ", ".join(CONVENTIONS)
 )
 
-_COMMENTS = r"(?:[\s\ufeff]|(?:#|//)[^\r\n]*+|/\*[\s\S]*?\*/)*+"
+COMMENTS = r"(?:[\s\ufeff]|(?:#|//)[^\r\n]*+|/\*[\s\S]*?\*/)*+"
 _MATRIX_ROW = r"[\r\n][^\r\n#(){}:]*?(?:[,; \t]+-?\d(?:\.0*)?){2}\s*$"
 
 
@@ -70,7 +70,7 @@ def format_of(content: str, file: str) -> str:
     if suffix == ".scm":
         return "scm"
     for name, each in FORMATS.items():
-        if each.opening and re.match(f"{_COMMENTS}(?:{each.opening})", content):
+        if each.opening and re.match(f"{COMMENTS}(?:{each.opening})", content):
             return name
     if suffix in FORMAT_OF_SUFFIX:
         return FORMAT_OF_SUFFIX[suffix]

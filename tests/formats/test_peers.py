@@ -58,19 +58,23 @@ def test_dagitty_writes_back_what_it_is_given(tmp_path):
 def random_lavaan(rng):
     order = ["f", "g", "h", *"abcdeuvw"]
     lines = [f"{f} =~ {' + '.join(rng.sample('abcde', rng.randint(1, 2)))}" for f in "fgh"]
-    lines += ["k =~ g + h"] * (rng.random() < 0.2)
+    lines += rng.choice([[], [], ["k =~ g + h"], ["k =~ h"]])
     for y in rng.sample(["g", "h", "u", "v", "w"], 3):
         causes = ["x", "z", "t", *(x for x in order[: order.index(y)] if x not in "abcde")]
         terms = [rng.choice(["", "", "0*", "2*"]) + x for x in rng.sample(causes, 2)]
         lines.append(f"{y} ~ {' + '.join(terms)}")
-    return "\n".join(lines + rng.sample(["x ~~ z", "t ~~ t", "u ~~ 0*w", "z ~ 1", "a ~~ 0.1*b"], 1))
+    return "\n".join(lines + rng.sample(["x ~~ z", "t ~~ t", "u ~~ 0*w", "z ~ 1", "x ~~ 0.1*t"], 1))
 
 
 def test_lavaan_finds_the_same_parameters(tmp_path):
-    graphs = diagrams(15, latents=2)
+    graphs = diagrams(30, latents=2)
     texts = [convert(graph, "lavaan") for graph in graphs]
     texts += [random_lavaan(Random(seed)) for seed in range(25)]
     texts.append((SAMPLES / "study.lav").read_text())
+    labelled = "group =~ NA*a + l*a + l*b + .5*c; group ~~ 1*group; level ~ -2*group + x; a ~~ v*b"
+    texts += [
+        convert(read_as("lavaan", text, "file"), "lavaan") for text in (labelled, *texts[-9:-1])
+    ]
     function = (
         "function(text) write.table(parTable(suppressWarnings(sem(text, do.fit = FALSE)))"
         '[c("lhs", "op", "rhs", "ustart")], sep = ",", quote = FALSE, col.names = FALSE)'
@@ -79,11 +83,13 @@ def test_lavaan_finds_the_same_parameters(tmp_path):
         theirs = {}
         for _, a, operator, b, value in (line.split(",") for line in table.splitlines()):
             slot = {"=~": (b, "~", a), "~": (a, "~", b), "~~": (min(a, b), "~~", max(a, b))}
-            if operator in slot and a != b and value != "0":
+            is_variance = a == b and operator == "~~"
+            if operator in slot and value != ("NA" if is_variance else "0"):
                 theirs[slot[operator]] = None if value == "NA" else float(value)
         model = read_as("lavaan", text, "file")
         fixed = {slot: w for slot, w in weights_of(model).items() if isinstance(w, float)}
-        assert {slot: fixed.get(slot) for slot in map(slot_of, model.graph.edges)} == theirs, text
+        slots = [*map(slot_of, model.graph.edges), *(slot for slot in fixed if slot[0] == slot[2])]
+        assert {slot: fixed.get(slot) for slot in slots} == theirs, text
 
 
 def test_graphviz_reads_our_dot_and_we_read_its_own():

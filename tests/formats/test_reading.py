@@ -53,6 +53,17 @@ def test_what_an_import_drops_is_named(name, dropped):
     assert re.search(dropped, warning.message)
 
 
+def test_a_no_break_space_is_a_space():
+    assert read('dag { "a\xa0b"\xa0-> c }', "dagitty") == parse('"a b" -> c')
+
+
+def test_lavaan_equalities_fix_and_join_parameters():
+    model = read("y ~ a*x + b*z + c*w + d*v + e*u; a == 0; b == c; d == c; e == a", "lavaan")
+    weights = weights_of(model)
+    assert model.graph.parents("y") == ["v", "w", "z"]
+    assert weights["y", "~", "v"] == weights["y", "~", "w"] == weights["y", "~", "z"] == "c"
+
+
 def test_lavaan_gets_the_defaults_of_sem():
     model = sample("study.lav")
     expected = "latent skill; skill -> t1, t2, t3, pay; age, sex -> pay; age -> rank"
@@ -100,6 +111,7 @@ def test_a_tetrad_graph_gets_the_strictest_legal_kind(edges, kind):
     [
         "x0,x1\n0,{}\n{},0\n",
         '"x0" "x1"\n"x1" {1} 0\n"x0" 0 {0}\n',
+        "sep=,\n, x0 , x1 ,\nx0,0,{},\nx1,{},0,\n,,,\n",
         ";x0;x1\n0;0;{}\n1;{};0\n",
         " 0.0e+00  {}.0e+00\n{} 0",
     ],

@@ -41,7 +41,7 @@ AWKWARD = [
 SPELT = {
     "dagitty": [name for name in (*PLAIN, *AWKWARD) if name not in ("node", "graph")],
     "dot": (*PLAIN, *AWKWARD),
-    **dict.fromkeys(["gml", *CONVENTIONS], (*PLAIN, *AWKWARD, "n\nl", "z\\", " a")),
+    **dict.fromkeys(["gml", *CONVENTIONS], (*PLAIN, *AWKWARD, "n\nl", "z\\")),
     **dict.fromkeys(["tetrad", "tetrad-knowledge", "bif"], (*PLAIN, "=1+1", "1", "s\\t", "a->b")),
     "lavaan": PLAIN,
 }
