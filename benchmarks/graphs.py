@@ -62,6 +62,28 @@ def separation_rows() -> Iterator[Comparison]:
         yield Comparison(f"{work}, 10,000 in a deep DAG", large, "itself at 1,000", small, LINEAR)
 
 
+def adjustment_jobs(dag: Graph) -> tuple[Job, Job]:
+    """One minimal set for the last variable's later parent, and networkx's for the same paths."""
+    y = dag.nodes[-1]
+    x = max(dag.parents(y), key=dag.nodes.index)
+    model, peer = Model(dag), as_networkx(dag)
+    peer.remove_edge(x, y)
+    return (
+        lambda: next(causaldsl.adjustment_sets(model, x, y)),
+        partial(nx.find_minimal_d_separator, peer, x, y),
+    )
+
+
+def adjustment_rows() -> Iterator[Comparison]:
+    ours, peer = adjustment_jobs(random_dag(1_000))
+    name = "networkx `find_minimal_d_separator`"
+    yield Comparison("One adjustment set, 1,000 variables", ours, name, peer, 1)
+    small, large = (adjustment_jobs(random_dag(size, reach=10)) for size in (1_000, 10_000))
+    yield Comparison("One adjustment set, 1,000 in a deep DAG", small[0], name, small[1], 1)
+    work = "One adjustment set, 10,000 in a deep DAG"
+    yield Comparison(work, large[0], "itself at 1,000", small[0], LINEAR)
+
+
 def dag_with_latents(size: int = 300, latents: int = 30) -> Graph:
     """A DAG of mean degree three, with latents among the variables that have several children."""
     rng, nodes = random.Random(0), [f"v{i}" for i in range(size)]
@@ -110,9 +132,7 @@ def print_pag_row(limit: float = PEER_LIMIT) -> None:
 
 
 def main() -> None:
-    comparisons = [
-        *separation_rows(),
-    ]
+    comparisons = [*separation_rows(), *adjustment_rows()]
     print_table(comparisons, repeats=21, threads=1)
     print_pag_row()
 

@@ -1,12 +1,11 @@
 """Commands that learn a graph from data."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 import causaldsl
-from causaldsl.cli.inputs import STANDARD_STREAM, read_model
+from causaldsl.cli.inputs import STANDARD_STREAM, read_model, standard_input
 from causaldsl.cli.output import Format, Output, OutputFile
 from causaldsl.discovery.registry import METHODS, TESTS, Entry
 
@@ -31,7 +30,7 @@ def discover(
     destination = Output(output, style, ["scm", "text"], [data, knowledge])
     options = {"test": test, "alpha": alpha, "depth": depth}
     found = causaldsl.discover(
-        sys.stdin.buffer if data == STANDARD_STREAM else data,
+        standard_input() if data == STANDARD_STREAM else data,
         method,
         knowledge=None if knowledge is None else read_model(knowledge),
         seed=seed,

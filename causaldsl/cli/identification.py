@@ -1,12 +1,18 @@
 """Commands that derive estimands and check derivations."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 import causaldsl
-from causaldsl.cli.inputs import STANDARD_STREAM, ModelFile, QueryText, Strict, read_model
+from causaldsl.cli.inputs import (
+    STANDARD_STREAM,
+    ModelFile,
+    QueryText,
+    Strict,
+    read_model,
+    standard_input,
+)
 from causaldsl.cli.output import Format, Output, OutputFile
 from causaldsl.errors import UsageError
 
@@ -41,5 +47,5 @@ def verify(
     destination = Output(output, style, ["text"], [model, result])
     if model == result == STANDARD_STREAM:
         raise UsageError("only one of the model and the result can come from standard input")
-    saved = sys.stdin.buffer.read() if result == STANDARD_STREAM else result
+    saved = standard_input().read() if result == STANDARD_STREAM else result
     destination.show(causaldsl.verify(read_model(model), saved))

@@ -1,10 +1,11 @@
 """The arguments that commands share."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import typer
 
+from causaldsl.errors import FileError
 from causaldsl.formats.registry import split_format
 from causaldsl.ir.model import Model
 
@@ -24,6 +25,13 @@ QueryText = Annotated[
 Strict = Annotated[bool, typer.Option("--strict", help="Exit with status 1 on a negative answer.")]
 
 
+def standard_input() -> BinaryIO:
+    """The bytes on standard input."""
+    if sys.stdin is None:
+        raise FileError("cannot read standard input: it is closed")
+    return sys.stdin.buffer
+
+
 def read_model(argument: str, style: str | None = None) -> Model:
     """The model in a file or on standard input, which may follow a format and a colon."""
     from causaldsl.api.models import load, load_bytes
@@ -32,7 +40,7 @@ def read_model(argument: str, style: str | None = None) -> Model:
     style = style or prefix
     if file != STANDARD_STREAM:
         return load(file, style)
-    model = load_bytes(sys.stdin.buffer.read(), "<stdin>", style)
+    model = load_bytes(standard_input().read(), "<stdin>", style)
     for warning in model.warnings:
         print(warning, file=sys.stderr)
     return model

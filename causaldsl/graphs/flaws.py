@@ -80,14 +80,15 @@ def cycle_flaw(graph: Graph) -> Flaw | None:
 
 def mag_flaw(graph: Graph) -> Flaw | None:
     """What keeps the edges without circles from being part of a maximal ancestral graph."""
-    flaw = cycle_flaw(graph) or _head_at_undirected(graph)
+    flaw = cycle_flaw(graph) or head_at_undirected(graph)
     if flaw:
         return flaw
     induced = InducedPairs(graph)
-    return _almost_directed_cycle(graph, induced.ancestry) or _not_maximal(graph, induced)
+    return almost_directed_cycle(graph, induced.ancestry) or not_maximal(graph, induced)
 
 
-def _head_at_undirected(graph: Graph) -> Flaw | None:
+def head_at_undirected(graph: Graph) -> Flaw | None:
+    """An arrowhead at an end of an undirected edge."""
     for b in sorted({node for edge in graph.edges if edge[1] == "--" for node in edge[::2]}):
         for link, c in graph.around[b]:
             if link in ("<-", "<->", "<-o"):
@@ -96,7 +97,8 @@ def _head_at_undirected(graph: Graph) -> Flaw | None:
     return None
 
 
-def _almost_directed_cycle(graph: Graph, ancestry: Ancestry) -> Flaw | None:
+def almost_directed_cycle(graph: Graph, ancestry: Ancestry) -> Flaw | None:
+    """A bidirected edge between a node and one of its ancestors."""
     for a in ancestry.nodes:
         for b in graph.linked(a, "<->"):
             if ancestry.is_ancestor(a, b) and (path := directed_path(graph, a, {b})):
@@ -106,7 +108,8 @@ def _almost_directed_cycle(graph: Graph, ancestry: Ancestry) -> Flaw | None:
     return None
 
 
-def _not_maximal(graph: Graph, induced: InducedPairs) -> Flaw | None:
+def not_maximal(graph: Graph, induced: InducedPairs) -> Flaw | None:
+    """An inducing path between two nodes that are not adjacent."""
     for a, b in map(sorted, induced):
         if path := inducing_path(graph, a, b):
             why = f"nothing blocks the inducing path {path}"

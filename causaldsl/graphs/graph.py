@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from causaldsl.display import Displayable
+from causaldsl.errors import unknown
 
 GraphKind: TypeAlias = Literal["dag", "admg", "cpdag", "pdag", "mag", "pag", "pmg"]
 Link: TypeAlias = Literal["->", "<-", "<->", "--", "o->", "<-o", "o-o", "o--", "--o"]
@@ -30,6 +31,8 @@ NO_NODES: Nodes = frozenset()
 
 def canonical(a: str, link: Link, b: str) -> Edge:
     """The one spelling of an edge: arrows point right, and symmetric edges go by name."""
+    if link not in REVERSED:
+        raise unknown("kind of edge", str(link), REVERSED)
     backwards = link in ("<-", "<-o", "--o") or (REVERSED[link] == link and b < a)
     return (b, REVERSED[link], a) if backwards else (a, link, b)
 

@@ -10,11 +10,11 @@ from causaldsl.graphs.comparison import differences, unshared_nodes
 from causaldsl.graphs.equivalence import equivalence_class
 from causaldsl.graphs.flaws import (
     Flaw,
-    _almost_directed_cycle,
-    _head_at_undirected,
-    _not_maximal,
+    almost_directed_cycle,
     cycle_flaw,
     edge_flaw,
+    head_at_undirected,
+    not_maximal,
     show,
 )
 from causaldsl.graphs.graph import Edge, Graph, GraphKind
@@ -79,15 +79,15 @@ def legality(graph: Graph, kind: str) -> Verdict:
 def ancestrality(graph: Graph) -> Verdict:
     """Whether no arrowhead points at an ancestor, or meets an undirected edge."""
     drawn = _mixed(graph, "ancestral")
-    flaw = edge_flaw(drawn) or cycle_flaw(drawn) or _head_at_undirected(drawn)
-    flaw = flaw or _almost_directed_cycle(drawn, InducedPairs(drawn).ancestry)
+    flaw = edge_flaw(drawn) or cycle_flaw(drawn) or head_at_undirected(drawn)
+    flaw = flaw or almost_directed_cycle(drawn, InducedPairs(drawn).ancestry)
     return Verdict.unless(flaw, _as_drawn("ancestral", graph))
 
 
 def maximality(graph: Graph) -> Verdict:
     """Whether some set separates each pair that has no edge."""
     drawn = _mixed(graph, "maximal")
-    flaw = edge_flaw(drawn) or cycle_flaw(drawn) or _not_maximal(drawn, InducedPairs(drawn))
+    flaw = edge_flaw(drawn) or cycle_flaw(drawn) or not_maximal(drawn, InducedPairs(drawn))
     return Verdict.unless(flaw, _as_drawn("maximal", graph))
 
 

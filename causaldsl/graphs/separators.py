@@ -59,7 +59,8 @@ class Separators:
         """
         first = self.minimal(allowed, required)
         if first is None:
-            return iter(())
+            return
+        yield first
         in_all = first & (self.swapped().minimal(allowed, required) or NO_NODES)
 
         def further(state: tuple[Nodes, Nodes, Nodes]) -> Iterator[tuple[Nodes, Nodes, Nodes]]:
@@ -70,7 +71,8 @@ class Separators:
                     yield found, usable - {node}, kept
                 kept |= {node}
 
-        return (state[0] for state in depth_first((first, allowed, in_all), further))
+        for branch in further((first, allowed, in_all)):
+            yield from (state[0] for state in depth_first(branch, further))
 
     def _has(self, node: str, link: Link, other: str) -> bool:
         arrow = (node, other) if link == "->" else (other, node)
