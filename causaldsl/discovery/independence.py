@@ -1,7 +1,8 @@
 """What a constraint-based search asks of a conditional independence test.
 
 Variables are numbered in the order of their names, so that a tie which goes to the lower number
-goes by name. Questions come in batches, since a test is fast only where it can share work.
+goes by name. Questions come in batches, since a test is fast only where it can share work. The
+search keeps each batch short, by the test's `cost`, so a test need not watch the clock.
 """
 
 from dataclasses import dataclass
@@ -26,20 +27,23 @@ def score_of(p_value: float) -> float:
 class Batch:
     """Groups of variables, each around a centre.
 
-    Group i is `members[starts[i]:starts[i + 1]]`. Each member is to be tested against
-    `centres[i]`, given subsets of the group's first `choices[i]` members.
+    Group i is `members[starts[i]:starts[i + 1]]`. Each member that is `wanted` is to be tested
+    against `centres[i]`, given the subsets of the group's first `choices[i]` members that hold its
+    first `pinned` members. Those count towards a set's size. Members need not be in order.
     """
 
     centres: Indices
     starts: Indices
     choices: Indices
     members: Indices
+    wanted: Flags
+    pinned: int = 0
 
     @classmethod
     def of_neighbours(cls, count: int, owners: Indices, members: Indices) -> "Batch":
         """Each of `count` variables with its neighbours, from pairs sorted by owner."""
         starts = np.searchsorted(owners, np.arange(count + 1))
-        return cls(np.arange(count), starts, np.diff(starts), members)
+        return cls(np.arange(count), starts, np.diff(starts), members, np.ones(len(members), bool))
 
     @cached_property
     def sizes(self) -> Indices:
@@ -51,12 +55,19 @@ class Batch:
         """The centre that each member is tested against."""
         return np.repeat(self.centres, self.sizes)
 
+    @cached_property
+    def questions(self) -> Indices:
+        """The number of wanted members in each group."""
+        return np.diff(np.searchsorted(np.flatnonzero(self.wanted), self.starts))
+
     def costs(self, size: int) -> Floats:
         """About how many tests each group needs with sets of `size`."""
-        subsets = np.ones(self.choices.max(initial=0) + 1)
-        for k in range(size):
-            subsets *= np.maximum(np.arange(len(subsets)) - k, 0) / (k + 1)
-        costs: Floats = subsets[self.choices] * self.sizes
+        free = np.arange(self.choices.max(initial=0) + 1) - self.pinned
+        subsets = np.ones(len(free))
+        with np.errstate(over="ignore"):
+            for k in range(size - self.pinned):
+                subsets *= np.maximum(free - k, 0) / (k + 1)
+        costs: Floats = np.minimum(subsets, 1e100)[self.choices] * self.questions
         return costs
 
 
@@ -74,11 +85,20 @@ class IndependenceTest(Protocol):
     largest_set: int
     """The most variables that the data allow a test to be given."""
 
+    cost: float
+    """About how many nanoseconds one test of a large batch takes, from the data's shape alone."""
+
     def dependent(self, alpha: float) -> Flags:
-        """The symmetric matrix of the pairs that are dependent, given nothing, at level `alpha`."""
+        """The symmetric matrix of the pairs that are dependent, given nothing, at level `alpha`.
 
-    def weakest(self, batch: Batch, size: int) -> Outcomes:
-        """For each member, its test with the largest p-value among the sets of `size` without it.
+        The search calls this only if it is quick, and otherwise `weakest` with a size of 0.
+        """
 
-        Ties go to the first set. With no such set, the score is infinite.
+    def weakest(self, batch: Batch, size: int, enough: float = -1.0) -> Outcomes:
+        """For each wanted member, its test with the largest p-value among the sets of `size`.
+
+        A member is not tested against a set that holds it, and with no other set its score is
+        infinite. Sets are ordered as by `itertools.combinations`, and ties go to the first. A test
+        may stop on a member at the first set that scores `enough` or less, and give that one. What
+        it gives for members that are not wanted is ignored.
         """

@@ -77,7 +77,7 @@ def _best_separations(search: Search, skeleton: Skeleton, pairs: Indices) -> Out
     members = np.concatenate([neighbours.members, right, left])[order]
     starts = np.searchsorted(owners[order], np.arange(count + 1))
     wanted = np.diff(starts) > neighbours.sizes
-    batch = Batch(neighbours.centres, starts, np.where(wanted, neighbours.choices, 0), members)
+    batch = Batch(neighbours.centres, starts, np.where(wanted, neighbours.choices, 0), members, members >= 0)
     from_left, from_right = np.argsort(order)[len(neighbours.members) :].reshape(2, -1)
 
     sizes = search.sizes(batch)
@@ -121,7 +121,8 @@ def _test_each(search: Search, left: Indices, right: Indices, sets: Indices) -> 
         rows = np.flatnonzero(sizes == size)
         members = groups[rows].ravel()
         starts = np.arange(len(rows) + 1) * (size + 1)
-        batch = Batch(left[rows], starts, np.full(len(rows), size), members[members != NOBODY])
+        members = members[members != NOBODY]
+        batch = Batch(left[rows], starts, np.full(len(rows), size), members, members >= 0)
         scores[rows] = search.test.weakest(batch, size).scores[size :: size + 1]
     return scores
 
