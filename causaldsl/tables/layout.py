@@ -1,0 +1,60 @@
+"""Where the table lies among the lines of a text file or the rows of a sheet."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from causaldsl.errors import DataError
+from causaldsl.tables.cells import MISSING, Cells, as_number
+
+FIRST_LINES = 50
+LAYOUT = "one line must name the columns, and each later line must have one value for each"
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+
+
+def header_place(records: Sequence[Sequence[str]]) -> int:
+    """Which of the first records is the header. Titles and notes above it fill few cells."""
+    filled = [[j for j, cell in enumerate(record) if cell.strip()] for record in records]
+    width = max(map(len, filled))
+    for place, (record, cells) in enumerate(zip(records[:-1], filled, strict=False)):
+        is_comment = bool(cells) and record[0].startswith("#") and len(cells) != width
+        beside_index = width == 2 and cells == [1]
+        if (2 * len(cells) > width or beside_index) and not is_comment:
+            return place
+        if any(as_number(record[j].strip()) is not None for j in cells[:1]):
+            return place  # Not a title, and `check_edges` will say that it is no header either.
+    return 0
+
+
+def check_edges(cells: Cells, header: str) -> None:
+    """Refuse a header that is data, and a last row that is not. `header` says where it is."""
+    if not cells.values.size:
+        return
+    if all(_is_value(name, cells) for name in cells.names):
+        raise DataError(f"{header} holds values and no header, or is repeated below; {LAYOUT}")
+    last = cells.values[-1]
+    filled = np.flatnonzero(~np.isnan(last))
+    if not filled.size or (labels := cells.labels.get(cells.names[filled[0]])) is None:
+        return
+    j = filled[0]
+    text = labels.texts[int(last[j])]
+    is_new = text not in MISSING and (cells.values[:, j] == last[j]).sum() == 1
+    is_note = len(filled) == 1 < len(last) and as_number(text, cells.decimal) is None
+    if is_new and (is_note or _SUMMARY.fullmatch(text)):
+        raise DataError(
+            f"{cells.locate(len(cells.values) - 1)}: {text[:40]!r} looks like a total or a note "
+            "below the table; remove that row"
+        )
+
+
+def check_names(names: Sequence[str], header: str) -> None:
+    """Refuse a header of numbers, before its repeats are taken for repeated names."""
+    if all(name in MISSING or as_number(name.replace(",", ".")) is not None for name in names):
+        raise DataError(f"{header} holds numbers and no header; {LAYOUT}")
+
+
+def _is_value(name: str, cells: Cells) -> bool:
+    if name in cells.labels and name in cells.labels[name].texts:
+        return True
+    return name in MISSING or as_number(name, cells.decimal) is not None
