@@ -20,6 +20,7 @@ from causaldsl.tables.table import Covariance, check_width
 
 # In order of preference: a comma may also be a decimal mark.
 _SEPARATORS = ["\t", ";", ",", "|"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SNIFFED = 20_000  # Characters.
 
 
@@ -41,9 +42,16 @@ def from_text(
 
 
 def _decode(content: bytes | str) -> str:
-    text = content if isinstance(content, str) else from_bytes(content).best()
+    text: object = content
+    if isinstance(content, bytes):
+        # A few accents are too little to choose among code pages by, or to overrule valid UTF-8.
+        fits = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf)
+        text = min(fits, key=lambda fit: "utf_8" not in fit.could_be_from_charset, default=None)
     if text is None or "\0" in str(text):
-        raise DataError("the file is not text, Parquet, Excel or Stata; save the table as CSV")
+        raise DataError(
+            "the file is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet, Excel or Stata; "
+            "save the table as UTF-8 CSV"
+        )
     return str(text).removeprefix("\ufeff").removesuffix("\x1a")
 
 
