@@ -30,8 +30,10 @@ if TYPE_CHECKING:
     from causaldsl.api.graphs import separated as separated
     from causaldsl.api.identification import identify as identify
     from causaldsl.api.identification import verify as verify
+    from causaldsl.api.independence import independence_test as independence_test
     from causaldsl.api.models import load as load
     from causaldsl.api.models import parse as parse
+    from causaldsl.discovery.ci.result import Independence as Independence
     from causaldsl.discovery.result import Discovery as Discovery
     from causaldsl.errors import CausalDslError as CausalDslError
     from causaldsl.errors import CausalDslWarning as CausalDslWarning
@@ -54,7 +56,9 @@ _EXPORTS = {
     "project separated",
     "api.formats": "convert from_matrix from_networkx to_matrix to_networkx",
     "api.identification": "identify verify",
+    "api.independence": "independence_test",
     "api.models": "load parse",
+    "discovery.ci.result": "Independence",
     "discovery.result": "Discovery",
     "errors": "CausalDslError CausalDslWarning DataError FileError LimitError ModelError "
     "ProofError UsageError",

@@ -25,6 +25,7 @@ def least_correlations(
     starts: Indices,
     choices: Indices,
     members: Indices,
+    pinned: int,
     least: Floats,
     sets: Indices,
     scratch: Floats,
@@ -33,8 +34,9 @@ def least_correlations(
     """For each centre and each of its members, the least squared partial correlation, and its set.
 
     Centre i has the members `members[starts[i]:starts[i + 1]]`. Its sets are those of size
-    `sets.shape[1]`, at least 1, among its first `choices[i]` members, without the member under
-    test. Results go to the member's place in `sets` and `least`, which must start as infinity.
+    `sets.shape[1]`, at least 1, among its first `choices[i]` members, with the first `pinned`
+    and without the member under test. Results go to the member's place in `sets` and `least`, which
+    must start as infinity.
 
     `scratch` has shape (PLANES, size + 1, most members) and `path` has `size` places. Returns -1,
     or a variable that is a linear function of those left in `path`, which is padded with -1.
@@ -43,8 +45,9 @@ def least_correlations(
         if choices[i] < len(path):
             continue
         own = slice(starts[i], starts[i + 1])
+        centre, group = centres[i], members[own]
         determined = _walk(
-            correlation, centres[i], members[own], choices[i], least[own], sets[own], scratch, path
+            correlation, centre, group, choices[i], pinned, least[own], sets[own], scratch, path
         )
         if determined >= 0:
             return determined
@@ -57,6 +60,7 @@ def _walk(
     centre: int,
     members: Indices,
     choices: int,
+    pinned: int,
     least: Floats,
     sets: Indices,
     scratch: Floats,
@@ -73,7 +77,7 @@ def _walk(
     while level >= 0:
         path[level] += 1
         added = path[level]
-        if added >= choices - last + level:
+        if added >= (level + 1 if level < pinned else choices - last + level):
             if level == last:
                 _record_winners(members, path, sets, scratch[_WINNER, 0])
             level -= 1

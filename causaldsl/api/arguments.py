@@ -24,7 +24,7 @@ def variables(
 
     `empty`, `latent` and `selection` allow no name at all, latents and selection nodes.
     """
-    graph, chosen = model.graph, _as_set(names, role)
+    graph, chosen = model.graph, as_set(names, role)
     if not (chosen or empty):
         raise UsageError(f"{role} needs at least one variable")
     for name in sorted(chosen):
@@ -44,7 +44,8 @@ def check_disjoint(**roles: Nodes) -> None:
             raise UsageError(f"'{min(shared)}' cannot be in both {first} and {second}")
 
 
-def _as_set(names: Names, role: str) -> Nodes:
+def as_set(names: Names, role: str) -> Nodes:
+    """The names as a set, whether they came as one or as a collection."""
     listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
     for name in listed:
         if not isinstance(name, str):

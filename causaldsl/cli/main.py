@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import causaldsl
-from causaldsl.cli import adjustment, discovery, graphs, identification, models
+from causaldsl.cli import adjustment, discovery, graphs, identification, independence, models
 from causaldsl.errors import CausalDslError, CausalDslWarning, ModelError
 
 app = typer.Typer(
@@ -30,6 +30,7 @@ for command in (
     discovery.discover,
 ):
     app.command()(command)
+app.command("test")(independence.independence)
 
 
 def _show_version(wanted: bool) -> None:

@@ -14,5 +14,11 @@ METHODS = {
     "pc": Entry("discovery.pc:pc", "PC-stable: a CPDAG, assuming no hidden common causes"),
 }
 TESTS = {
-    "fisher-z": Entry("discovery.fisher_z:FisherZ", "partial correlation, for linear relations"),
+    "fisher-z": Entry("discovery.ci.fisher_z:FisherZ", "partial correlation, for linear relations"),
+    "rank": Entry("discovery.ci.rank:Rank", "Fisher's z on ranks, for monotone relations"),
+    "g2": Entry("discovery.ci.contingency:GSquare", "likelihood ratio, for categorical columns"),
+    "chi2": Entry("discovery.ci.contingency:ChiSquare", "Pearson's, for categorical columns"),
+    "mixed": Entry("discovery.ci.mixed:Mixed", "likelihood ratio, for columns of any kinds"),
+    "kernel": Entry("discovery.ci.kernel:Kernel", "nonparametric, for relations of any shape"),
+    "hsic": Entry("discovery.ci.kernel:Hsic", "nonparametric, without conditions"),
 }

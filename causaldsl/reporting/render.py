@@ -25,6 +25,7 @@ PRINTERS: dict[str, dict[str, str]] = {
     "SeparationTest": {"text": "reporting.graph_text:print_separation"},
     "Verdict": {"text": "reporting.graph_text:print_verdict"},
     "Implications": {"text": "reporting.implications_text:print_implications"},
+    "Independence": {"text": "reporting.independence_text:print_independence"},
     "Verification": {"text": "reporting.identification_text:print_verification"},
 }
 

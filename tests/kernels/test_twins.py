@@ -10,7 +10,7 @@ from causaldsl.kernels.partial_correlation import PLANES, least_correlations
 from causaldsl.kernels.standardise import measure_columns, rescale, standardise
 
 
-def run(correlation, groups, size):
+def run(correlation, groups, size, pinned=0):
     """Groups are (centre, members, choices)."""
     centres, members, choices = zip(*groups, strict=True)
     starts = np.cumsum([0, *map(len, members)])
@@ -19,7 +19,7 @@ def run(correlation, groups, size):
     path = np.zeros(size, np.int64)
     batch = np.array(centres), starts, np.array(choices), np.concatenate(members)
     with np.errstate(all="ignore"):  # Without the JIT, discarded quotients would warn.
-        determined = least_correlations(correlation, *batch, least, sets, scratch, path)
+        determined = least_correlations(correlation, *batch, pinned, least, sets, scratch, path)
     return determined, least, sets, path
 
 

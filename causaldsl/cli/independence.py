@@ -1,0 +1,44 @@
+"""The command that tests one independence."""
+
+from typing import Annotated
+
+import typer
+
+import causaldsl
+from causaldsl.cli.inputs import STANDARD_STREAM, read_model, standard_input
+from causaldsl.cli.output import Format, Output, OutputFile
+from causaldsl.discovery.registry import TESTS
+from causaldsl.errors import UsageError
+
+_TESTS = "; ".join(f"{name} ({entry.summary})" for name, entry in TESTS.items())
+
+
+def independence(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A table, or - for standard input.")],
+    x: Annotated[list[str], typer.Option("-x", help="One column.")],
+    y: Annotated[list[str], typer.Option("-y", help="Another.")],
+    given: Annotated[
+        list[str] | None, typer.Option("-g", "--given", help="A condition. Repeat for more.")
+    ] = None,
+    test: Annotated[str | None, typer.Option(help=f"{_TESTS}. Default: by kinds.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model file that declares kinds.")] = None,
+    rows: Annotated[int | None, typer.Option(help="A covariance matrix's sample size.")] = None,
+    seed: Annotated[int, typer.Option(help="For the kernel tests.")] = 0,
+    style: Format = None,
+    output: OutputFile = None,
+) -> None:
+    """Test whether two columns are independent, given others. Formats: text, json."""
+    destination = Output(output, style, ["text"], [data, model])
+    if len(x) > 1 or len(y) > 1:
+        raise UsageError("-x and -y each take one column")
+    result = causaldsl.independence_test(
+        standard_input() if data == STANDARD_STREAM else data,
+        x[0],
+        y[0],
+        given or (),
+        test,
+        model=None if model is None else read_model(model),
+        rows=rows,
+        seed=seed,
+    )
+    destination.show(result)

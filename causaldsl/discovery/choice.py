@@ -1,0 +1,53 @@
+"""Which test of independence fits which data."""
+
+from typing import TYPE_CHECKING
+
+from causaldsl.discovery.registry import TESTS
+from causaldsl.discovery.workers import Workers
+from causaldsl.errors import DataError, unknown
+from causaldsl.lazy import resolve
+from causaldsl.tables.table import Covariance, Table, listing
+
+if TYPE_CHECKING:
+    from causaldsl.discovery.ci.base import DataTest
+
+
+def choose_test(
+    data: Table | Covariance, name: str | None, workers: Workers, seed: int
+) -> "DataTest":
+    """The named test on the data, or without a name the one that suits the columns' kinds."""
+    if name is None:
+        continuous = [column.scale == "continuous" for column in data.columns]
+        name = "fisher-z" if all(continuous) else "mixed" if any(continuous) else "g2"
+    if str(name) not in TESTS:
+        raise unknown("test", str(name), TESTS)
+    _check_fit(data, name)
+    test: DataTest = resolve(TESTS[name].reference)(data, workers, seed)
+    return test
+
+
+def _check_fit(data: Table | Covariance, name: str) -> None:
+    if isinstance(data, Covariance) and name != "fisher-z":
+        raise DataError(
+            f"{name} needs the rows of {listing(data.names)}, and the data are a covariance "
+            "matrix; only fisher-z can use one"
+        )
+    continuous = [c.name for c in data.columns if c.scale == "continuous"]
+    if continuous and name in ("g2", "chi2"):
+        raise DataError(
+            f"{name} needs categorical columns, and these are continuous: {listing(continuous)}; "
+            "use the test mixed, or declare them discrete in a model"
+        )
+    # Codes that were merely inferred to be levels are still numbers to a user who asks for them.
+    unordered = [
+        c.name
+        for c in data.columns
+        if c.scale == "discrete"
+        and len(c.levels) > 2
+        and (c.declared or any(isinstance(level, str) for level in c.levels))
+    ]
+    if unordered and name in ("fisher-z", "rank"):
+        raise DataError(
+            f"{name} needs numbers, and these columns have unordered levels: {listing(unordered)}; "
+            "use the test mixed, or declare them ordinal in a model"
+        )

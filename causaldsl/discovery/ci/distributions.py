@@ -1,0 +1,35 @@
+"""Between p-values, scores and ranks."""
+
+import math
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri, ndtri_exp
+
+from causaldsl.kernels.arrays import Floats
+from causaldsl.kernels.chi_square import log_tail
+
+_LOG_2 = math.log(2)
+
+
+def scores_of(log_p: Floats) -> Floats:
+    """The |z| with each two-sided p-value, from its logarithm."""
+    scores: Floats = np.abs(ndtri_exp(log_p - _LOG_2))
+    return scores
+
+
+def log_p_of(score: float) -> float:
+    """The logarithm of a score's two-sided p-value. It is positive for a negative score."""
+    return float(log_ndtr(-score)) + _LOG_2
+
+
+def chi_square_score(statistic: float, degrees: float) -> float:
+    """The |z| with the p-value of a chi-square statistic."""
+    return float(scores_of(np.array(log_tail(float(statistic), float(degrees)))))
+
+
+def normal_scores(column: Floats) -> Floats:
+    """The normal quantile of each value's rank. Ties share their mean rank."""
+    _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(counts) - (counts - 1) / 2
+    quantiles: Floats = ndtri(ranks / (len(column) + 1))[places]
+    return quantiles

@@ -1,0 +1,181 @@
+"""Fisher's z test of zero partial correlation."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from causaldsl.discovery.ci.base import (
+    DataTest,
+    Finding,
+    Variables,
+    refuse_constants,
+    untested,
+)
+from causaldsl.discovery.ci.sample import Sample
+from causaldsl.discovery.independence import NOBODY, Batch, Outcomes, score_of
+from causaldsl.discovery.workers import Workers
+from causaldsl.errors import DataError
+from causaldsl.kernels.arrays import Flags, Floats, Indices
+from causaldsl.kernels.partial_correlation import DETERMINED, PLANES, least_correlations
+from causaldsl.kernels.standardise import measure_columns, rescale, standardise
+from causaldsl.tables.table import Covariance, Table, listing
+
+_FEWEST_ROWS = 4
+
+
+class FisherZ(DataTest):
+    """Tests whether atanh(r) √(rows − |given| − 3) is standard normal (Fisher 1924).
+
+    Complete columns share one correlation matrix. A test with a column that has missing values
+    computes its own.
+    """
+
+    name = "fisher-z"
+    effect_name = "partial correlation"
+
+    def __init__(self, data: Table | Covariance, workers: Workers, seed: int = 0) -> None:
+        if data.rows < _FEWEST_ROWS:
+            raise DataError(
+                f"Fisher's z needs at least {_FEWEST_ROWS} rows, and the table has {data.rows}"
+            )
+        self.names = tuple(sorted(data.names))
+        self.largest_set = data.rows - _FEWEST_ROWS
+        self._rows = data.rows
+        self._workers = workers
+        self._gappy = np.zeros(len(self.names), bool)
+        order = data.places_of(self.names)
+        if isinstance(data, Covariance):
+            self._correlation = _unit_diagonal(data.matrix[np.ix_(order, order)])
+        else:
+            values = data.numbers()
+            if data.has_missing:
+                self._sample = Sample(data, values)
+                self._gappy = ~self._sample.complete
+                # Filler, so that the matrix has a row for every column. No test reads those rows.
+                values = np.where(np.isnan(values), np.fmin.reduce(values), values)
+            self._correlation = correlations(self._transform(values), order, self.names)
+        self.cost = 3 + self._gappy.any() * (150_000 + 50 * data.rows)
+
+    def _transform(self, values: Floats) -> Floats:
+        return values
+
+    def measure(self, x: int, y: int, given: Variables) -> Finding:
+        """Test x against y given a set, on the rows where none of them is missing."""
+        variables, fewest = [x, y, *given], len(given) + _FEWEST_ROWS
+        if self._gappy[variables].any():
+            values = self._sample.question(self, x, y, given, fewest)
+            varying = np.flatnonzero(np.ptp(values, axis=0))
+            names = [self.names[variables[j]] for j in varying]
+            rows, matrix = len(values), correlations(self._transform(values), varying, names)
+        else:
+            names = [self.names[v] for v in variables]
+            rows, matrix = self._rows, self._correlation[np.ix_(variables, variables)]
+            if rows < fewest:
+                reason = f"{self.name} needs {fewest} rows, and there are {rows}"
+                raise self.untestable(x, y, given, reason)
+        r, degrees = _partial_correlation(matrix, names), rows - len(names) - 1
+        z = math.copysign(_scores(np.array(r * r), degrees), r)
+        return Finding(abs(z), z, degrees, r, rows)
+
+    def dependent(self, alpha: float) -> Flags:
+        """The symmetric matrix of the pairs that are correlated at level `alpha`."""
+        if self._gappy.any():
+            return super().dependent(alpha)
+        bound = math.tanh(score_of(alpha) / math.sqrt(self._rows - 3))
+        dependent = self._correlation > bound
+        dependent |= self._correlation < -bound
+        np.fill_diagonal(dependent, False)
+        return dependent
+
+    def weakest(self, batch: Batch, size: int, enough: float = -1.0) -> Outcomes:
+        """For each wanted member, its test with the largest p-value among the sets of `size`."""
+        if size == 0:
+            return self._marginal(batch)
+        outcomes, shared = untested(batch, size), batch.questions > 0
+        slow = np.zeros(len(shared), bool)
+        if self._gappy.any():
+            gaps = np.diff(
+                np.searchsorted(np.flatnonzero(self._gappy[batch.members]), batch.starts)
+            )
+            slow = shared & (self._gappy[batch.centres] | (gaps > 0))
+        self._least_correlations(batch, np.where(shared & ~slow, batch.choices, 0), *outcomes)
+        tested = np.flatnonzero(outcomes.scores < np.inf)
+        outcomes.scores[tested] = _scores(outcomes.scores[tested], self._rows - size - 3)
+        for group in np.flatnonzero(slow):
+            self._test_group(batch, int(group), enough, outcomes)
+        return outcomes
+
+    def _marginal(self, batch: Batch) -> Outcomes:
+        owners, members = batch.owners, batch.members
+        scores = _scores(self._correlation[owners, members] ** 2, self._rows - 3)
+        if self._gappy.any():
+            for j in np.flatnonzero(batch.wanted & (self._gappy[owners] | self._gappy[members])):
+                scores[j] = self._score(int(owners[j]), int(members[j]), ())
+        return Outcomes(scores, np.empty((len(members), 0), np.int64))
+
+    def _least_correlations(
+        self, batch: Batch, choices: Indices, least: Floats, sets: Indices
+    ) -> None:
+        size = sets.shape[1]
+
+        def task(first: int, last: int) -> None:
+            scratch = np.empty((PLANES, size + 1, batch.sizes[first:last].max(initial=1)))
+            path = np.empty(size, np.int64)
+            groups = batch.centres[first:last], batch.starts[first:], choices[first:], batch.members
+            determined = least_correlations(
+                self._correlation, *groups, batch.pinned, least, sets, scratch, path
+            )
+            if determined != NOBODY:
+                given = path[path != NOBODY].tolist()
+                raise _dependence(self._correlation, self.names, determined, given)
+
+        list(self._workers.map(task, batch.costs(size)))
+
+
+def correlations(values: Floats, order: Indices, names: Sequence[str]) -> Floats:
+    """The correlation matrix of the columns in `order`, whatever their units and origins."""
+    values = np.ascontiguousarray(values).view()
+    values.flags.writeable = False  # One array type, so one compilation.
+    mean, spread = np.zeros((2, values.shape[1]))
+    with np.errstate(all="ignore"):  # The columns that would warn are refused below.
+        measure_columns(values, mean, spread)
+        mean, spread, origin = mean[order], spread[order], values[0, order]
+        refuse_constants(origin, origin + spread, names)
+    centred = np.empty((len(values), len(order)))
+    standardise(values, order, mean, 1 / spread, centred)
+    return _unit_diagonal(centred.T @ centred)
+
+
+def _unit_diagonal(gram: Floats) -> Floats:
+    rescale(gram, 1 / np.sqrt(gram.diagonal()))
+    return gram
+
+
+def _scores(squares: Floats, degrees: int) -> Floats:
+    z: Floats = np.arctanh(np.sqrt(np.minimum(squares, 1 - DETERMINED)))
+    return z * math.sqrt(max(degrees, 0))
+
+
+def _partial_correlation(correlation: Floats, names: Sequence[str]) -> float:
+    """That of the first two variables, given the others."""
+    left = correlation.copy()
+    for k in range(len(left) - 1, 1, -1):
+        left[:k, :k] -= np.outer(left[k, :k], left[k, :k] / left[k, k])
+        variances = left.diagonal()[:k]
+        if variances.min() < DETERMINED:
+            given = list(range(k, len(left)))
+            raise _dependence(correlation, names, int(variances.argmin()), given)
+    return float(np.clip(left[0, 1] / math.sqrt(left[0, 0] * left[1, 1]), -1, 1))
+
+
+def _dependence(
+    correlation: Floats, names: Sequence[str], determined: int, given: list[int]
+) -> DataError:
+    among = correlation[np.ix_(given, given)]
+    weights = np.linalg.lstsq(among, correlation[given, determined])[0]
+    needed = [names[v] for v, w in zip(given, weights, strict=True) if w * w > DETERMINED]
+    return DataError(
+        f"column {names[determined]!r} is an exact linear function of {listing(needed)}, "
+        "so tests that involve them have no answer; leave one of these columns out"
+    )
