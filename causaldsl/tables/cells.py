@@ -57,6 +57,7 @@ def as_number(text: str, decimal: DecimalMark = None) -> float | None:
         text = text.translate(_SWAP_MARKS)
     if _NUMBER.fullmatch(text):
         return float(text)
-    if _SPACED.fullmatch(text) or (decimal and _GROUPED.fullmatch(text)):
+    is_clear = decimal or "." in text or text.count(",") > 1
+    if _SPACED.fullmatch(text) or (is_clear and _GROUPED.fullmatch(text)):
         return float(re.sub(r"[^-\d.]", "", text))
     return _TRUTHS.get(text.lower())

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.io.stata import StataReader
 
 from causaldsl.errors import CausalDslError, DataError, FileError
 from causaldsl.tables.cells import Cells, Labels
@@ -107,17 +108,20 @@ def _from_records(frame: pd.DataFrame) -> Cells:
 
 
 def _from_stata(content: bytes) -> Cells:
-    """Value labels are a column's levels, if each of its values has one."""
+    """Value labels are a column's levels, if each of its values has one of its own."""
     with _decoding("a Stata file"):
         stored = pd.read_stata(io.BytesIO(content), convert_categoricals=False)
-        labelled = pd.read_stata(io.BytesIO(content))
+        with StataReader(io.BytesIO(content)) as reader:
+            label_sets = reader.value_labels()
+            # pandas' own conversion fails on a whole file if one label anywhere is repeated.
+            set_names = reader._lbllist  # type: ignore[attr-defined]
     cells = _from_records(stored)
     values, labels = np.array(cells.values, order="F"), dict(cells.labels)
-    for j, name in enumerate(cells.names):
-        if isinstance(labelled.dtypes.iloc[j], pd.CategoricalDtype):
+    for j, (name, set_name) in enumerate(zip(cells.names, set_names, strict=True)):
+        if label_of := label_sets.get(set_name):
             codes, numbers = pd.factorize(values[:, j], sort=True)
-            texts = labelled.iloc[:, j].cat.remove_unused_categories().cat.categories.tolist()
-            if all(isinstance(text, str) for text in texts):
+            texts = [label_of[number] for number in numbers.tolist() if number in label_of]
+            if len(set(texts)) == len(numbers):
                 labels[name] = Labels(texts, "discrete", numbers.tolist())
                 values[:, j] = np.where(codes < 0, np.nan, codes)
     return replace(cells, values=values, labels=labels)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -148,7 +149,7 @@ class _Reading:
             )
         spellings: dict[str, str] = {}
         for text in sorted(texts.values()):
-            if (other := spellings.setdefault(text.casefold(), text)) != text:
+            if (other := spellings.setdefault(_spelling(text), text)) != text:
                 raise DataError(
                     f"column {self.name!r} has both {other!r} and {text!r}; "
                     f"spell them alike, {_DECLARE}"
@@ -181,6 +182,11 @@ class _Reading:
         value = found[int(places[row])]
         shown = value[:40] if isinstance(value, str) else value
         return DataError(f"{self.cells.locate(row)}: column {self.name!r} has {shown!r}, {fault}")
+
+
+def _spelling(text: str) -> str:
+    """What is left of a label without its case, spacing and final point."""
+    return "".join(normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def _codes(levels: Sequence[Value]) -> dict[Any, int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,15 +16,19 @@ _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 def header_place(records: Sequence[Sequence[str]]) -> int:
     """Which of the first records is the header. Titles and notes above it fill few cells."""
-    filled = [[j for j, cell in enumerate(record) if cell.strip()] for record in records]
-    width = max(map(len, filled))
-    for place, (record, cells) in enumerate(zip(records[:-1], filled, strict=False)):
-        is_comment = bool(cells) and record[0].startswith("#") and len(cells) != width
-        beside_index = width == 2 and cells == [1]
-        if (2 * len(cells) > width or beside_index) and not is_comment:
+    filled = [[cell.strip() for cell in record if cell.strip()] for record in records]
+    width = max(map(len, filled[len(filled) // 2 :]))
+    for place, (record, below) in enumerate(pairwise(records)):
+        cells, next_cells = filled[place : place + 2]
+        if cells and all(map(_is_number, cells)) and (len(cells) > 1 or len(next_cells) == 1):
+            return place  # Not a title, and `check_names` will say that it is no header either.
+        beside_index = width == 2 and len(cells) == 1 and record[1:2] == cells
+        # Where spaces separate, a title has as many fields as words.
+        is_prose = len(record) != len(below) and len(cells) != width == len(next_cells)
+        if is_prose and not any(map(_is_number, next_cells)):
+            continue
+        if 2 * len(cells) > width or beside_index:
             return place
-        if any(as_number(record[j].strip()) is not None for j in cells[:1]):
-            return place  # Not a title, and `check_edges` will say that it is no header either.
     return 0
 
 
@@ -50,8 +55,12 @@ def check_edges(cells: Cells, header: str) -> None:
 
 def check_names(names: Sequence[str], header: str) -> None:
     """Refuse a header of numbers, before its repeats are taken for repeated names."""
-    if all(name in MISSING or as_number(name.replace(",", ".")) is not None for name in names):
+    if all(name in MISSING or _is_number(name) for name in names):
         raise DataError(f"{header} holds numbers and no header; {LAYOUT}")
+
+
+def _is_number(text: str) -> bool:
+    return as_number(text.replace(",", ".")) is not None
 
 
 def _is_value(name: str, cells: Cells) -> bool:

@@ -16,17 +16,20 @@ def from_matrix_lines(lines: list[str], numbers: list[int], rows: int | None) ->
     top = int(lines[0].strip().lower() == "/covariance")
     size = _SAMPLE_SIZE.fullmatch(lines[top])
     top += bool(size)
-    if len(lines) < top + 2 or not (size or rows):
+    if len(lines) < top + 2:
         return None
     separator = next((mark for mark in "\t;," if mark in lines[top].strip(",;\t\n")), None)
     names = _fields(lines[top], separator)
     if all(as_number(name) is not None for name in names):
         return None
-    if not size and (len(names) == 1 or len(_fields(lines[top + 1], separator)) != 1):
+    lengths = [len(_fields(line, separator)) for line in lines[top + 1 : top + 3]]
+    if not size and (lengths != [1, 2] or len(lines) != top + 1 + len(names)):
         return None
+    if not size and rows is None:
+        raise DataError("the table is a triangle of covariances; give its sample size as `rows`")
     check_width(len(names))
     if (height := len(lines) - top - 1) != len(names):
-        if len(_fields(lines[top + 1], separator)) > 1:
+        if lengths[0] > 1:
             return None  # A table whose title is a number, such as a year.
         raise DataError(f"line {numbers[top]} names {len(names)} variables, for {height} rows")
     matrix = np.full((height, height), np.nan)

@@ -12,18 +12,19 @@ from causaldsl.tables.table import check_width, listing
 
 
 def from_sheets(sheets: Mapping[str, pd.DataFrame], chosen: str | None) -> Cells:
-    """The table on the chosen sheet, or on the only one that is not empty."""
+    """The table on the chosen sheet, or on the only one that holds more than notes."""
     if chosen is not None and chosen not in sheets:
         raise unknown("sheet", chosen, sheets)
-    used = [chosen] if chosen else [name for name, sheet in sheets.items() if sheet.size]
+    grids = {name: _without_empty_rows(sheet) for name, sheet in sheets.items()}
+    filled = [name for name, grid in grids.items() if len(grid) > 1]
+    tables = [name for name in filled if not _is_notes(grids[name])]
+    used = [chosen] if chosen else tables or filled
     if len(used) > 1:
         raise DataError(
             f"the workbook has the sheets {listing(used)}; choose one by adding its name to the "
             f"path, as in 'book.xlsx#{used[0]}'"
         )
-    sheet = sheets[used[0]] if used else pd.DataFrame()
-    grid = sheet.mask(sheet.isin(["", " "])).dropna(how="all")
-    if len(grid) < 2:
+    if not used or len(grid := grids[used[0]]) < 2:
         raise DataError(f"the sheet has no rows; {LAYOUT}")
     check_width(grid.shape[1])
     first = [
@@ -36,3 +37,14 @@ def from_sheets(sheets: Mapping[str, pd.DataFrame], chosen: str | None) -> Cells
     cells = from_columns(first[place], body, lambda row: f"row {body.index[row] + 1}")
     check_edges(cells, header)
     return cells
+
+
+def _without_empty_rows(sheet: pd.DataFrame) -> pd.DataFrame:
+    return sheet.mask(sheet.isin(["", " "])).dropna(how="all")
+
+
+def _is_notes(grid: pd.DataFrame) -> bool:
+    """Whether each row is one piece of text."""
+    return bool((grid.notna().sum(axis=1) == 1).all()) and all(
+        isinstance(cell, str) for cell in grid.stack().dropna()
+    )

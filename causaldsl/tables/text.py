@@ -2,17 +2,18 @@
 
 import csv
 import io
-import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
 from causaldsl.errors import DataError
-from causaldsl.tables.cells import MISSING, Cells, DecimalMark
+from causaldsl.tables.cells import MISSING, Cells
+from causaldsl.tables.decimals import decimal_mark
 from causaldsl.tables.frames import from_columns
 from causaldsl.tables.layout import FIRST_LINES, LAYOUT, check_edges, check_names, header_place
 from causaldsl.tables.matrices import from_matrix_lines
@@ -68,7 +69,7 @@ def _from_lines(lines: list[str], numbers: list[int], missing: list[str]) -> Cel
         raise DataError(f"the table has no rows, perhaps for an open quote; {LAYOUT}")
     width = len(first[place + 1][2])
     starts = []
-    for start, _, record in (each for part in (first[place + 1 :], records) for each in part):
+    for start, _, record in chain(first[place + 1 :], records):
         if len(record) != width or not _fits(names, record):
             raise DataError(
                 f"line {numbers[start]} and {header} differ in their number of fields "
@@ -76,7 +77,7 @@ def _from_lines(lines: list[str], numbers: list[int], missing: list[str]) -> Cel
             )
         starts.append(numbers[start])
     body = "".join(lines[end:])
-    decimal = _decimal_mark(body, separator, numbers[end:])
+    decimal = decimal_mark(body, separator, numbers[end:])
     frame = pd.read_csv(
         io.BytesIO(body.encode(errors="replace")),
         sep=r"\s+" if separator == " " else separator,
@@ -85,7 +86,6 @@ def _from_lines(lines: list[str], numbers: list[int], missing: list[str]) -> Cel
         na_values=missing,
         keep_default_na=False,
         skipinitialspace=True,
-        float_precision="round_trip",
         low_memory=False,
     )
     line_of = np.array(starts)
@@ -102,11 +102,11 @@ def _separator(lines: list[str]) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
     fitting = max(1, _SNIFFED // max(map(len, sample)))
-    try:
-        text = "".join(sample[-fitting:])[:_SNIFFED]
-        return sniffer.sniff(text, "".join(_SEPARATORS)).delimiter
-    except csv.Error:
-        return " "
+    # Lines of unequal length agree on no separator, and one of them alone still shows it.
+    for text in ["".join(sample[-fitting:]), *(line for line in sample if '"' not in line)]:
+        with suppress(csv.Error):
+            return sniffer.sniff(text[:_SNIFFED], "".join(_SEPARATORS)).delimiter
+    return " "
 
 
 def _records(lines: list[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -135,49 +135,3 @@ def _padded(names: list[str], frame: pd.DataFrame, header: str) -> list[str]:
             raise DataError(f"{header} has {len(names)} names for {width} columns; {LAYOUT}")
         names = ["", *names]
     return (names + [""] * width)[:width]
-
-
-def _decimal_mark(body: str, separator: str, numbers: list[int]) -> DecimalMark:
-    """The mark that the file's numbers show. 1.234 and 1,234 show nothing by themselves."""
-    edge = re.escape(separator) + (r"\t" if separator == " " else "")
-
-    def find(mark: str, pattern: str) -> re.Match[str] | None:
-        if mark not in body or (separator == mark and '"' not in body):
-            return None
-        if separator == "," and (mark == "," or "," in pattern):
-            return re.search(rf'(?<![^,\n ])"[-+−]?({pattern})"(?![^,\n ])', body)
-        return re.search(rf'(?<![^{edge}\n])[ "]{{0,9}}[-+−]?({pattern})[ "]*(?![^{edge}\n])', body)
-
-    def where(found: re.Match[str]) -> str:
-        return f"line {numbers[body.count(chr(10), 0, found.start())]}"
-
-    if separator != ";" and not find(",", r"[\d.]*,\d[\d.,eE+-]*"):
-        return None
-    comma = find(",", _shown(",")) or find(",", _grouped(",", r"\."))
-    point = find(".", _shown(r"\.")) or find(".", _grouped(r"\.", ","))
-    if comma and point:
-        raise DataError(
-            f"{where(point)} has a decimal point in {point[1]!r}, and {where(comma)} a decimal "
-            f"comma in {comma[1]!r}; use one decimal mark"
-        )
-    if comma or point:
-        return "," if comma else "."
-    # Spreadsheets use semicolons where the comma is the decimal mark and points group thousands.
-    mark, word = (".", "point") if separator == ";" else (",", "comma")
-    if unclear := find(mark, rf"\d{{1,3}}[{mark}]\d{{3}}"):
-        raise DataError(
-            f"{where(unclear)}: the {word} in {unclear[1]!r} could be a decimal mark or a "
-            "thousands separator; save the table with commas between fields, decimal points and "
-            "no thousands separators"
-        )
-    return "," if separator == ";" else "."
-
-
-def _shown(decimal: str) -> str:
-    """Numbers in which `decimal` cannot be a thousands separator."""
-    return rf"(?![1-9]\d{{0,2}}{decimal}\d{{3}}(?![\deE]))\d*{decimal}\d+(?:[eE][-+]?\d+)?"
-
-
-def _grouped(decimal: str, group: str) -> str:
-    """Numbers in which `group` can only be a thousands separator."""
-    return rf"[1-9]\d{{0,2}}(?:(?:{group}\d{{3}})+{decimal}\d+|(?:{group}\d{{3}}){{2,}})"
