@@ -1,7 +1,7 @@
 """The cells of pandas and Polars frames."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 from unicodedata import normalize
 
@@ -17,7 +17,7 @@ from causaldsl.tables.table import check_width, checked_names
 _NO_NAME = re.compile(r"\s*|Unnamed: \d+(\.\d+)?")
 
 
-def from_frame(frame: Any, names: Sequence[str] | None = None) -> Cells:
+def from_frame(frame: Any, names: list[str] | None = None) -> Cells:
     """The columns of a frame, or of an array of records or text. The index is not data."""
     if isinstance(frame, np.ndarray) and frame.ndim == 2 - bool(frame.dtype.names):
         frame = pd.DataFrame(frame, columns=names)

@@ -160,6 +160,7 @@ class _Reading:
     ) -> tuple[Column, Floats]:
         """The column whose value is `found[place]`. Other places are missing."""
         levels = self.kind.levels if self.kind and self.kind.levels else tuple(found.values())
+        code_of: dict[Any, int]
         code_of = _codes(levels) if self.kind else {level: i for i, level in enumerate(levels)}
         codes = {
             i: code_of.get(value if value in code_of else as_number(str(value), self.cells.decimal))

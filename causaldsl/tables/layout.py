@@ -38,6 +38,8 @@ def check_edges(cells: Cells, header: str) -> None:
         return
     if all(_is_value(name, cells) for name in cells.names):
         raise DataError(f"{header} holds values and no header, or is repeated below; {LAYOUT}")
+    if _has_second_header(cells):
+        raise DataError(f"{cells.locate(0)} looks like a second header below {header}; {LAYOUT}")
     last = cells.values[-1]
     filled = np.flatnonzero(~np.isnan(last))
     if not filled.size or (labels := cells.labels.get(cells.names[filled[0]])) is None:
@@ -57,6 +59,15 @@ def check_names(names: Sequence[str], header: str) -> None:
     """Refuse a header of numbers, before its repeats are taken for repeated names."""
     if all(name in MISSING or _is_number(name) for name in names):
         raise DataError(f"{header} holds numbers and no header; {LAYOUT}")
+
+
+def _has_second_header(cells: Cells) -> bool:
+    """Whether each cell of the first row is text that never recurs, while other text does."""
+    if not len(cells.labels) == len(cells.names) > 1:
+        return False
+    recurs = (cells.values[1:] == cells.values[0]).any()
+    most = max(len(labels.texts) for labels in cells.labels.values())
+    return not recurs and 4 * most <= len(cells.values)
 
 
 def _is_number(text: str) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 from charset_normalizer import from_bytes
 
 from causaldsl.errors import DataError
-from causaldsl.tables.cells import MISSING, Cells
+from causaldsl.tables.cells import MISSING, Cells, as_number
 from causaldsl.tables.decimals import decimal_mark
 from causaldsl.tables.frames import from_columns
 from causaldsl.tables.layout import FIRST_LINES, LAYOUT, check_edges, check_names, header_place
@@ -22,6 +22,7 @@ from causaldsl.tables.table import Covariance, check_width
 # In order of preference: a comma may also be a decimal mark.
 _SEPARATORS = ["\t", ";", ",", "|"]
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BLANK = ',;" \t\n\f\xa0'
 _SNIFFED = 20_000  # Characters.
 
 
@@ -30,7 +31,7 @@ def from_text(
 ) -> Cells | Covariance:
     """A table or a matrix. No text among the declared `levels` counts as missing."""
     lines = io.StringIO(_decode(content), newline=None).readlines()
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip(',;" \t\n')]
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip(_BLANK)]
     lines = [lines[number - 1] for number in numbers]
     if len(lines) < 2:
         raise DataError(f"the table has no rows; {LAYOUT}")
@@ -65,9 +66,16 @@ def _from_lines(lines: list[str], numbers: list[int], missing: list[str]) -> Cel
     names, header = [name.strip() for name in names], f"line {numbers[start]}"
     check_width(len(names))
     check_names(names, header)
+    if place and any(as_number(name) is not None for name in names):
+        raise DataError(
+            f"{header} has numbers, but the line above it is no header with fields parted by "
+            f"{separator!r}; {LAYOUT}"
+        )
     if place + 1 == len(first):
         raise DataError(f"the table has no rows, perhaps for an open quote; {LAYOUT}")
     width = len(first[place + 1][2])
+    if names[0] == "#" and len(names) == width + 1:  # As numpy.savetxt writes a header.
+        del names[0]
     starts = []
     for start, _, record in chain(first[place + 1 :], records):
         if len(record) != width or not _fits(names, record):
@@ -96,14 +104,16 @@ def _from_lines(lines: list[str], numbers: list[int], missing: list[str]) -> Cel
 
 
 def _separator(lines: list[str]) -> str:
-    """Sniffed from lines that are clear of titles and of notes at the end."""
+    """Sniffed from the first lines or, if a title spoils those, from some below them."""
     third = min(len(lines), FIRST_LINES) // 3
     sample = lines[third : max(2 * third + 1, 2)]
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
-    fitting = max(1, _SNIFFED // max(map(len, sample)))
+    fitting = max(1, _SNIFFED // max(map(len, lines[:FIRST_LINES])))
+    texts = ["".join(lines[: min(fitting, 10)])] if fitting > 2 else []
+    texts.append("".join(sample[-fitting:]))
     # Lines of unequal length agree on no separator, and one of them alone still shows it.
-    for text in ["".join(sample[-fitting:]), *(line for line in sample if '"' not in line)]:
+    for text in [*texts, *(line for line in sample if '"' not in line)]:
         with suppress(csv.Error):
             return sniffer.sniff(text[:_SNIFFED], "".join(_SEPARATORS)).delimiter
     return " "

@@ -44,6 +44,8 @@ def read(text, encoding="utf-8"):
         CLEAN.replace(",", "|"),
         "Survey of 2020\n\n" + CLEAN,
         "2020\n" + CLEAN,
+        "# " + CLEAN.replace(",", " ") + "\xa0\n",
+        "Survey, first, wave\na;b\n1,5;2,0\n-3,0;40,0\n5,0;6,0\n",
         "Survey,\nsecond wave,\n,\n" + CLEAN,
         "# made by hand, twice, with care\n" + CLEAN,
         "A survey of two things\n" + CLEAN.replace(",", " "),
@@ -68,6 +70,8 @@ def test_names_are_kept_exactly(encoding):
         ("", "no rows"),
         ("a,b\n", "no rows"),
         ("1,2\n3,4\n", "line 1 holds numbers and no header"),
+        ("a b\n1,5 2,5\n3,5 4,1\n7,1 2,2\n", "line 2 has numbers, but the line above"),
+        ("My survey\na b\n" + "x y\nz w\n" * 9, "line 2 looks like a second header"),
         ("a,a\n1,2\n", "more than one column is named 'a'"),
         ("m,yes\nf,no\nm,no\nf,yes\n", "line 1 holds values and no header"),
         ("a,b\n1,2\n\n3,#DIV/0!\n", "line 4: column 'b' has '#DIV/0!'"),
@@ -116,6 +120,10 @@ def test_missing_values(mark):
 )
 def test_thousands_where_other_numbers_show_the_decimal_mark(text):
     assert read(text).values.tolist() == [[0.5, 1234], [7, 1200000.25]]
+
+
+def test_the_header_tells_a_separator_from_a_mark_in_every_line():
+    assert read("a,b\n" + "1,x;y\n2,x;z\n" * 9).columns[1].levels == ("x;y", "x;z")
 
 
 def test_text_keeps_every_bit():
