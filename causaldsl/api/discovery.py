@@ -1,21 +1,31 @@
 """Causal discovery: from a table to a graph."""
 
+import os
+import warnings
+from pathlib import Path
 from typing import Any
 
+from causaldsl.api.models import ModelLike, as_model
 from causaldsl.discovery.options import whole_number
+from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.registry import METHODS
 from causaldsl.discovery.result import Discovery
+from causaldsl.discovery.watch import Watch
 from causaldsl.discovery.workers import start_workers
-from causaldsl.errors import UsageError, unknown
+from causaldsl.errors import CausalDslWarning, UsageError, unknown
+from causaldsl.graphs.graph import Graph
+from causaldsl.ir.model import Model
 from causaldsl.lazy import resolve
 from causaldsl.tables.read import read_table
+from causaldsl.tables.table import Covariance, Table
 
 
 def discover(
     data: Any,
     method: str = "pc",
     *,
-    knowledge: object = None,
+    knowledge: ModelLike | None = None,
+    rows: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     **options: object,
@@ -23,22 +33,41 @@ def discover(
     """Find the causal graphs that fit a table.
 
     `data` is a path, an open file, a pandas or Polars frame, or a 2-D array, whose columns are
-    named x0, x1 and so on. "pc" takes the options `alpha` (0.01), `test` ("fisher-z") and `depth`
-    (the largest conditioning set; by default no bound). It draws nothing at random, so `seed` has
-    no effect on it. `threads` defaults to all cores and never changes the result.
+    named x0, x1 and so on; `rows` is the sample size if it is a bare covariance matrix. A model or
+    an .scm file in its place is a perfect test. `knowledge` is a model or its file: its arrows are
+    required, and its tiers, `forbid` statements and kinds hold.
+
+    "pc", "fci" and "rfci" take the options `alpha` (0.01), `test` (by the columns' kinds), `depth`
+    (the largest conditioning set), `colliders` ("max-p", "majority" or "conservative") and
+    `time_limit` (seconds). After that limit or Ctrl-C, they return what they have and say so.
+    `threads` defaults to all cores and never changes the result.
     """
+    watch = Watch()
     if str(method) not in METHODS:
         raise unknown("method", str(method), METHODS)
     search = resolve(METHODS[method].reference)
-    if knowledge is not None:
-        raise UsageError(f"{method} cannot use knowledge yet; run it without")
     for option in options:
         if option not in search.__kwdefaults__:
             known = ", ".join(search.__kwdefaults__)
             raise UsageError(f"{method} has no option '{option}'; its options are {known}")
-    whole_number("seed", seed, 0)
+    seed = whole_number("seed", seed, 0)
     threads = None if threads is None else whole_number("threads", threads, 1)
-    table = read_table(data)
-    with start_workers(threads) as workers:
-        discovery: Discovery = search(table, workers, **options)
+    model = None if knowledge is None else as_model(knowledge)
+    source = _read(data, model, rows)
+    with start_workers(threads) as workers, watch.running():
+        discovery: Discovery = search(Problem(source, model, workers, watch, seed), **options)
+    if discovery.cut:
+        warnings.warn(discovery.notes[0], CausalDslWarning, stacklevel=2)
     return discovery
+
+
+def _read(data: Any, knowledge: Model | None, rows: int | None) -> Table | Covariance | Model:
+    is_model_file = isinstance(data, str | os.PathLike) and Path(data).suffix.lower() == ".scm"
+    if not (is_model_file or isinstance(data, Model | Graph)):
+        return read_table(data, knowledge, rows=rows)
+    if rows is not None:
+        raise UsageError("rows is the sample size of a covariance matrix, and a model has none")
+    model = as_model(data)
+    if not model.graph.observed:
+        raise UsageError("the model has no observed variable")
+    return model

@@ -8,6 +8,9 @@ import causaldsl
 from causaldsl.cli.inputs import STANDARD_STREAM, read_model, standard_input
 from causaldsl.cli.output import Format, Output, OutputFile
 from causaldsl.discovery.registry import METHODS, TESTS, Entry
+from causaldsl.errors import UsageError
+
+_INTERRUPTED = 130
 
 
 def _choices(entries: dict[str, Entry]) -> str:
@@ -15,12 +18,32 @@ def _choices(entries: dict[str, Entry]) -> str:
 
 
 def discover(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A table, or - for standard input.")],
+    data: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA", help="A table, - for standard input, or an .scm file as a perfect test."
+        ),
+    ],
     method: Annotated[str, typer.Option(help=_choices(METHODS))] = "pc",
     knowledge: Annotated[str | None, typer.Option(help="A model file of what is known.")] = None,
     test: Annotated[str | None, typer.Option(help=_choices(TESTS))] = None,
     alpha: Annotated[float | None, typer.Option(help="The tests' level. Default: 0.01.")] = None,
     depth: Annotated[int | None, typer.Option(help="The largest conditioning set.")] = None,
+    colliders: Annotated[
+        str | None, typer.Option(help="max-p (the default), majority or conservative.")
+    ] = None,
+    time_limit: Annotated[float | None, typer.Option(help="Stop after so many seconds.")] = None,
+    rows: Annotated[int | None, typer.Option(help="A covariance matrix's sample size.")] = None,
+    explain: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Show the weakest test of a variable and each other; repeated, of those named.",
+        ),
+    ] = None,
+    explain_edges: Annotated[
+        bool, typer.Option("--explain-edges", help="Show the weakest test of each edge.")
+    ] = False,
     seed: Annotated[int, typer.Option(help="For methods that draw at random.")] = 0,
     threads: Annotated[int | None, typer.Option(help="Default: all cores.")] = None,
     style: Format = None,
@@ -28,13 +51,25 @@ def discover(
 ) -> None:
     """Learn a graph from a table. Formats: scm, json."""
     destination = Output(output, style, ["scm", "text"], [data, knowledge])
+    if explain and explain_edges:
+        raise UsageError("give --explain or --explain-edges, not both")
+    if data == knowledge == STANDARD_STREAM:
+        raise UsageError("the data and the knowledge cannot both come from standard input")
     options = {"test": test, "alpha": alpha, "depth": depth}
+    options |= {"colliders": colliders, "time_limit": time_limit}
     found = causaldsl.discover(
         standard_input() if data == STANDARD_STREAM else data,
         method,
         knowledge=None if knowledge is None else read_model(knowledge),
+        rows=rows,
         seed=seed,
         threads=threads,
         **{name: value for name, value in options.items() if value is not None},
     )
-    destination.show(found)
+    try:
+        if explain or explain_edges:
+            found = found.explained(*explain or ())
+    finally:  # A misspelt name must not cost the search.
+        destination.show(found)
+    if found.cut == "interrupt":
+        raise typer.Exit(_INTERRUPTED)

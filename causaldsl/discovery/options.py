@@ -12,6 +12,13 @@ def significance_level(alpha: object) -> float:
     return float(alpha)
 
 
+def seconds(time_limit: object) -> float:
+    """`time_limit` as a positive, finite float."""
+    if not isinstance(time_limit, Real) or time_limit is True or not 0 < float(time_limit) < 1e300:
+        raise UsageError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
+    return float(time_limit)
+
+
 def whole_number(name: str, value: object, least: int) -> int:
     """The option `name` as an int that is not below `least`."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:

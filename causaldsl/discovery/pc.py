@@ -1,36 +1,32 @@
 """The PC algorithm."""
 
-from causaldsl.discovery.options import significance_level, whole_number
-from causaldsl.discovery.orient import orient
-from causaldsl.discovery.registry import TESTS
+from causaldsl.discovery.constraint import dropped_edges, start
+from causaldsl.discovery.orient import known_arrows, orient, pattern_of
+from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery
-from causaldsl.discovery.skeleton import Search, find_skeleton
+from causaldsl.discovery.skeleton import find_skeleton
 from causaldsl.discovery.triples import judge_triples
-from causaldsl.discovery.workers import Workers
-from causaldsl.errors import unknown
-from causaldsl.graphs.cpdag import cpdag_of
-from causaldsl.graphs.graph import Graph
-from causaldsl.lazy import resolve
-from causaldsl.tables.table import Table
 
 
 def pc(
-    table: Table,
-    workers: Workers,
+    problem: Problem,
     *,
-    test: str = "fisher-z",
+    test: str | None = None,
     alpha: float = 0.01,
     depth: int | None = None,
+    colliders: str = "max-p",
+    time_limit: float | None = None,
 ) -> Discovery:
-    """PC (Spirtes and Glymour 1991), with a stable skeleton and max-p colliders."""
-    if str(test) not in TESTS:
-        raise unknown("test", str(test), TESTS)
-    alpha = significance_level(alpha)
-    depth = None if depth is None else whole_number("depth", depth, 0)
-    search = Search(resolve(TESTS[test].reference)(table, workers), alpha, depth)
-    skeleton = find_skeleton(search)
-    triples = judge_triples(search, skeleton)
-    dag, conflicts = orient(search.test.names, skeleton.neighbours, triples)
-    cpdag = cpdag_of(Graph("dag", table.names, dag))
-    settings = ("test", test), ("alpha", alpha), ("depth", depth)
-    return Discovery(cpdag, "pc", settings, table.rows, conflicts)
+    """PC (Spirtes and Glymour 1991), with a stable skeleton."""
+    run = start("pc", problem, test, alpha, depth, colliders, time_limit)
+    names = run.search.test.names
+    skeleton = find_skeleton(run.search)
+    known, dropped = known_arrows(skeleton)
+    skeleton = skeleton.without(run.search.keys_of(dropped))
+    lost = dropped_edges(dropped, names)
+    if run.is_swamped(skeleton):
+        dag, _ = run.any_dag(skeleton)
+        return run.result(pattern_of(dag, known, names, problem.nodes), skeleton, None, lost)
+    triples = judge_triples(skeleton, colliders)
+    graph, conflicts = orient(skeleton, triples, known, problem.nodes)
+    return run.result(graph, skeleton, triples, [*conflicts, *lost])

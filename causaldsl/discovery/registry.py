@@ -12,6 +12,8 @@ class Entry(NamedTuple):
 
 METHODS = {
     "pc": Entry("discovery.pc:pc", "PC-stable: a CPDAG, assuming no hidden common causes"),
+    "fci": Entry("discovery.fci:fci", "a PAG, allowing for hidden common causes and selection"),
+    "rfci": Entry("discovery.rfci:rfci", "like fci with fewer tests, and at times more edges"),
 }
 TESTS = {
     "fisher-z": Entry("discovery.ci.fisher_z:FisherZ", "partial correlation, for linear relations"),

@@ -1,30 +1,29 @@
 """What a search returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import TYPE_CHECKING, NamedTuple
 
+from causaldsl.discovery.conflicts import Overruled
+from causaldsl.discovery.watch import Cut
 from causaldsl.display import Displayable
+from causaldsl.errors import UsageError, unknown
 from causaldsl.graphs.graph import Graph
 
+if TYPE_CHECKING:
+    from causaldsl.discovery.evidence import Evidence
+    from causaldsl.discovery.skeleton import Skeleton
 
-class Conflict(NamedTuple):
-    """An unshielded triple on which the graph overrules the tests, in order to be legal."""
 
-    left: str
-    middle: str
-    right: str
-    tested_collider: bool
-    """What the tests say of the middle. The graph says the opposite."""
+class DataUsed(NamedTuple):
+    """How the data were read. A model that stands in for data has no rows."""
 
-    def to_dict(self) -> dict[str, object]:
-        """The conflict as JSON data."""
-        words = ("non-collider", "collider")
-        return {
-            "triple": [self.left, self.middle, self.right],
-            "tests": words[self.tested_collider],
-            "graph": words[not self.tested_collider],
-        }
+    rows: int | None = None
+    rows_dropped: int = 0
+    rows_incomplete: int = 0
+    """Of the rows kept, those that are left out of each test that needs a value they lack."""
+    kinds: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,13 +33,53 @@ class Discovery(Displayable):
     graph: Graph
     method: str
     settings: tuple[tuple[str, object], ...]
-    rows: int
-    conflicts: tuple[Conflict, ...] = ()
+    data: DataUsed = field(compare=False)
+    conflicts: tuple[Overruled, ...] = ()
+    ambiguous: tuple[tuple[str, str, str], ...] = ()
+    """The unshielded triples on which the tests give no verdict."""
+    cut: Cut | None = None
+    notes: tuple[str, ...] = ()
+    """Where the search did less than all that its method describes."""
+    explanations: tuple["Evidence", ...] = ()
+    _tests: "Skeleton | None" = field(default=None, compare=False)
 
     @property
     def options(self) -> Mapping[str, object]:
         """The options by name, defaults included."""
         return dict(self.settings)
+
+    def evidence(self, a: str, b: str) -> "Evidence":
+        """The weakest test of two variables: if they are not adjacent, their separating set."""
+        self._check_names(a, b)
+        if a == b:
+            raise UsageError(f"evidence is about two variables, and both are '{a}'")
+        return self._gather([(a, b)])[0]
+
+    def explained(self, *names: str) -> "Discovery":
+        """The result with `explanations`, which it prints.
+
+        They are on each pair among the names, on one name and every other variable, or with no
+        names on each edge.
+        """
+        self._check_names(*names)
+        chosen = set(names)
+        if len(chosen) == 1:
+            pairs = [(names[0], other) for other in self.graph.nodes if other != names[0]]
+        else:
+            pairs = list(combinations(chosen, 2)) or [(a, b) for a, _, b in self.graph.edges]
+        return replace(self, explanations=self._gather(pairs))
+
+    def _check_names(self, *names: str) -> None:
+        for name in names:
+            if not isinstance(name, str) or name not in self.graph:
+                raise unknown("variable", str(name), self.graph.nodes)
+
+    def _gather(self, pairs: Iterable[tuple[str, str]]) -> tuple["Evidence", ...]:
+        from causaldsl.discovery.evidence import gather  # Printing a result needs no kernels.
+
+        if self._tests is None:
+            raise UsageError(f"{self.method} makes no tests of independence to show")
+        return tuple(gather(self._tests, self.graph, pairs))
 
     def to_dict(self) -> dict[str, object]:
         """The result as JSON data."""
@@ -48,8 +87,13 @@ class Discovery(Displayable):
             "graph": self.graph.to_dict(),
             "method": self.method,
             "options": self.options,
-            "rows": self.rows,
+            **self.data._asdict(),
+            "kinds": dict(self.data.kinds),
             "conflicts": [conflict.to_dict() for conflict in self.conflicts],
+            "ambiguous": [list(triple) for triple in self.ambiguous],
+            "cut": self.cut,
+            "notes": list(self.notes),
+            "evidence": [evidence.to_dict() for evidence in self.explanations],
         }
 
     def to_scm(self) -> str:
@@ -57,4 +101,5 @@ class Discovery(Displayable):
         return self.render("scm")
 
     def __repr__(self) -> str:
-        return f"<Discovery by {self.method}: {self.graph!r}, {len(self.conflicts)} conflicts>"
+        cut = ", cut short" * (self.cut is not None)
+        return f"<Discovery by {self.method}: {self.graph!r}, {len(self.conflicts)} conflicts{cut}>"

@@ -1,82 +1,164 @@
-"""The adjacency search of PC-stable."""
+"""The adjacency search of PC-stable, and the record of its tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from causaldsl.discovery.independence import Batch, IndependenceTest, Outcomes, score_of
-from causaldsl.errors import LimitError
-from causaldsl.kernels.arrays import Indices
+from causaldsl.discovery.independence import NOBODY, Batch, Outcomes
+from causaldsl.discovery.oracle import Oracle
+from causaldsl.discovery.search import Search, among, grouped, keep_better, look_up, no_outcomes
+from causaldsl.kernels.arrays import Flags, Indices
 
-TEST_BUDGET = 10**10
-"""The most tests with one size of conditioning set, unless the user chooses a depth."""
+_QUICK = 2e9
+"""Nanoseconds. Marginal tests that take longer in all are made in pieces."""
+_PAIRS_AT_ONCE = 10**6
 
 
-class Removals(NamedTuple):
-    """The tests that removed edges at one depth, with the pairs that they separated."""
+class Round(NamedTuple):
+    """Tests of pairs, by their keys. A pair may come more than once."""
 
-    centres: Indices
-    others: Indices
+    keys: Indices
     outcomes: Outcomes
 
 
 @dataclass(frozen=True)
 class Skeleton:
-    """Each variable's neighbours, in order, and why the pairs that had been dependent are apart."""
+    """Each variable's neighbours, in order, and the weakest tests of each round.
 
+    Nothing is kept for the pairs that are independent given nothing, which are most.
+    """
+
+    search: Search
     neighbours: Batch
-    removals: tuple[Removals, ...]
+    rounds: tuple[Round, ...] = ()
+    oracle: Oracle | None = None
+    """Set where the oracle gave the skeleton outright, and gives separating sets on demand."""
+
+    @cached_property
+    def keys(self) -> Indices:
+        """The key of the edge to each neighbour."""
+        return self.search.keys(self.neighbours.owners, self.neighbours.members)
+
+    @cached_property
+    def edges(self) -> list[tuple[int, int]]:
+        """Each edge once, in order."""
+        a, b = self.neighbours.owners, self.neighbours.members
+        return list(zip(a[a < b].tolist(), b[a < b].tolist(), strict=True))
+
+    def in_doubt(self, keys: Indices) -> Flags:
+        """Whether a test may remove each of these edges."""
+        search = self.search
+        sure = search.test.inseparable if isinstance(search.test, Oracle) else []
+        return ~among(keys, search.keys_of([*search.knowledge.required, *sure]))
+
+    def without(self, keys: Indices) -> "Skeleton":
+        """The skeleton without those edges."""
+        kept, near = np.flatnonzero(~among(self.keys, keys)), self.neighbours
+        if len(kept) == len(near.members):
+            return self
+        left = Batch.of_neighbours(self.search.count, near.owners[kept], near.members[kept])
+        return replace(self, neighbours=left)
+
+    def thinned(self, batch: Batch, size: int) -> "Skeleton":
+        """The skeleton without the wanted pairs that some set of `size` separates."""
+        search, owners, members = self.search, batch.owners, batch.members
+        keys, upward = search.keys(owners, members), owners < members
+        rounds, apart = list(self.rounds), np.empty(0, np.int64)
+        if search.stops_early:  # The end with fewer sets goes first, and may spare the other.
+            choices = np.bincount(batch.centres, batch.choices, search.count)
+            upward = 2 * choices[owners] < 2 * choices[members] + upward
+        else:
+            outcomes = search.weakest(batch, size)
+        for side in upward, ~upward:
+            wanted = batch.wanted & side
+            if search.stops_early:
+                wanted &= ~among(keys, apart)
+                outcomes = search.weakest(replace(batch, wanted=wanted), size, search.threshold)
+            rows = np.flatnonzero(wanted)
+            found = Outcomes(outcomes.scores[rows], outcomes.sets.take(rows, axis=0))
+            rounds.append(Round(keys[rows], found))
+            apart = np.append(apart, keys[rows[found.scores <= search.threshold]])
+        return replace(self.without(apart), rounds=tuple(rounds))
+
+    def weakest(self, pairs: Indices, width: int = 0) -> Outcomes:
+        """The test with the largest p-value so far for each of the sorted, distinct `pairs`."""
+        search = self.search
+        rounds = (self._ask_oracle(self.oracle, pairs),) if self.oracle else self.rounds
+        widths = [each.outcomes.sets.shape[1] for each in rounds]
+        best = no_outcomes(len(pairs), max([0, width, *widths]))
+        for keys, outcomes in rounds:
+            places, found = look_up(keys, pairs)
+            rows = np.flatnonzero(found)
+            while len(rows):
+                distinct, firsts = np.unique(places[rows], return_index=True)
+                keep_better(best, distinct, outcomes, rows[firsts])
+                rows = np.delete(rows, firsts)
+        rest = np.flatnonzero(best.scores > search.threshold)
+        nothing = np.empty((len(rest), 0), np.int64)
+        alone = Outcomes(search.test_each(*np.divmod(pairs[rest], search.count), nothing), nothing)
+        keep_better(best, rest, alone, np.arange(len(rest)))
+        return best
+
+    def _ask_oracle(self, oracle: Oracle, pairs: Indices) -> Round:
+        asked = ((key, oracle.separator(*divmod(key, self.search.count))) for key in pairs.tolist())
+        found = {key: given for key, given in asked if given is not None}
+        sets = np.full((len(found), max(map(len, found.values()), default=0)), NOBODY)
+        for row, given in zip(sets, found.values(), strict=True):
+            row[: len(given)] = given
+        return Round(np.array(list(found), np.int64), Outcomes(np.zeros(len(found)), sets))
 
 
-@dataclass(frozen=True)
-class Search:
-    """A test, its level, and the user's bound on conditioning sets, if any."""
-
-    test: IndependenceTest
-    alpha: float
-    depth: int | None
-
-    def sizes(self, batch: Batch) -> range:
-        """The sizes of the conditioning sets that can be drawn from a batch."""
-        largest = min(int(batch.choices.max()), self.test.largest_set)
-        return range(1 + (largest if self.depth is None else min(largest, self.depth)))
-
-    def weakest(self, batch: Batch, size: int) -> Outcomes:
-        """The test's answers, or a `LimitError` where they would take too long."""
-        if self.depth is None and (costs := batch.costs(size)).sum() > TEST_BUDGET:
-            worst = costs.argmax()
-            raise LimitError(
-                f"conditioning sets of {size} variables need {costs.sum():.1e} tests, and the "
-                f"limit is {TEST_BUDGET:.0e}: {self.test.names[batch.centres[worst]]!r} still has "
-                f"{batch.choices[worst]} neighbours; set depth to {size - 1} to stop before these "
-                "sets, or higher to lift the limit"
-            )
-        return self.test.weakest(batch, size)
-
-
-def find_skeleton(search: Search) -> Skeleton:
+def find_skeleton(search: Search, beyond_neighbours: bool = False) -> Skeleton:
     """The skeleton of PC-stable (Colombo and Maathuis 2014).
 
-    All of a depth's tests see the neighbours that the depth began with. None is skipped, so each
-    removed edge has the best separating set of its size and not merely the first.
+    All of a round's tests see the neighbours that the round began with. An oracle knows which pairs
+    can be separated, and that is the answer if neighbours suffice or the search goes beyond them.
     """
-    count = len(search.test.names)
-    pairs = np.flatnonzero(search.test.dependent(search.alpha))
-    neighbours = Batch.of_neighbours(count, *np.divmod(pairs, count))
-    removals = []
+    test = search.test
+    if isinstance(test, Oracle) and search.depth is None and (beyond_neighbours or test.is_dag):
+        return replace(_joining(search, np.empty(0, np.int64), test.inseparable), oracle=test)
+    skeleton = _joining(search, np.flatnonzero(_dependent(search)), [])
     size = 1
-    while size in search.sizes(neighbours) and size < neighbours.choices.max():
-        scores, sets = search.weakest(neighbours, size)
-        owners, members = neighbours.owners, neighbours.members
-        apart = scores <= score_of(search.alpha)
-        removals.append(
-            Removals(owners[apart], members[apart], Outcomes(scores[apart], sets[apart]))
-        )
-        # Sorting by member lists each pair where its mirror image stands.
-        kept = ~(
-            apart | apart[np.argsort(members.astype(np.min_scalar_type(count)), kind="stable")]
-        )
-        neighbours = Batch.of_neighbours(count, owners[kept], members[kept])
+    while not search.watch.cut and size <= search.largest(batch := _questions(skeleton)):
+        search.begin("adjacencies", batch, size)
+        skeleton = skeleton.thinned(batch, size)
         size += 1
-    return Skeleton(neighbours, tuple(removals))
+    return skeleton
+
+
+def _joining(search: Search, cells: Indices, pairs: list[tuple[int, int]]) -> Skeleton:
+    """The skeleton with a symmetric matrix's `cells` and the `pairs`, as knowledge amends it."""
+    count, knowledge = search.count, search.knowledge
+    if pairs := pairs + knowledge.required:
+        cells = np.union1d(cells, [(a * count + b, b * count + a) for a, b in pairs])
+    skeleton = Skeleton(search, Batch.of_neighbours(count, *np.divmod(cells, count)))
+    return skeleton.without(search.keys_of(knowledge.apart))
+
+
+def _dependent(search: Search) -> Flags:
+    count = search.count
+    pairs = count * (count - 1) / 2
+    search.watch.begin("adjacencies, sets of 0", pairs)
+    if pairs * search.test.cost < _QUICK or isinstance(search.test, Oracle):
+        return search.test.dependent(search.alpha)
+    dependent = np.triu(np.ones((count, count), bool), 1)
+    for a, b in search.knowledge.apart:
+        dependent[a, b] = False
+    step = _PAIRS_AT_ONCE // count
+    for first in range(0, count, step):
+        rows, members = np.divmod(np.flatnonzero(dependent[first : first + step]), count)
+        batch = Batch.of_neighbours(count, first + rows, members)
+        scores = search.weakest(replace(batch, choices=0 * batch.choices), 0).scores
+        dependent[first + rows, members] = scores > search.threshold
+    return dependent | dependent.T
+
+
+def _questions(skeleton: Skeleton) -> Batch:
+    search, near = skeleton.search, skeleton.neighbours
+    if not search.knowledge and not isinstance(search.test, Oracle):
+        return near
+    offered = search.knowledge.worth_giving(near.owners, near.members)
+    wanted = skeleton.in_doubt(skeleton.keys)
+    return grouped(near.centres, near.owners, near.members, offered, wanted)[0]

@@ -1,135 +1,176 @@
 """Which unshielded triples are colliders, and how strongly the data say so."""
 
+from dataclasses import replace
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from causaldsl.discovery.independence import NOBODY, Batch, Outcomes
-from causaldsl.discovery.skeleton import Search, Skeleton
+from causaldsl.discovery.search import TIE, among, grouped, keep_better
+from causaldsl.discovery.skeleton import Skeleton
 from causaldsl.errors import LimitError
 from causaldsl.kernels.arrays import Flags, Floats, Indices
 
+RULES = ("max-p", "majority", "conservative")
 MAX_PATHS = 10**7
 """The most paths of two edges in a skeleton that is to be oriented. Each is held in memory."""
-
-# Scores that are closer than this differ by rounding, and count as tied.
-_TIE = 1e-6
+_SETS_AT_ONCE = 2_000
 
 
 class Triples(NamedTuple):
-    """The paths `left -- middle -- right` with left < right and those two not adjacent."""
+    """The paths `left -- middle -- right` with left < right and those two not adjacent.
+
+    The best supported come first. `sets` separate the ends best. An `ambiguous` triple has no
+    verdict: it comes last, and is not marked as a collider.
+    """
 
     left: Indices
     middle: Indices
     right: Indices
     collider: Flags
+    ambiguous: Flags
     support: Floats
+    sets: Indices
+
+    def paths(self, chosen: Flags | slice = slice(None)) -> list[tuple[int, int, int]]:
+        """The chosen triples, in order."""
+        columns = (self.left[chosen], self.middle[chosen], self.right[chosen])
+        return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
-def judge_triples(search: Search, skeleton: Skeleton) -> Triples:
-    """Decide each unshielded triple by the max-p rule (Ramsey 2016), best supported first.
+def count_paths(neighbours: Batch) -> int:
+    """The number of paths of two edges."""
+    return int((neighbours.sizes * (neighbours.sizes - 1)).sum() // 2)
 
-    A triple is a collider if its middle is not in the set that best separates its ends. The
-    support is how far the square of that test's score rises when the middle changes sides: into
-    the set for a collider, out of it otherwise.
+
+def judge_triples(skeleton: Skeleton, rule: str) -> Triples:
+    """Decide each unshielded triple.
+
+    By the max-p rule (Ramsey 2016), it is a collider if its middle is not in the set that best
+    separates its ends. The other rules ask that of all separating sets (Ramsey, Zhang and Spirtes
+    2006) or of most (Colombo and Maathuis 2014). Support is how far the square of the best test's
+    score rises when the middle changes sides.
     """
-    count = len(search.test.names)
+    search = skeleton.search
     left, middle, right = _unshielded(skeleton.neighbours)
-    pairs, pair_of = np.unique(left * count + right, return_inverse=True)
-    best = _best_separations(search, skeleton, pairs)
+    pairs, pair_of = np.unique(left * search.count + right, return_inverse=True)
+    batch, asked = _questions(skeleton, pairs)
+    best = _best_separations(skeleton, pairs, batch, asked)
     sets = best.sets[pair_of]
     is_middle = sets == middle[:, None]
     collider = ~is_middle.any(axis=1)
     changed = np.column_stack(
         [np.where(is_middle, NOBODY, sets), np.where(collider, middle, NOBODY)]
     )
-    support = _test_each(search, left, right, changed) ** 2 - best.scores[pair_of] ** 2
+    search.watch.begin("weighing colliders", len(left))
+    scores = np.stack([search.test_each(left, right, changed), best.scores[pair_of]])
+    scores[:, np.isinf(scores).any(axis=0)] = 0
+    support = scores[0] ** 2 - scores[1] ** 2
+    # Knowledge can part a pair that no set separates. Where a search was cut, scores are missing.
+    known = among(pairs, search.keys_of(search.knowledge.apart))
+    unseparated = (best.scores > search.threshold) & (known | np.isfinite(best.scores))
+    ambiguous = unseparated[pair_of]
+    if rule != "max-p":
+        share = _shares(_separating_sets(skeleton, batch, asked, best), pair_of, middle)
+        ambiguous |= share == 0.5 if rule == "majority" else (share > 0) & (share < 1)
+        support = np.where(collider == (share < 0.5), support, 0)
+        collider = share < 0.5
+    support[ambiguous] = 0
     order = strongest_first(support)
-    return Triples(left[order], middle[order], right[order], collider[order], support[order])
+    order = order[np.argsort(ambiguous[order], kind="stable")]
+    columns = left, middle, right, collider & ~ambiguous, ambiguous, support, sets
+    return Triples._make(column[order] for column in columns)
 
 
 def _unshielded(neighbours: Batch) -> tuple[Indices, Indices, Indices]:
+    if (paths := count_paths(neighbours)) > MAX_PATHS:
+        raise LimitError(
+            f"the skeleton is too dense to orient: it has {paths:,} paths of two edges, and "
+            f"the limit is {MAX_PATHS:,}; use a smaller alpha, a larger depth or fewer columns"
+        )
     owners, members = neighbours.owners, neighbours.members
     places = np.arange(len(members))
     later = neighbours.starts[owners + 1] - places - 1
-    if later.sum() > MAX_PATHS:
-        raise LimitError(
-            f"the skeleton is too dense to orient: it has {later.sum():,} paths of two edges, and "
-            f"the limit is {MAX_PATHS:,}; use a smaller alpha, a larger depth or fewer columns"
-        )
     first = np.repeat(places, later)
     second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(later) - later, later)
     left, right, count = members[first], members[second], len(neighbours.centres)
-    apart = ~look_up(left * count + right, owners * count + members)[1]
+    apart = ~among(left * count + right, owners * count + members)
     return left[apart], owners[first[apart]], right[apart]
 
 
-def _best_separations(search: Search, skeleton: Skeleton, pairs: Indices) -> Outcomes:
+def _questions(skeleton: Skeleton, pairs: Indices) -> tuple[Batch, Indices]:
+    """Each pair from both ends, given that end's neighbours; and which pair each member is in."""
+    search, near = skeleton.search, skeleton.neighbours
+    left, right = np.divmod(pairs, search.count)
+    owners = np.concatenate([near.owners, left, right])
+    members = np.concatenate([near.members, right, left])
+    wanted = np.arange(len(owners)) >= len(near.owners)
+    offered = ~wanted & search.knowledge.worth_giving(owners, members)
+    batch, order = grouped(near.centres, owners, members, offered, wanted)
+    return batch, (order - len(near.owners)) % max(len(pairs), 1)
+
+
+def _best_separations(skeleton: Skeleton, pairs: Indices, batch: Batch, asked: Indices) -> Outcomes:
     """The largest p-value of each pair, given subsets of either end's neighbours.
 
     The set that removed the edge competes too, since it may hold neighbours that were lost later.
-    Ties go to the smaller set.
+    Smaller sets than that one have failed already. Ties go to the smaller set.
     """
-    neighbours, count = skeleton.neighbours, len(search.test.names)
-    left, right = np.divmod(pairs, count)
-    owners = np.concatenate([neighbours.owners, left, right])
-    order = np.argsort(owners, kind="stable")
-    members = np.concatenate([neighbours.members, right, left])[order]
-    starts = np.searchsorted(owners[order], np.arange(count + 1))
-    wanted = np.diff(starts) > neighbours.sizes
-    batch = Batch(neighbours.centres, starts, np.where(wanted, neighbours.choices, 0), members, members >= 0)
-    from_left, from_right = np.argsort(order)[len(neighbours.members) :].reshape(2, -1)
-
-    sizes = search.sizes(batch)
-    width = max(sizes[-1], len(skeleton.removals))
-    best = Outcomes(np.full(len(pairs), np.inf), np.full((len(pairs), width), NOBODY))
-    everyone = np.arange(len(pairs))
-    for size in sizes:
-        outcomes = search.weakest(batch, size)
-        _keep_better(best, everyone, outcomes, from_left)
-        _keep_better(best, everyone, outcomes, from_right)
-    for centres, others, outcomes in skeleton.removals:
-        keys = np.minimum(centres, others) * count + np.maximum(centres, others)
-        places, found = look_up(keys, pairs)
-        for side in centres < others, centres > others:
-            rows = np.flatnonzero(found & side)
-            _keep_better(best, places[rows], outcomes, rows)
+    search = skeleton.search
+    largest = search.largest(batch)
+    best = skeleton.weakest(pairs, largest)
+    smallest = (best.sets != NOBODY).sum(axis=1) * (best.scores <= search.threshold)
+    upward = batch.owners < batch.members
+    for size in range(1, largest + 1):
+        is_open = (smallest <= size) & (best.scores > 0)
+        now = replace(batch, wanted=batch.wanted & is_open[asked])
+        search.begin("colliders", now, size)
+        outcomes = search.weakest(now, size)
+        for side in upward, ~upward:
+            rows = np.flatnonzero(now.wanted & side)
+            keep_better(best, asked[rows], outcomes, rows)
     return best
 
 
-def look_up(keys: Indices, known: Indices) -> tuple[Indices, Flags]:
-    """Where each key is among the sorted `known` ones, and whether it is there at all."""
-    places = np.searchsorted(known, keys)
-    return places, np.append(known, NOBODY)[places] == keys
+def _separating_sets(
+    skeleton: Skeleton, batch: Batch, asked: Indices, best: Outcomes
+) -> list[set[frozenset[int]]]:
+    """For each pair, its best set and every subset of either end's neighbours that separates it."""
+    search = skeleton.search
+    found = [{frozenset(row) - {NOBODY}} for row in best.sets.tolist()]
+    for size in range(search.largest(batch) + 1):
+        search.begin("votes", batch, size)
+        for centre in np.flatnonzero(batch.questions * (batch.choices >= size)):
+            start = batch.starts[centre]
+            far = slice(start + batch.choices[centre], batch.starts[centre + 1])
+            subsets = combinations(batch.members[start : far.start].tolist(), size)
+            while (sets := list(islice(subsets, _SETS_AT_ONCE))) and not search.watch.must_stop():
+                scores = search.weakest(_given_each(centre, sets, batch.members[far]), size).scores
+                apart = scores.reshape(len(sets), -1)[:, size:] <= search.threshold
+                rows, ends = np.nonzero(apart)
+                for row, pair in zip(rows.tolist(), asked[far][ends].tolist(), strict=True):
+                    found[pair].add(frozenset(sets[row]))
+    return found
 
 
-def _keep_better(best: Outcomes, places: Indices, rivals: Outcomes, rows: Indices) -> None:
-    better = np.flatnonzero(rivals.scores[rows] < best.scores[places] - _TIE)
-    places, rows = places[better], rows[better]
-    best.scores[places] = rivals.scores[rows]
-    padded = np.full((len(rows), best.sets.shape[1]), NOBODY)
-    padded[:, : rivals.sets.shape[1]] = rivals.sets.take(rows, axis=0)
-    best.sets[places] = padded
+def _given_each(centre: int, sets: list[tuple[int, ...]], ends: Indices) -> Batch:
+    count, size = len(sets), len(sets[0])
+    members = np.hstack([np.array(sets, np.int64), np.tile(ends, (count, 1))])
+    wanted = np.tile(np.arange(members.shape[1]) >= size, count)
+    starts = np.arange(count + 1) * members.shape[1]
+    return Batch(np.full(count, centre), starts, np.full(count, size), members.ravel(), wanted)
 
 
-def _test_each(search: Search, left: Indices, right: Indices, sets: Indices) -> Floats:
-    """The score of each pair, given its own padded set."""
-    scores = np.empty(len(left))
-    groups = np.column_stack([sets, right])
-    sizes = (sets != NOBODY).sum(axis=1)
-    for size in np.flatnonzero(np.bincount(sizes)).tolist():
-        rows = np.flatnonzero(sizes == size)
-        members = groups[rows].ravel()
-        starts = np.arange(len(rows) + 1) * (size + 1)
-        members = members[members != NOBODY]
-        batch = Batch(left[rows], starts, np.full(len(rows), size), members, members >= 0)
-        scores[rows] = search.test.weakest(batch, size).scores[size :: size + 1]
-    return scores
+def _shares(found: list[set[frozenset[int]]], pair_of: Indices, middle: Indices) -> Floats:
+    """For each triple, the share of its ends' separating sets that hold its middle."""
+    triples = zip(pair_of.tolist(), middle.tolist(), strict=True)
+    return np.array([sum(b in s for s in found[pair]) / len(found[pair]) for pair, b in triples])
 
 
 def strongest_first(support: Floats) -> Indices:
     """Places by falling support. Those that tie up to rounding keep their order."""
     order = np.argsort(-support)
     falling = support[order]
-    gaps = -np.diff(falling, prepend=falling[:1]) > _TIE * np.maximum(1, np.abs(falling))
+    gaps = -np.diff(falling, prepend=falling[:1]) > TIE * np.maximum(1, np.abs(falling))
     return order[np.lexsort((order, np.cumsum(gaps)))]

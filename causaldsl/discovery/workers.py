@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 _TASK_COST = 2_000_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workers:
     """Runs a kernel over stretches of items."""
 
@@ -39,10 +39,12 @@ def start_workers(threads: int | None) -> Iterator[Workers]:
     """At most `threads` threads for kernels and for BLAS; by default, one for each usable core."""
     count = min(threads or _cores(), _cores())
     pool = ThreadPoolExecutor(count) if count > 1 else None
+    workers = Workers(pool)
     try:
         with _blas().limit(limits=count if threads else None):
-            yield Workers(pool)
+            yield workers
     finally:
+        workers.pool = None  # A result may keep its test, and ask it more on the caller's thread.
         if pool:
             pool.shutdown(cancel_futures=True)
 

@@ -1,28 +1,74 @@
 """A discovered graph as an .scm file."""
 
-from causaldsl.discovery.result import Conflict, Discovery
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from causaldsl.discovery.conflicts import EdgeConflict, Overruled, PathConflict
+from causaldsl.discovery.result import DataUsed, Discovery
 from causaldsl.language.printer import print_graph, print_name
+
+if TYPE_CHECKING:
+    from causaldsl.discovery.evidence import Evidence
 
 
 def print_discovery(discovery: Discovery) -> str:
     """The graph, under comments that say how it was found and what was overruled."""
-    facts = {"method": discovery.method, **discovery.options, "rows": discovery.rows}
-    comments = [", ".join(f"{key} {value}" for key, value in facts.items() if value is not None)]
-    if discovery.conflicts:
-        comments.append(
-            f"conflicts: {len(discovery.conflicts)} "
-            "(no DAG agrees with every test, so these verdicts were overruled)"
-        )
-        comments += [f"  {_describe(conflict)}" for conflict in discovery.conflicts]
-    else:
-        comments.append("conflicts: none")
+    facts = {"method": discovery.method, **discovery.options, "rows": discovery.data.rows}
+    stated = {key: value for key, value in facts.items() if value is not None}
+    words = (key if v is True else f"{key} {v}" for key, v in stated.items() if v is not False)
+    comments = [", ".join(words), *_reading(discovery.data), *discovery.notes]
+    comments += _listed(
+        "conflicts",
+        "no graph agrees with every test and all knowledge, so these verdicts were overruled",
+        map(_describe, discovery.conflicts),
+    ) or ["conflicts: none"]
+    comments += _listed(
+        "ambiguous triples",
+        "the tests give no verdict, so do not rely on the marks near these",
+        (" -- ".join(map(print_name, triple)) for triple in discovery.ambiguous),
+    )
+    comments += _listed(
+        "evidence", "the test with the largest p-value", map(_explain, discovery.explanations)
+    )
     return "".join(f"# {_one_line(line)}\n" for line in comments) + print_graph(discovery.graph)
 
 
-def _describe(conflict: Conflict) -> str:
-    left, middle, right = map(print_name, (conflict.left, conflict.middle, conflict.right))
+def _reading(data: DataUsed) -> Iterator[str]:
+    names = defaultdict(list)
+    for name, kind in data.kinds:
+        names[kind].append(name)
+    for kind, own in sorted(names.items()):
+        yield f"{kind}: {'all columns' if len(names) == 1 else _names(own)}"
+    if data.rows_dropped:
+        yield f"rows left out because they hold no value: {data.rows_dropped}"
+    if data.rows_incomplete:
+        yield f"incomplete rows: {data.rows_incomplete} (each test uses the rows that it can)"
+
+
+def _listed(title: str, meaning: str, items: Iterable[str]) -> list[str]:
+    lines = [f"  {item}" for item in items]
+    return [f"{title}: {len(lines)} ({meaning})", *lines] if lines else []
+
+
+def _describe(conflict: Overruled) -> str:
+    if isinstance(conflict, EdgeConflict):
+        return f"edge dropped, since knowledge bars the arrow that it needs: {_names(conflict)}"
+    left, middle, right = map(print_name, conflict[:3])
     fate = "found but dropped" if conflict.tested_collider else "not found but forced"
+    if isinstance(conflict, PathConflict):
+        return f"collider {fate}: {middle}, on a discriminating path from {left} to {right}"
     return f"collider {fate}: {left} -> {middle} <- {right}"
+
+
+def _explain(evidence: "Evidence") -> str:
+    state = "adjacent" if evidence.adjacent else "not adjacent"
+    test = f"p = {evidence.p_value:.3g} given {_names(evidence.given) or 'nothing'}"
+    return f"{_names(evidence[:2])}: {state}{' by knowledge' * evidence.known}; {test}"
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(map(print_name, names))
 
 
 def _one_line(text: str) -> str:

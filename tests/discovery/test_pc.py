@@ -135,7 +135,10 @@ def test_a_chordless_cycle_forces_one_collider_and_only_on_the_cycle(seed):
 def test_the_example_gives_the_graph_that_it_was_drawn_from():
     found = discover(EXAMPLES / "crops.csv")
     assert found.graph == cpdag_of(load(EXAMPLES / "crops.scm").graph)
-    assert found.to_scm().startswith("# method pc, test fisher-z, alpha 0.01, rows 500\n")
+    assert found.to_scm().splitlines()[:2] == [
+        "# method pc, test fisher-z, alpha 0.01, colliders max-p, rows 500",
+        "# continuous: all columns",
+    ]
     assert json.loads(found.render("json"))["options"]["alpha"] == 0.01
 
 
@@ -173,7 +176,7 @@ def test_more_columns_than_rows_or_just_one(shape):
 
 
 def test_a_hub_past_the_budget_is_named_and_depth_gets_round_it(monkeypatch):
-    monkeypatch.setattr("causaldsl.discovery.skeleton.TEST_BUDGET", 1150)
+    monkeypatch.setattr("causaldsl.discovery.search.TEST_BUDGET", 1150)
     frame = exact_frame(" ".join(f"h{child}" for child in "abcdefgijk"), rows=5000)
     with pytest.raises(LimitError, match="'h' still has 10 neighbours; set depth to 2"):
         discover(frame)
@@ -194,10 +197,12 @@ def test_threads_bound_blas():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"method": "fci"}, "unknown method 'fci'"),
-        ({"test": "g2"}, "unknown test 'g2'"),
-        ({"knowledge": "tiers.scm"}, "cannot use knowledge"),
-        ({"time_limit": 1}, "no option 'time_limit'"),
+        ({"method": "fic"}, "unknown method 'fic'"),
+        ({"test": "g3"}, "unknown test 'g3'"),
+        ({"colliders": "most"}, "unknown rule for colliders 'most'"),
+        ({"penalty": 1}, "no option 'penalty'"),
+        ({"time_limit": 0}, "time_limit"),
+        ({"time_limit": float("nan")}, "time_limit"),
         ({"alpha": 1}, "alpha"),
         ({"alpha": float("nan")}, "alpha"),
         ({"alpha": "0.05"}, "alpha"),

@@ -1,0 +1,132 @@
+"""Acyclic arrows that grow, verdict by verdict, until every edge has one."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+import numpy as np
+
+from causaldsl.discovery.knowledge import Knowledge, Pair
+from causaldsl.discovery.triples import Triples, strongest_first
+from causaldsl.graphs.cpdag import sinks_first
+from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.graphs.reach import closure
+
+
+class Arrows:
+    """Arrows that keep to the known order, the required ones first. None is ever undone."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._count = knowledge.count
+        nodes = range(max(self._count, max(knowledge.order, default=0) + 1))
+        self.children = [set(knowledge.order.get(node, ())) for node in nodes]
+        self._onward: dict[Pair, list[int]] = defaultdict(list)
+
+    def pairs(self) -> list[Pair]:
+        """Each arrow, as (tail, head)."""
+        count = self._count
+        return [(a, b) for a in range(count) for b in self.children[a] if b < count]
+
+    def joins(self, a: int, b: int) -> bool:
+        """Whether there is an arrow either way."""
+        return b in self.children[a] or a in self.children[b]
+
+    def add(self, a: int, b: int) -> bool:
+        """Add a -> b, unless that makes a cycle. Returns whether it is there."""
+        if b not in self.children[a] and self._leads_to(b, [a]):
+            return False
+        self.children[a].add(b)
+        return True
+
+    def forget_tiers(self) -> None:
+        """From now on, only a cycle of arrows stops an arrow."""
+        for gate in self.children[self._count :]:
+            gate.clear()
+
+    def add_collider(self, left: int, middle: int, right: int) -> bool:
+        """Point both ends at the middle, unless that makes a cycle. Returns whether they do."""
+        new = [end for end in (left, right) if middle not in self.children[end]]
+        if new and self._leads_to(middle, new):
+            return False
+        for end in new:
+            self.children[end].add(middle)
+        return True
+
+    def add_non_collider(self, left: int, middle: int, right: int) -> None:
+        """From now on, pass an arrow into the middle on to the other end (Meek's first rule)."""
+        children = self.children
+        if left in children[middle] or right in children[middle]:
+            return
+        from_left, from_right = middle in children[left], middle in children[right]
+        if from_left != from_right:
+            self._pass_on(middle, right if from_left else left)
+        elif not from_left:
+            self._onward[left, middle].append(right)
+            self._onward[right, middle].append(left)
+
+    def _pass_on(self, middle: int, end: int) -> None:
+        waiting = [(middle, end)]
+        while waiting:
+            a, b = waiting.pop()
+            if b in self.children[a] or a in self.children[b]:
+                continue
+            if self._leads_to(b, [a]):
+                a, b = b, a
+            self.children[a].add(b)
+            waiting += [(b, c) for c in self._onward.pop((a, b), ())]
+
+    def _leads_to(self, start: int, targets: list[int]) -> bool:
+        children, seen, stack = self.children, {start}, [start]
+        while stack:
+            for child in children[stack.pop()]:
+                if child not in seen:
+                    if child in targets:
+                        return True
+                    seen.add(child)
+                    stack.append(child)
+        return False
+
+    def direct(self, free: list[Pair], names: Sequence[str], triples: Triples) -> None:
+        """Give an arrow to each `free` edge, with no new collider if that can be done.
+
+        Once Meek's first rule has nothing left to do, a cycle that new arrows close can be cut
+        short to one among their ends and those ends' parents. So the rest of the graph, which is
+        usually most of it, is left out of the search for an order.
+        """
+        ends, children = set(chain.from_iterable(free)), self.children
+        near = ends.union(a for a in range(self._count) if not ends.isdisjoint(children[a]))
+        edges: list[Edge] = [(names[a], "--", names[b]) for a, b in free]
+        edges += [(names[a], "->", names[b]) for a in near for b in children[a] & near]
+        number = {names[a]: a for a in near}
+        order = _force_order(Graph("pdag", number, edges), number, triples)
+        height = {number[name]: i for i, name in enumerate(order)}
+        downward = [(a, b) if height[a] > height[b] else (b, a) for a, b in free]
+        for a, b in sorted(downward, key=lambda arrow: (-height[arrow[1]], arrow)):
+            if not self.add(a, b):
+                children[b].add(a)
+
+
+def _force_order(pdag: Graph, number: Mapping[str, int], triples: Triples) -> list[str]:
+    """The nodes, children first, making a collider wherever the skeleton leaves no other way."""
+    order = sinks_first(pdag)
+    while len(order) < len(number):
+        pdag = pdag.subgraph(set(pdag.nodes).difference(order))
+        unplaced = [number[name] for name in pdag.nodes]
+        at_stake = np.isin([triples.left, triples.right], unplaced).all(axis=0) & ~triples.collider
+        costs = np.zeros(max(unplaced) + 1)
+        np.add.at(costs, triples.middle[at_stake], triples.support[at_stake])
+        sinks = [name for name in sorted(_last_knot(pdag)) if not pdag.children(name)]
+        sink = sinks[strongest_first(-costs[[number[name] for name in sinks]])[0]]
+        order += [sink, *sinks_first(pdag.subgraph(set(pdag.nodes) - {sink}))]
+    return order
+
+
+def _last_knot(pdag: Graph) -> frozenset[str]:
+    """Nodes that all lead to each other and to no others. A collider elsewhere would not help."""
+    start = min(pdag.nodes)
+    while True:
+        ahead = closure(pdag, [start], ("->", "--"))
+        beyond = ahead - closure(pdag, [start], ("<-", "--"))
+        if not beyond:
+            return ahead
+        start = min(beyond)

@@ -1,0 +1,122 @@
+"""The steps that PC, FCI and RFCI share: checking options, and putting the result together."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+
+from causaldsl.discovery.arrows import Arrows
+from causaldsl.discovery.choice import choose_test
+from causaldsl.discovery.conflicts import EdgeConflict, Overruled
+from causaldsl.discovery.independence import IndependenceTest
+from causaldsl.discovery.knowledge import Knowledge, Pair, check_knowledge
+from causaldsl.discovery.options import seconds, significance_level, whole_number
+from causaldsl.discovery.oracle import Oracle
+from causaldsl.discovery.problem import Problem
+from causaldsl.discovery.result import Discovery
+from causaldsl.discovery.search import Search
+from causaldsl.discovery.skeleton import Skeleton
+from causaldsl.discovery.triples import RULES, Triples, count_paths
+from causaldsl.errors import UsageError, unknown
+from causaldsl.graphs.graph import Graph
+from causaldsl.ir.model import Model
+
+_PATHS_WHEN_CUT = 50_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of a constraint-based method."""
+
+    method: str
+    problem: Problem
+    search: Search
+    settings: dict[str, object]
+    notes: list[str] = field(default_factory=list)
+
+    def is_swamped(self, skeleton: Skeleton) -> bool:
+        """Whether the search was cut while the graph was too dense to orient promptly."""
+        return count_paths(skeleton.neighbours) > _PATHS_WHEN_CUT and self.search.watch.must_stop()
+
+    def any_dag(self, skeleton: Skeleton) -> tuple[list[Pair], list[Overruled]]:
+        """For a swamped search, a DAG that respects knowledge, and the edges that this cost."""
+        self.notes.append("too many edges were left to orient by tests: only adjacencies count")
+        knowledge, names = self.search.knowledge, self.search.test.names
+        steps = (step for a, b in skeleton.edges for step in ((a, b), (b, a)))
+        arrows = Arrows(knowledge)
+        for a, b in steps:
+            if knowledge.bars(b, a) and not knowledge.bars(a, b):
+                arrows.add(a, b)
+        order = TopologicalSorter(dict(enumerate(map(sorted, arrows.children)))).static_order()
+        height = {node: i for i, node in enumerate(order)}
+        dag = [(a, b) if height[a] > height[b] else (b, a) for a, b in skeleton.edges]
+        barred = {pair for pair in dag if knowledge.bars(*pair)}
+        return [pair for pair in dag if pair not in barred], dropped_edges(barred, names)
+
+    def result(
+        self, graph: Graph, skeleton: Skeleton, triples: Triples | None, conflicts: list[Overruled]
+    ) -> Discovery:
+        """What the method returns."""
+        names, watch = self.search.test.names, self.search.watch
+        if watch.cut:
+            cause = "the time limit" if watch.cut == "time_limit" else "an interrupt"
+            self.notes.insert(
+                0,
+                f"the search was cut short by {cause} ({watch.cut_stage}), "
+                "so it may have kept edges and misjudged colliders",
+            )
+        depth, most = self.search.depth, self.search.test.largest_set
+        if most < skeleton.neighbours.sizes.max() - 1 and (depth is None or most < depth):
+            self.notes.append(f"the test allows sets of at most {most} variables on these data")
+        undecided = sorted(triples.paths(triples.ambiguous)) if triples else []
+        return Discovery(
+            graph,
+            self.method,
+            tuple(self.settings.items()),
+            self.problem.used(),
+            tuple(conflicts),
+            tuple((names[a], names[b], names[c]) for a, b, c in undecided),
+            watch.cut,
+            tuple(self.notes),
+            _tests=skeleton,
+        )
+
+
+def start(
+    method: str,
+    problem: Problem,
+    test: str | None,
+    alpha: float,
+    depth: int | None,
+    colliders: str,
+    time_limit: float | None,
+) -> Run:
+    """Check the options and the knowledge, and then set up the test."""
+    alpha = significance_level(alpha)
+    depth = None if depth is None else whole_number("depth", depth, 0)
+    problem.watch.time_limit = None if time_limit is None else seconds(time_limit)
+    if str(colliders) not in RULES:
+        raise unknown("rule for colliders", str(colliders), RULES)
+    names = sorted(problem.nodes)
+    if problem.knowledge is not None:
+        check_knowledge(problem.knowledge, names, method)
+    knowledge = Knowledge(problem.knowledge, names, hidden_causes=method != "pc")
+    name, chosen = _test(problem, test)
+    settings: dict[str, object] = {"test": name, "alpha": alpha, "depth": depth}
+    settings |= {"colliders": colliders, "time_limit": problem.watch.time_limit}
+    settings |= {"seed": problem.seed} if name in ("kernel", "hsic") else {}
+    settings |= {"knowledge": bool(knowledge)}
+    return Run(method, problem, Search(chosen, alpha, depth, knowledge, problem.watch), settings)
+
+
+def dropped_edges(pairs: Iterable[Pair], names: tuple[str, ...]) -> list[Overruled]:
+    """The conflicts for edges that had to go."""
+    return [EdgeConflict(names[a], names[b]) for a, b in sorted(map(sorted, pairs))]
+
+
+def _test(problem: Problem, name: str | None) -> tuple[str, IndependenceTest]:
+    if not isinstance(problem.data, Model):
+        test = choose_test(problem.data, name, problem.workers, problem.seed)
+        return test.name, test
+    if name not in (None, "oracle"):
+        raise UsageError(f"a model is its own test, and {name} needs data")
+    return "oracle", Oracle(problem.data.graph)

@@ -1,0 +1,47 @@
+"""Why a pair is adjacent or not: its test with the largest p-value."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from causaldsl.discovery.independence import NOBODY
+from causaldsl.discovery.skeleton import Skeleton
+from causaldsl.discovery.watch import Watch
+from causaldsl.graphs.graph import Graph
+
+
+class Evidence(NamedTuple):
+    """A pair's weakest test, which for an absent edge is the one that removed it.
+
+    `known` says that knowledge settled the pair, whatever the test shows.
+    """
+
+    first: str
+    second: str
+    adjacent: bool
+    given: tuple[str, ...]
+    p_value: float
+    known: bool
+
+    def to_dict(self) -> dict[str, object]:
+        """The evidence as JSON data."""
+        facts = {"adjacent": self.adjacent, "given": list(self.given), "p_value": self.p_value}
+        return {"pair": [self.first, self.second], **facts, "known": self.known}
+
+
+def gather(skeleton: Skeleton, graph: Graph, pairs: Iterable[tuple[str, str]]) -> list[Evidence]:
+    """The evidence on each pair, by name. Marginal tests were not stored, and are made again."""
+    search = replace(skeleton.search, watch=Watch())
+    names, knowledge = search.test.names, search.knowledge
+    number = {name: i for i, name in enumerate(names)}
+    keys = search.keys_of({(number[min(pair)], number[max(pair)]) for pair in pairs})
+    scores, sets = replace(skeleton, search=search).weakest(keys)
+    known = set(search.keys_of([*knowledge.required, *knowledge.apart]).tolist())
+    found = []
+    for key, score, row in zip(keys.tolist(), scores.tolist(), sets.tolist(), strict=True):
+        a, b = (names[end] for end in divmod(key, search.count))
+        adjacent = any(other == b for _, other in graph.around[a])
+        given = tuple(names[v] for v in sorted(row) if v != NOBODY)
+        found.append(Evidence(a, b, adjacent, given, math.erfc(score / 2**0.5), key in known))
+    return found

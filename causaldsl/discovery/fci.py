@@ -1,0 +1,52 @@
+"""The FCI algorithm."""
+
+from causaldsl.discovery.completion import class_of, legal_pag
+from causaldsl.discovery.constraint import Run, start
+from causaldsl.discovery.dsep import thin_by_possible_d_sep
+from causaldsl.discovery.problem import Problem
+from causaldsl.discovery.result import Discovery
+from causaldsl.discovery.skeleton import Skeleton, find_skeleton
+from causaldsl.discovery.triples import judge_triples
+from causaldsl.discovery.verdicts import Verdicts
+from causaldsl.graphs.graph import Graph
+
+
+def fci(
+    problem: Problem,
+    *,
+    test: str | None = None,
+    alpha: float = 0.01,
+    depth: int | None = None,
+    colliders: str = "max-p",
+    time_limit: float | None = None,
+) -> Discovery:
+    """FCI (Spirtes, Meek and Richardson 1999), with the complete rules of Zhang (2008)."""
+    run = start("fci", problem, test, alpha, depth, colliders, time_limit)
+    skeleton = first = find_skeleton(run.search, beyond_neighbours=True)
+    if run.is_swamped(skeleton):
+        return swamped_result(run, skeleton)
+    triples, stopped_at = judge_triples(skeleton, colliders), None
+    if not skeleton.oracle and not run.search.watch.cut:
+        skeleton, stopped_at = thin_by_possible_d_sep(skeleton, triples)
+        if skeleton.neighbours is not first.neighbours or triples.ambiguous.any():
+            triples = judge_triples(skeleton, colliders)
+    run.settings["possible_d_sep_depth"] = depth if stopped_at is None else stopped_at
+    if stopped_at is not None:
+        run.notes.append(
+            f"Possible-D-SEP stopped at sets of {stopped_at} variables; give depth to go further"
+        )
+    return pag_result(run, Verdicts(skeleton, triples))
+
+
+def pag_result(run: Run, verdicts: Verdicts) -> Discovery:
+    """The legal graph that keeps what it can of the verdicts."""
+    graph, conflicts = legal_pag(verdicts, run.problem.nodes)
+    return run.result(graph, verdicts.skeleton, verdicts.triples, conflicts)
+
+
+def swamped_result(run: Run, skeleton: Skeleton) -> Discovery:
+    """A legal graph for a search that was cut too early to judge its triples."""
+    names = run.search.test.names
+    dag, conflicts = run.any_dag(skeleton)
+    mag = Graph("mag", names, [(names[a], "->", names[b]) for a, b in dag])
+    return run.result(class_of(mag, skeleton, run.problem.nodes), skeleton, None, conflicts)

@@ -1,0 +1,78 @@
+"""A model's m-separations, as a test that never errs."""
+
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from causaldsl.discovery.independence import NOBODY, Batch, Outcomes
+from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
+from causaldsl.graphs.mag import mag_of
+from causaldsl.graphs.projection import member_of
+from causaldsl.graphs.reach import Search
+from causaldsl.graphs.separation import open_given
+from causaldsl.graphs.separators import Separators
+from causaldsl.kernels.arrays import Flags
+
+_CERTAIN = 40.0
+"""A score whose p-value rounds to 0."""
+
+
+class Oracle:
+    """Answers with a p-value of 1 or 0, among the observed variables and given selection."""
+
+    def __init__(self, graph: Graph) -> None:
+        member = member_of(graph)
+        self._mag = mag_of(member) if member.is_diagram else member
+        self.names = tuple(sorted(self._mag.nodes))
+        self.largest_set = len(self.names)
+        self.cost = 200.0 * (len(self._mag.edges) + 10)
+        self._number = {name: i for i, name in enumerate(self.names)}
+
+    @cached_property
+    def inseparable(self) -> list[tuple[int, int]]:
+        """The pairs that no set separates, which a search need not try."""
+        return [(self._number[a], self._number[b]) for a, _, b in self._mag.edges]
+
+    @property
+    def is_dag(self) -> bool:
+        """Whether neighbours are sure to separate all that can be separated."""
+        return all(link == "->" for _, link, _ in self._mag.edges)
+
+    def separator(self, a: int, b: int) -> list[int] | None:
+        """A minimal separating set, in linear time, if there is one."""
+        ends = frozenset([self.names[a]]), frozenset([self.names[b]])
+        found = Separators(self._mag, *ends).minimal(frozenset(self.names))
+        return None if found is None else sorted(self._number[name] for name in found)
+
+    def dependent(self, alpha: float) -> Flags:
+        """The symmetric matrix of the pairs that are connected given nothing."""
+        dependent = np.zeros((len(self.names),) * 2, bool)
+        for a, name in enumerate(self.names):
+            dependent[a, [self._number[b] for b in self._connected(name, NO_NODES) - {name}]] = True
+        return dependent
+
+    def weakest(self, batch: Batch, size: int, enough: float = -1.0) -> Outcomes:
+        """For each wanted member, the first set of `size` that separates it, or else the first."""
+        count = len(batch.members)
+        found = Outcomes(np.full(count, np.inf), np.full((count, size), NOBODY))
+        for group in np.flatnonzero(batch.questions * (batch.choices >= size)):
+            start, centre = batch.starts[group], self.names[batch.centres[group]]
+            members = batch.members[start : batch.starts[group + 1]].tolist()
+            waiting = {v: place for place, v in enumerate(members, start) if batch.wanted[place]}
+            free = members[batch.pinned : batch.choices[group]]
+            for rest in combinations(free, size - batch.pinned):
+                given = [*members[: batch.pinned], *rest]
+                connected = self._connected(centre, frozenset(self.names[v] for v in given))
+                for member in waiting.keys() - given:
+                    place, joined = waiting[member], self.names[member] in connected
+                    if not joined or found.scores[place] == np.inf:
+                        found.scores[place], found.sets[place] = joined * _CERTAIN, given
+                    if not joined:
+                        del waiting[member]
+                if not waiting:
+                    break
+        return found
+
+    def _connected(self, start: str, given: Nodes) -> Nodes:
+        return Search(self._mag, [start], open_given(given)).reached()

@@ -1,0 +1,38 @@
+"""What every method is given."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from causaldsl.discovery.result import DataUsed
+from causaldsl.discovery.watch import Watch
+from causaldsl.discovery.workers import Workers
+from causaldsl.ir.model import Model
+from causaldsl.tables.table import Covariance, Table
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Data, or a model that stands in for perfect data, and the means to search them."""
+
+    data: Table | Covariance | Model
+    knowledge: Model | None
+    workers: Workers
+    watch: Watch
+    seed: int
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        """The variables, in the data's order."""
+        return self.data.graph.observed if isinstance(self.data, Model) else self.data.names
+
+    def used(self) -> DataUsed:
+        """How the data were read."""
+        data = self.data
+        if isinstance(data, Model):
+            return DataUsed()
+        kinds = tuple((column.name, column.scale) for column in data.columns)
+        if isinstance(data, Covariance):
+            return DataUsed(data.rows, kinds=kinds)
+        incomplete = int(np.isnan(data.values).any(axis=1).sum()) if data.has_missing else 0
+        return DataUsed(data.rows, data.rows_dropped, incomplete, kinds)

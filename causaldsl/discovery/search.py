@@ -1,0 +1,158 @@
+"""A constraint-based search's settings, and the one way in which it puts questions to its test."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from causaldsl.discovery.independence import NOBODY, Batch, IndependenceTest, Outcomes, score_of
+from causaldsl.discovery.knowledge import Knowledge, Pair
+from causaldsl.discovery.pieces import halves
+from causaldsl.discovery.watch import Watch
+from causaldsl.errors import LimitError
+from causaldsl.kernels.arrays import Flags, Floats, Indices
+
+TEST_BUDGET = 10**10
+"""The most tests in one round, unless the user chooses a depth or a time limit."""
+TIE = 1e-6
+"""Scores that are closer than this differ by rounding."""
+
+# In nanoseconds, as tests estimate them: so no result depends on the clock or on threads.
+_ROUND_BUDGET = 3.6e12
+_PIECE = 1e8
+_COSTLY = 100
+
+
+@dataclass(frozen=True)
+class Search:
+    """A test, its level, the user's bound on conditioning sets, and what is known beforehand."""
+
+    test: IndependenceTest
+    alpha: float
+    depth: int | None
+    knowledge: Knowledge
+    watch: Watch = field(default_factory=Watch)
+
+    @property
+    def count(self) -> int:
+        """The number of variables."""
+        return len(self.test.names)
+
+    @cached_property
+    def threshold(self) -> float:
+        """The highest score that counts as independence."""
+        return score_of(self.alpha)
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether tests cost so much that a pair is left alone once a set separates it."""
+        return self.test.cost > _COSTLY
+
+    def keys(self, a: Indices, b: Indices) -> Indices:
+        """One number for each pair, whichever way round it is given."""
+        keys: Indices = np.minimum(a, b) * self.count + np.maximum(a, b)
+        return keys
+
+    def keys_of(self, pairs: Iterable[Pair]) -> Indices:
+        """The sorted keys of some pairs."""
+        return np.sort(self.keys(*np.array(list(pairs), np.int64).reshape(-1, 2).T))
+
+    def largest(self, batch: Batch) -> int:
+        """The size of the largest set that a wanted member can be given, or -1."""
+        asked = np.flatnonzero(batch.wanted)
+        ends = np.repeat(batch.starts[:-1] + batch.choices, batch.sizes)[asked]
+        others = np.repeat(batch.choices, batch.sizes)[asked] - (asked < ends)
+        bound = self.test.largest_set
+        return min(int(others.max(initial=-1)), bound, bound if self.depth is None else self.depth)
+
+    def begin(self, stage: str, batch: Batch, size: int) -> None:
+        """Announce a round of tests, or raise a `LimitError` if it would take too long."""
+        costs = batch.costs(size)
+        limit = min(TEST_BUDGET, _ROUND_BUDGET / self.test.cost)
+        unbounded = self.depth is None and self.watch.time_limit is None and not self.watch.cut
+        if unbounded and costs.sum() > limit:
+            worst = costs.argmax()
+            raise LimitError(
+                f"conditioning sets of {size} variables need {costs.sum():.1e} tests, and the "
+                f"limit is {limit:.0e}: {self.test.names[batch.centres[worst]]!r} still has "
+                f"{batch.choices[worst]} neighbours; set depth to {size - 1} to stop before these "
+                "sets, or a higher depth or a time_limit to lift the limit"
+            )
+        self.watch.begin(f"{stage}, sets of {size}", costs.sum())
+
+    def weakest(self, batch: Batch, size: int, enough: float = -1.0) -> Outcomes:
+        """The test's answers, piece by piece. Where the search is cut, scores stay infinite."""
+        count = len(batch.members)
+        best = no_outcomes(count, size)
+        waiting = [(batch, np.arange(count))]
+        while waiting:
+            piece, places = waiting.pop()
+            if enough >= 0 and piece is not batch:
+                piece = replace(piece, wanted=piece.wanted & (best.scores[places] > enough))
+            tests = piece.costs(size).sum()
+            if tests and self.watch.must_stop():
+                break
+            if tests * self.test.cost > _PIECE and (parts := halves((piece, places), size)):
+                waiting += reversed(parts)
+            elif tests:
+                outcomes = self.test.weakest(piece, size, enough)
+                self.watch.advance(tests)
+                if piece is batch:
+                    return outcomes
+                rows = np.flatnonzero(piece.wanted)
+                keep_better(best, places[rows], outcomes, rows)
+        return best
+
+    def test_each(self, left: Indices, right: Indices, sets: Indices) -> Floats:
+        """The score of each pair, given its own padded set."""
+        scores = np.empty(len(left))
+        groups = np.column_stack([sets, right])
+        sizes = (sets != NOBODY).sum(axis=1)
+        for size in np.flatnonzero(np.bincount(sizes)).tolist():
+            rows = np.flatnonzero(sizes == size)
+            members = groups[rows].ravel()
+            members = members[members != NOBODY]
+            starts = np.arange(len(rows) + 1) * (size + 1)
+            wanted = np.zeros(len(members), bool)
+            wanted[size :: size + 1] = True
+            batch = Batch(left[rows], starts, np.full(len(rows), size), members, wanted)
+            scores[rows] = self.weakest(batch, size).scores[size :: size + 1]
+        return scores
+
+
+def grouped(
+    centres: Indices, groups: Indices, members: Indices, offered: Flags, wanted: Flags
+) -> tuple[Batch, Indices]:
+    """A batch whose sets are drawn from the `offered` members, and where its members came from."""
+    order = np.argsort(2 * groups + ~offered, kind="stable")
+    order = order[(offered | wanted)[order]]
+    starts = np.searchsorted(groups[order], np.arange(len(centres) + 1))
+    choices = np.bincount(groups[offered], minlength=len(centres))
+    return Batch(centres, starts, choices, members[order], wanted[order]), order
+
+
+def no_outcomes(count: int, width: int) -> Outcomes:
+    """Places for tests that are yet to be made."""
+    return Outcomes(np.full(count, np.inf), np.full((count, width), NOBODY))
+
+
+def keep_better(best: Outcomes, places: Indices, rivals: Outcomes, rows: Indices) -> None:
+    """Put `rivals[rows]` at distinct `places`, wherever its p-value is the larger."""
+    better = np.flatnonzero(rivals.scores[rows] < best.scores[places] - TIE)
+    places, rows = places[better], rows[better]
+    best.scores[places] = rivals.scores[rows]
+    padded = np.full((len(rows), best.sets.shape[1]), NOBODY)
+    padded[:, : rivals.sets.shape[1]] = rivals.sets.take(rows, axis=0)
+    best.sets[places] = padded
+
+
+def look_up(keys: Indices, known: Indices) -> tuple[Indices, Flags]:
+    """Where each key is among the sorted `known` ones, and whether it is there at all."""
+    places = np.searchsorted(known, keys)
+    return places, np.append(known, NOBODY)[places] == keys
+
+
+def among(keys: Indices, known: Indices) -> Flags:
+    """Whether each key is one of the `known`, in any order."""
+    return np.isin(keys, known, kind="table") if len(known) else np.zeros(len(keys), bool)
