@@ -129,6 +129,6 @@ def _traces(matrix: Floats) -> Floats:
 def _match_chi_square(
     value: float, first: float, second: float, third: float
 ) -> tuple[float, float]:
-    """The chi-square statistic and degrees that match three cumulants (Buckley and Eagleson 1988)."""
+    """The statistic and degrees of a χ² that shares three cumulants (Buckley and Eagleson 1988)."""
     degrees = float(second**3 / third**2)
     return max(float(degrees + (value - first) * second / third), 0.0), degrees

@@ -1,0 +1,90 @@
+"""The contingency kernels and the chi-square tail against naive twins."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import log_ndtr
+
+from causaldsl.discovery.choice import choose_test
+from causaldsl.discovery.independence import Batch
+from causaldsl.discovery.workers import Workers
+from causaldsl.kernels.bits import popcount
+from causaldsl.kernels.chi_square import log_tail
+from causaldsl.tables.read import read_table
+
+
+def naive_score(values, x, y, given, name):
+    rows = values[:, [x, y, *given]]
+    rows = rows[~np.isnan(rows).any(axis=1)].astype(int)
+    strata = rows[:, 2:] @ 4 ** np.arange(len(given))
+    cells = np.bincount(strata * 16 + rows[:, 0] * 4 + rows[:, 1], minlength=4 ** (len(given) + 2))
+    seen = cells.reshape(-1, 4, 4)[np.unique(strata)]
+    across, down = seen.sum(2, keepdims=True), seen.sum(1, keepdims=True)
+    expected = across * down / seen.sum((1, 2), keepdims=True)
+    degrees = (((across > 0).sum(1) - 1) * ((down > 0).sum(2) - 1)).sum()
+    if name == "g2":
+        statistic = 2 * (seen[seen > 0] * np.log(seen[seen > 0] / expected[seen > 0])).sum()
+    else:
+        statistic = ((seen - expected)[expected > 0] ** 2 / expected[expected > 0]).sum()
+    return stats.norm.isf(stats.chi2.sf(statistic, degrees) / 2)
+
+
+def skewed(missing):
+    """Rare levels make strata that are small enough to be listed word by word."""
+    rng = np.random.default_rng(0)
+    values = rng.choice(4, (3_000, 9), p=[0.7, 0.2, 0.07, 0.03]).astype(float)
+    values[:, ::2] = np.minimum(values[:, ::2], 1)
+    values[:, 1:] = np.where(rng.random((3_000, 8)) < 0.1, values[:, :1], values[:, 1:])
+    values[:, :6][rng.random((3_000, 6)) < missing] = np.nan
+    return values
+
+
+@pytest.mark.parametrize(("name", "missing"), [("g2", 0), ("g2", 0.05), ("chi2", 0.05)])
+@pytest.mark.parametrize(
+    ("size", "pinned", "enough"),
+    [(0, 0, -1), (1, 0, -1), (2, 1, -1), (2, 0, 3), (4, 0, -1), (5, 2, 1)],
+)
+def test_weakest_tables(name, missing, size, pinned, enough):
+    values = skewed(missing)
+    groups = [(0, [3, 1, 2, 4, 5, 6, 8, 7], 7), (3, [], 0), (1, [8, 0, 5, 2], 2)]
+    centres, members, choices = zip(*groups, strict=True)
+    flat = np.concatenate(members).astype(np.int64)
+    starts = np.cumsum([0, *map(len, members)])
+    batch = Batch(np.array(centres), starts, np.array(choices), flat, flat != 4, pinned)
+    test = choose_test(read_table(values), name, Workers(), 0)
+    scores, sets = test.weakest(batch, size, enough)
+    for place in np.flatnonzero(batch.wanted):
+        centre, own, count = groups[np.searchsorted(starts, place, "right") - 1]
+        found = [
+            (naive_score(values, centre, flat[place], given, name), given)
+            for given in combinations(own[:count], size)
+            if flat[place] not in given and list(given[:pinned]) == own[:pinned]
+        ]
+        weakest = min(found, default=(np.inf, (-1,) * size))
+        score, given = next((each for each in found if each[0] <= enough), weakest)
+        assert (scores[place], tuple(sets[place])) == (pytest.approx(score, abs=1e-6), given)
+
+
+def test_a_set_that_determines_a_column_does_not_separate_it():
+    x, y = np.random.default_rng(0).integers(2, size=(2, 100))
+    table = read_table(pd.DataFrame({"a": x, "b": y, "copy": x}))
+    batch = Batch.of_neighbours(3, np.array([0, 0]), np.array([1, 2]))
+    assert choose_test(table, "g2", Workers(), 0).weakest(batch, 1).scores[0] == np.inf
+
+
+@pytest.mark.parametrize("degrees", [0.7, 1, 2, 9, 250, 40_000])
+def test_log_tail(degrees):
+    for p in 1 - 1e-9, 0.9, 0.5, 0.3, 1e-3, 1e-200:
+        assert log_tail(stats.chi2.isf(p, degrees), float(degrees)) == pytest.approx(np.log(p))
+    assert log_tail(0.0, float(degrees)) == 0
+
+
+def test_log_tail_does_not_underflow():
+    assert log_tail(1e6, 1.0) == pytest.approx(np.log(2) + log_ndtr(-1e3))
+
+
+def test_popcount_without_the_compiler():
+    assert [popcount(np.int64(word)) for word in (0, 5, -1, -(2**63))] == [0, 2, 64, 1]
