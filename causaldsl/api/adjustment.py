@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TypeVar
 
 from causaldsl.api.arguments import Names, check_disjoint, variables
-from causaldsl.api.models import ModelLike, as_model
+from causaldsl.api.models import ModelLike, as_causal_model
 from causaldsl.errors import UsageError, unknown
 from causaldsl.graphs.adjustment import Adjustment
 from causaldsl.graphs.advice import AdjustmentTest, Advice, Listing
@@ -36,19 +36,19 @@ def adjustment_sets(
     `which` is "minimal", "all", or "optimal" for the set of least variance, if there is one.
     Every set has the variables of `include` and none of `exclude`.
     """
-    effect, required = _effect(as_model(model), x, y, include, exclude)
+    effect, required = _effect(as_causal_model(model), x, y, include, exclude)
     return _sets(Adjustment(effect), which, required)
 
 
 def is_adjustment_set(model: ModelLike, x: Names, y: Names, covariates: Names) -> AdjustmentTest:
     """Whether adjusting for the covariates gives the effect of x on y and, if not, why."""
-    effect, proposed = _effect(as_model(model), x, y, covariates)
+    effect, proposed = _effect(as_causal_model(model), x, y, covariates)
     return AdjustmentTest(effect.x, effect.y, proposed, Adjustment(effect).failure(proposed))
 
 
 def backdoor_set(model: ModelLike, x: Names, y: Names) -> Nodes | None:
     """Maathuis and Colombo's generalized back-door set, or None if no set meets that criterion."""
-    return Adjustment(_effect(as_model(model), x, y)[0]).backdoor()
+    return Adjustment(_effect(as_causal_model(model), x, y)[0]).backdoor()
 
 
 def frontdoor_sets(
@@ -63,13 +63,16 @@ def frontdoor_sets(
     """The "minimal" front-door sets, or "all" of them, one at a time."""
     if which not in ("minimal", "all"):
         raise unknown("choice of sets", str(which), ["minimal", "all"])
-    effect, required = _effect(as_model(model), x, y, include, exclude)
+    effect, required = _effect(as_causal_model(model), x, y, include, exclude)
     return FrontDoor(effect).sets(required, minimal=which == "minimal")
 
 
 def instruments(model: ModelLike, x: Names, y: Names) -> Iterator[tuple[str, Nodes]]:
     """Instruments for the effect of x on y, each with the set that it must be conditioned on."""
-    return conditional_instruments(_effect(as_model(model), x, y)[0])
+    effect = _effect(as_causal_model(model), x, y)[0]
+    if len(effect.x) > 1:
+        raise UsageError("an instrument serves one treatment; ask for each of x in turn")
+    return conditional_instruments(effect)
 
 
 def adjust(
@@ -85,20 +88,24 @@ def adjust(
     """All of the above for one effect, with at most `limit` entries in each list."""
     if not isinstance(limit, int) or limit < 1:
         raise UsageError(f"limit must be a whole number from 1, not {limit!r}")
-    effect, required = _effect(as_model(model), x, y, include, exclude)
+    effect, required = _effect(as_causal_model(model), x, y, include, exclude)
     criterion = Adjustment(effect)
     has_effect = bool(effect.first_steps)
+    others = has_effect and not required
     return Advice(
         effect.x,
         effect.y,
+        required,
         has_effect,
         which,
         _first(limit, _sets(criterion, which, required)),
         criterion.why_no_set(required),
         optimal_set(criterion, required),
-        criterion.backdoor(),
-        _first(limit, FrontDoor(effect).sets(minimal=True) if has_effect else iter(())),
-        _first(limit, conditional_instruments(effect) if has_effect else iter(())),
+        None if required else criterion.backdoor(),
+        _first(limit, FrontDoor(effect).sets(minimal=True) if others else iter(())),
+        _first(
+            limit, conditional_instruments(effect) if others and len(effect.x) == 1 else iter(())
+        ),
     )
 
 

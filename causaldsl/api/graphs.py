@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias
 
 from causaldsl.api.arguments import Names, check_disjoint, variables
-from causaldsl.api.models import ModelLike, as_model
+from causaldsl.api.models import ModelLike, as_causal_model
 from causaldsl.discovery.result import Discovery
 from causaldsl.errors import UsageError
 from causaldsl.graphs import properties
@@ -94,7 +94,7 @@ def _choice(kind: str, known: list[str]) -> str:
 
 
 def _drawn(model: GraphLike) -> Graph:
-    graph = model.graph if isinstance(model, Discovery) else as_model(model).graph
+    graph = model.graph if isinstance(model, Discovery) else as_causal_model(model).graph
     properties.check_well_formed(graph)
     return graph
 
@@ -103,7 +103,7 @@ def _legal(model: GraphLike) -> Model:
     """The compiler, the searches and `project` give legal graphs; a hand-built one is checked."""
     if isinstance(model, Graph) and not isinstance(model, Projection):
         _check_legal(model, model.kind, len(model.nodes))
-    return as_model(model.graph if isinstance(model, Discovery) else model)
+    return as_causal_model(model.graph if isinstance(model, Discovery) else model)
 
 
 @lru_cache(maxsize=4)

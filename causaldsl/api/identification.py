@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from causaldsl.api.models import ModelLike, as_model, as_query
+from causaldsl.api.models import ModelLike, as_causal_model, as_query
 from causaldsl.errors import FileError, UsageError
 from causaldsl.identification.answer import answer
 from causaldsl.identification.result import Identification, Verification
@@ -22,7 +22,7 @@ def identify(model: ModelLike, query: str | Query | None = None) -> Identificati
 
     `query` is query text, or the name of one in the model; a model with one query needs neither.
     """
-    model = as_model(model)
+    model = as_causal_model(model)
     return answer(model, as_query(model, query))
 
 
@@ -33,7 +33,7 @@ def verify(
 
     `result` is a result, its `to_dict()`, a list of those, or a JSON file's path or bytes.
     """
-    model = as_model(model)
+    model = as_causal_model(model)
     saved = _read_json(result) if isinstance(result, bytes | str | PathLike) else result
     results: Sequence[Any] = saved if isinstance(saved, list | tuple) else [saved]
     if not results:

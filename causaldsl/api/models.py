@@ -75,6 +75,14 @@ def as_model(model: ModelLike) -> Model:
     return _announced(_read(model))
 
 
+def as_causal_model(model: ModelLike) -> Model:
+    """A model whose missing edges are claims, which those of a knowledge file are not."""
+    model = as_model(model)
+    if (model.tiers or model.forbidden) and not model.graph.edges:
+        raise UsageError("this model holds knowledge for discover, and no graph to reason from")
+    return model
+
+
 def as_query(model: Model, query: str | Query | None) -> Query:
     """A checked query from its text or its name. None stands for the model's only one."""
     if query is None:

@@ -34,6 +34,9 @@ def read_node(draft: Draft, name: str, attributes: Mapping[str, str], place: Pla
                 draft.mark(name, _ROLES.get(key, "latent"), place)
         elif key == "pos":
             draft.position(name, value.strip("!()[] ").split(","), place)
+        elif key == "adjusted":
+            advice = f"give adjust the option --include {shown(name)} to get dagitty's sets"
+            draft.text.warn(place, f"'adjusted' is a choice of analysis, not of model: {advice}")
         elif key == "label":
             draft.symbols[name] = value
         else:
