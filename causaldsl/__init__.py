@@ -47,8 +47,10 @@ if TYPE_CHECKING:
     from causaldsl.identification.result import Identification as Identification
     from causaldsl.identification.result import Verification as Verification
     from causaldsl.ir.model import Model as Model
+    from causaldsl.tables.table import Covariance as Covariance
 
 _EXPORTS = {
+    "tables.table": "Covariance",
     "api.adjustment": "adjust adjustment_sets backdoor_set frontdoor_sets instruments "
     "is_adjustment_set",
     "api.discovery": "discover",

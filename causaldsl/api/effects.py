@@ -1,23 +1,15 @@
 """Which total effect a query is about."""
 
-from causaldsl.errors import UsageError
 from causaldsl.graphs.graph import Nodes
 from causaldsl.ir.formulas import Formula, Variable, parts_of, variables_in
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, Query, QueryName
-from causaldsl.language.printer import print_query
 
 
-def effect_of(model: Model, query: Query) -> tuple[Nodes, Nodes]:
-    """The treatments and outcomes that all of the query's terms share."""
+def effect_of(model: Model, query: Query) -> tuple[Nodes, Nodes] | None:
+    """The treatments and outcomes that all of the query's terms share, if it has no conditions."""
     effects = {_effect(quantity) for quantity in _quantities(model, query.formula)}
-    effect = effects.pop() if len(effects) == 1 else None
-    if effect is None:
-        raise UsageError(
-            f"{print_query(query)} is not one total effect such as P(y | do(x)); "
-            "identify takes any query"
-        )
-    return effect
+    return effects.pop() if len(effects) == 1 else None
 
 
 def _quantities(model: Model, formula: Formula) -> list[Quantity]:

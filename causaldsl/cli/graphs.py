@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import causaldsl
-from causaldsl.cli.inputs import STANDARD_STREAM, ModelFile, Strict, read_model
+from causaldsl.cli.inputs import STANDARD_STREAM, ModelFile, Strict, names_in, read_model
 from causaldsl.cli.output import Format, Output, OutputFile, Result
 from causaldsl.errors import UsageError, unknown
 from causaldsl.ir.model import Model
@@ -48,7 +48,9 @@ def separated(
 ) -> None:
     """Test a separation, and show an open path if it fails. Formats: text, json."""
     destination = Output(output, style, ["text"], [model])
-    _answer(destination, causaldsl.separated(read_model(model), x, y, given or ()), strict)
+    loaded = read_model(model)
+    sides = (names_in(loaded, names) for names in (x, y, given))
+    _answer(destination, causaldsl.separated(loaded, *sides), strict)
 
 
 def legal(

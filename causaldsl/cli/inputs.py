@@ -44,3 +44,9 @@ def read_model(argument: str, style: str | None = None) -> Model:
     for warning in model.warnings:
         print(warning, file=sys.stderr)
     return model
+
+
+def names_in(model: Model, values: list[str] | None) -> frozenset[str]:
+    """Each value is a name or, if no variable is called that, names with commas between."""
+    parts = ([v] if v in model.graph else map(str.strip, v.split(",")) for v in values or ())
+    return frozenset(name for names in parts for name in names if name)

@@ -42,6 +42,7 @@ class Advice(Displayable):
 
     x: Nodes
     y: Nodes
+    include: Nodes
     has_effect: bool
     which: str
     sets: Listing[Nodes]
@@ -59,6 +60,7 @@ class Advice(Displayable):
         return {
             "x": sorted(self.x),
             "y": sorted(self.y),
+            "include": sorted(self.include),
             "has_effect": self.has_effect,
             "which": self.which,
             "sets": [sorted(found) for found in self.sets.items],

@@ -50,7 +50,8 @@ def _headline(advice: Advice) -> str:
     if advice.failure:
         tried = ", and no allowed set closes all such paths" * (advice.failure.cause == "open path")
         reason = _reason(advice.failure) + tried
-        return f"No adjustment set exists for the effect of {x} on {y}: {reason}."
+        bounded = f" with {_names(advice.include)}" * bool(advice.include)
+        return f"No adjustment set{bounded} exists for the effect of {x} on {y}: {reason}."
     if frozenset() in advice.sets.items:
         return f"There is nothing to adjust for in the effect of {x} on {y}."
     return f"The effect of {x} on {y} is given by adjustment."

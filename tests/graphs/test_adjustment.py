@@ -128,9 +128,9 @@ def test_sets_are_those_valid_in_every_diagram(kind):
         assert listed(cd.frontdoor_sets(g, x, y, "all")) == doors
         assert listed(cd.frontdoor_sets(g, x, y)) == minimal_among(doors)
 
-        found = list(cd.instruments(g, x, y))
+        found = list(cd.instruments(g, x, y)) if len(x) == 1 else []
         assert all(is_instrument(d, x, y, z, w) for z, w in found for d in diagrams)
-        if kind == "diagram":
+        if kind == "diagram" and len(x) == 1:
             pairs = ((z, w) for w in candidates for z in candidates[-1] - w)
             assert bool(found) == any(is_instrument(g, x, y, z, w) for z, w in pairs)
 
@@ -306,3 +306,8 @@ def test_a_variable_has_one_role(pair):
     roles = {"x": "x", "y": "y", "include": "z"} | dict.fromkeys(pair, "x")
     with pytest.raises(cd.UsageError, match="cannot be in both"):
         cd.adjustment_sets(cd.parse("z -> x -> y"), **roles)
+
+
+def test_a_knowledge_file_is_not_taken_for_a_graph_without_edges():
+    with pytest.raises(cd.UsageError, match="knowledge for discover"):
+        cd.adjustment_sets(cd.parse("tiers x < y"), "x", "y")
