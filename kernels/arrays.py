@@ -7,4 +7,5 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
+Codes: TypeAlias = NDArray[np.uint16]
 Flags: TypeAlias = NDArray[np.bool_]

@@ -4,7 +4,7 @@ from typing import Any
 
 from numba.extending import intrinsic, overload
 
-from causaldsl.kernels.arrays import Floats, Indices
+from causaldsl.kernels.arrays import Codes, Indices
 from causaldsl.kernels.jit import kernel
 
 
@@ -22,11 +22,10 @@ overload(popcount)(lambda word: lambda word: _ctpop(word))
 
 
 @kernel
-def pack_levels(codes: Floats, columns: Indices, firsts: Indices, bits: Indices) -> None:
-    """Mark in `bits[firsts[j] + level]` the rows where `columns[j]` has that level, if any."""
-    for row in range(len(codes)):
-        word, bit = row >> 6, 1 << (row & 63)
-        for j in range(len(firsts)):
-            code = codes[row, columns[j]]
-            if code >= 0:
-                bits[firsts[j] + int(code), word] |= bit
+def pack_levels(codes: Codes, firsts: Indices, bits: Indices) -> None:
+    """Mark in `bits[firsts[v] + level]` the rows where variable v has that level, if any."""
+    for v in range(len(codes)):
+        column, levels = codes[v], bits[firsts[v] : firsts[v + 1]]
+        for row in range(len(column)):
+            if column[row] < len(levels):
+                levels[column[row], row >> 6] |= 1 << (row & 63)

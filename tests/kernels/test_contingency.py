@@ -45,7 +45,7 @@ def skewed(missing):
 @pytest.mark.parametrize(("name", "missing"), [("g2", 0), ("g2", 0.05), ("chi2", 0.05)])
 @pytest.mark.parametrize(
     ("size", "pinned", "enough"),
-    [(0, 0, -1), (1, 0, -1), (2, 1, -1), (2, 0, 3), (4, 0, -1), (5, 2, 1)],
+    [(0, 0, -1), (1, 0, -1), (2, 1, -1), (2, 0, 3), (4, 0, -1), (4, 0, 2), (4, 1, -1), (5, 2, 1)],
 )
 def test_weakest_tables(name, missing, size, pinned, enough):
     values = skewed(missing)

@@ -49,6 +49,21 @@ def test_least_correlations(size):
     assert sets.tolist() == list(map(list, expected_sets))
 
 
+@pytest.mark.parametrize("pinned", [1, 2, 3])
+def test_pinned_members_are_in_every_set(pinned):
+    rng = np.random.default_rng(0)
+    correlation = np.corrcoef(sample(random_dag(9, 3, rng), 200, rng).T)
+    _, least, sets, _ = run(correlation, [(8, np.arange(8), 7)], 3, pinned)
+    for member in range(8):
+        tests = [
+            (partial_correlation(correlation, 8, member, given) ** 2, list(given))
+            for given in combinations(range(7), 3)
+            if member not in given and given[pinned - 1] == pinned - 1
+        ]
+        square, given = min(tests, default=(np.inf, [-1] * 3))
+        assert (least[member], sets[member].tolist()) == (pytest.approx(square), given)
+
+
 def test_ties_go_to_the_first_set():
     correlation = np.full((5, 5), 0.5) + np.eye(5) / 2
     correlation[0, 3] = correlation[3, 0] = 0.5 + 1e-12

@@ -1,6 +1,7 @@
 """G² and χ² tests for categorical columns."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,12 +10,16 @@ from causaldsl.discovery.ci.distributions import chi_square_score, log_p_of, sco
 from causaldsl.discovery.ci.sample import Sample
 from causaldsl.discovery.independence import Batch, Outcomes
 from causaldsl.discovery.workers import Workers
-from causaldsl.kernels.arrays import Floats, Indices
+from causaldsl.kernels.arrays import Codes, Floats, Indices
 from causaldsl.kernels.bits import pack_levels
-from causaldsl.kernels.contingency import Packed, Scratch, make_scratch, weakest_tables
+from causaldsl.kernels.contingency import Packed, make_scratch, weakest_by_bits
+from causaldsl.kernels.margins import make_margins, weakest_by_margins
+from causaldsl.kernels.tally import Tally, make_tally
 from causaldsl.tables.table import Table
 
 _FISHER_Z_COST = 3  # Workers size their tasks in such tests.
+# From here on, margins of one table are quicker than bit sets for each conditioning set.
+_LARGE_SET, _MANY_SETS = 4, 8
 
 
 class GSquare(DataTest):
@@ -34,7 +39,10 @@ class GSquare(DataTest):
         self.largest_set = len(self.names)
         self.cost = 200 + table.rows * float(self._sample.levels.mean()) ** 2 / 40
         self._workers = workers
-        self._packed = _pack(table.values, self._sample)
+        self._codes = _encode(table.values, self._sample)
+        self._packed = _pack(self._codes, self._sample)
+        counts = np.arange(table.rows + 1.0)
+        self._n_log_n = counts * np.log(np.maximum(counts, 1))
 
     def measure(self, x: int, y: int, given: Variables) -> Finding:
         """Test x against y given a set, on the rows where none of them is missing."""
@@ -50,11 +58,18 @@ class GSquare(DataTest):
         """For each wanted member, its test with the largest p-value among the sets of `size`."""
         best, sets = untested(batch, size)
         best *= -1
+        costs = batch.costs(size)
+        crowded = (costs >= _MANY_SETS * batch.questions) & (costs > 0) & (size >= _LARGE_SET)
+        choices = batch.choices.copy()
 
         def task(first: int, last: int) -> None:
-            self._run(batch, slice(first, last), self._pearson, log_p_of(enough), best, sets)
+            tally = self._tally(self._pearson, log_p_of(enough), size, batch)
+            for group in first + np.flatnonzero(crowded[first:last]):
+                if self._by_margins(batch, group, tally, best, sets):
+                    choices[group] = 0
+            self._by_bits(replace(batch, choices=choices), first, last, tally, best, sets)
 
-        list(self._workers.map(task, batch.costs(size) * (self.cost / _FISHER_Z_COST)))
+        list(self._workers.map(task, costs * (self.cost / _FISHER_Z_COST)))
         if size == 0:
             for j in np.flatnonzero(batch.wanted & np.isinf(best)):
                 self.measure(batch.owners[j], batch.members[j], ())  # Raises, with the names.
@@ -66,17 +81,37 @@ class GSquare(DataTest):
             np.array([x]), np.array([0, size + 1]), np.array([size]), members, members == y
         )
         best, sets = untested(batch, size)
-        scratch = self._run(batch, slice(0, 1), pearson, math.inf, -best, sets)
-        return float(scratch.statistics[size]), int(scratch.degrees[size])
+        tally = self._tally(pearson, math.inf, size, batch)
+        self._by_bits(batch, 0, 1, tally, -best, sets)
+        return float(tally.statistics[size]), int(tally.degrees[size])
 
-    def _run(
-        self, batch: Batch, part: slice, pearson: bool, enough: float, best: Floats, sets: Indices
-    ) -> Scratch:
-        scratch = make_scratch(self._packed, sets.shape[1], batch.sizes[part].max(initial=0))
-        groups = batch.centres[part], batch.starts[part.start :], batch.choices[part]
-        questions = batch.members, batch.wanted, batch.pinned, enough
-        weakest_tables(self._packed, pearson, *groups, *questions, best, sets, scratch)
-        return scratch
+    def _tally(self, pearson: bool, enough: float, size: int, batch: Batch) -> Tally:
+        most = self._sample.levels.max(), batch.sizes.max(initial=0)
+        return make_tally(pearson, self._n_log_n, enough, size, *most)
+
+    def _by_bits(
+        self, batch: Batch, first: int, last: int, tally: Tally, best: Floats, sets: Indices
+    ) -> None:
+        groups = batch.centres[first:last], batch.starts[first:], batch.choices[first:]
+        questions = batch.members, batch.wanted, batch.pinned
+        scratch = make_scratch(self._packed, tally)
+        weakest_by_bits(self._packed, tally, *groups, *questions, best, sets, scratch)
+
+    def _by_margins(
+        self, batch: Batch, group: int, tally: Tally, best: Floats, sets: Indices
+    ) -> bool:
+        """Test one group, if its patterns fit in memory."""
+        sample, own = self._sample, slice(*batch.starts[group : group + 2])
+        centre, members, wanted = batch.centres[group], batch.members[own], batch.wanted[own]
+        height, levels = int(sample.levels[centre]), sample.levels[members]
+        complete = sample.complete[members[: batch.choices[group]]]
+        margins = make_margins(height, levels, complete, wanted, len(tally.path), sample.rows)
+        if margins is None:
+            return False
+        weakest_by_margins(
+            self._codes, tally, centre, members, wanted, batch.pinned, best[own], sets[own], margins
+        )
+        return True
 
 
 class ChiSquare(GSquare):
@@ -86,11 +121,16 @@ class ChiSquare(GSquare):
     _pearson = True
 
 
-def _pack(codes: Floats, sample: Sample) -> Packed:
-    """The categorical columns as bit sets."""
+def _encode(values: Floats, sample: Sample) -> Codes:
+    """A row of codes for each variable. Its number of levels stands for a missing value."""
+    codes = np.zeros((len(sample.names), sample.rows), np.uint16)
+    for v in np.flatnonzero(sample.categorical):
+        codes[v] = np.fmin(values[:, sample.order[v]], sample.levels[v])
+    return codes
+
+
+def _pack(codes: Codes, sample: Sample) -> Packed:
     firsts = np.concatenate([[0], np.cumsum(sample.levels)])
     bits = np.zeros((firsts[-1], -(-sample.rows // 64)), np.int64)
-    columns = np.flatnonzero(sample.categorical)
-    pack_levels(codes, sample.order[columns], firsts[columns], bits)
-    counts = np.arange(sample.rows + 1.0)
-    return Packed(bits, firsts, sample.complete, counts * np.log(np.maximum(counts, 1)))
+    pack_levels(codes, firsts, bits)
+    return Packed(bits, firsts, sample.complete)

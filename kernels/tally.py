@@ -1,0 +1,116 @@
+"""G² or χ² of one centre with several members, added up by stratum and compared by set."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import uint64  # An unsigned index spares the check for a negative one.
+from numpy.typing import NDArray
+
+from causaldsl.kernels.arrays import Flags, Floats, Indices
+from causaldsl.kernels.chi_square import log_tail
+from causaldsl.kernels.jit import kernel
+
+# A set must beat an earlier one by more than rounding, so that ties go to the first.
+_TIE, _ZERO = 1 - 1e-9, 1e-12
+
+
+class Tally(NamedTuple):
+    """The tests under way with one conditioning set."""
+
+    pearson: bool
+    n_log_n: Floats
+    """n log n, for every count up to the number of rows."""
+    enough: float
+    """The log p-value at which a member needs no more tests."""
+    path: Indices
+    """The set, as places among the members."""
+    totals: Indices
+    active: Flags
+    statistics: Floats
+    degrees: Floats
+
+
+def make_tally(
+    pearson: bool, n_log_n: Floats, enough: float, size: int, levels: int, members: int
+) -> Tally:
+    """Room for sets of `size`, and at most so many levels and members."""
+    path, totals = np.arange(size), np.empty(levels, np.int64)
+    active, (statistics, degrees) = np.empty(members, bool), np.empty((2, members))
+    return Tally(pearson, n_log_n, enough, path, totals, active, statistics, degrees)
+
+
+@kernel
+def begin_set(tally: Tally, wanted: Flags, best: Floats) -> int:
+    """Activate the members to test with this set, and count them: -1 if no set need follow."""
+    active, waiting = tally.active, 0
+    for j in range(len(wanted)):
+        active[j] = wanted[j] and best[j] < tally.enough
+        waiting += active[j]
+        tally.statistics[j] = tally.degrees[j] = 0.0
+    if not waiting:
+        return -1
+    for place in tally.path:
+        waiting -= active[place]
+        active[place] = False
+    return waiting
+
+
+@kernel
+def end_set(tally: Tally, members: Indices, best: Floats, sets: Indices) -> None:
+    """Record the set for the members whose log p-value it raises."""
+    for j in range(len(members)):
+        if tally.degrees[j] > 0:
+            log_p = log_tail(tally.statistics[j], tally.degrees[j])
+            if log_p > best[j] * _TIE + _ZERO:
+                best[j] = log_p
+                for k in range(len(tally.path)):
+                    sets[j, k] = members[tally.path[k]]
+
+
+@kernel
+def next_set(path: Indices, pinned: int, choices: int) -> int:
+    """Step to the next combination. Returns the first place that changed, or -1 at the end."""
+    for k in range(len(path) - 1, pinned - 1, -1):
+        if path[k] < choices - len(path) + k:
+            path[k] += 1
+            for later in range(k + 1, len(path)):
+                path[later] = path[later - 1] + 1
+            return k
+    return -1
+
+
+@kernel
+def add_table(
+    tally: Tally, table: NDArray[np.integer[Any]], height: int, width: int, j: int
+) -> None:
+    """Add a flat table's statistic, and the degrees of freedom of its nonempty rows and columns."""
+    totals, n_log_n = tally.totals, tally.n_log_n
+    total = rows = columns = 0
+    information = ratio = 0.0
+    for b in range(width):
+        count = 0
+        for a in range(height):
+            count += int(table[uint64(a * width + b)])
+        totals[b] = count
+        total += count
+        columns += count > 0
+        information -= n_log_n[uint64(count)]
+    if columns < 2:
+        return
+    for a in range(height):
+        count, squares = 0, 0.0
+        for b in range(width):
+            cell = int(table[uint64(a * width + b)])
+            count += cell
+            if not tally.pearson:
+                information += n_log_n[uint64(cell)]
+            elif cell:
+                squares += cell * cell / totals[b]
+        rows += count > 0
+        information -= n_log_n[uint64(count)]
+        if tally.pearson and count:
+            ratio += squares / count
+    statistic = total * (ratio - 1) if tally.pearson else 2 * (information + n_log_n[uint64(total)])
+    tally.statistics[j] += math.fabs(statistic) * (rows > 1)
+    tally.degrees[j] += (rows - 1) * (columns - 1)
