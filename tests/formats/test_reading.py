@@ -46,11 +46,11 @@ def test_a_file_is_known_by_its_content_and_keeps_its_meaning(name, ending):
 
 @pytest.mark.parametrize(
     ("name", "dropped"),
-    [("study.dagitty", "--include 'age'|'bb'"), ("found.txt", "'dd'"), ("study.lav", "twice := 2")],
+    [("study.dagitty", "--include 'age'"), ("found.txt", "'dd'"), ("study.lav", "twice := 2")],
 )
 def test_what_an_import_drops_is_named(name, dropped):
-    (warning,) = sample(name).warnings
-    assert re.search(dropped, warning.message)
+    warning = "\n".join(map(str, sample(name).warnings))
+    assert re.search(dropped, warning)
 
 
 def test_a_no_break_space_is_a_space():
