@@ -22,6 +22,7 @@ CASES = [
     ("mixed", models.mixed, "fisherz"),
     ("mixed", models.logistic, "fisherz"),
     ("kernel", models.nonlinear, "rcit"),
+    ("kernel", models.periodic, "rcit"),
     ("kernel", models.mixed, "rcit"),
     ("hsic", models.unconditional, "rcit"),
 ]

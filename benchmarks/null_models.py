@@ -45,6 +45,11 @@ def nonlinear(rng, rows, effect):
     return pd.DataFrame({"x": x + shared + w**2 / 2, "y": y, "z": z, "w": w})
 
 
+def periodic(rng, rows, effect):
+    z, (x, y) = rng.uniform(-3, 3, rows), rng.normal(size=(2, rows)) / 3
+    return pd.DataFrame({"x": x + np.sin(2 * z), "y": y + np.sin(2 * z) + effect * x / 6, "z": z})
+
+
 def unconditional(rng, rows, effect):
     x = rng.standard_t(3, rows)
     return pd.DataFrame({"x": x, "y": rng.laplace(size=rows) + 0.4 * effect * np.cos(2 * x)})

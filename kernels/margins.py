@@ -50,7 +50,7 @@ def make_margins(
     if np.prod(shape) > _MOST_COUNTS:
         return None
     sizes, keys = np.zeros(size + 1, np.int64), np.empty(shape[:2], np.int64)
-    counts = np.empty(shape, np.uint16 if rows < 2**16 else np.uint32)
+    counts = np.empty(shape, np.promote_types(np.uint16, np.min_scalar_type(rows)))
     slots, places = np.full(1 << shifts[-1], -1, np.int32), np.zeros(rows, np.int64)
     return Margins(height, levels, shifts, offsets, sizes, keys, counts, slots, places)
 

@@ -49,6 +49,13 @@ def test_size_and_power(test):
     assert all(ask(confounded(test, seed, effect=0.7), test).p_value < 0.01 for seed in range(5))
 
 
+def test_the_kernel_test_fits_quick_changes_in_a_bounded_condition():
+    rng = np.random.default_rng(0)
+    z = rng.uniform(-3, 3, 2_000)
+    x, y = np.sin(2 * z) + rng.normal(size=(2, 2_000)) / 3
+    assert independence_test(np.column_stack([x, y, z]), "x0", "x1", "x2", "kernel").p_value > 0.05
+
+
 @pytest.mark.parametrize("copies", [1, 70])
 @pytest.mark.parametrize(("test", "statistic"), [("chi2", 20.0), ("g2", 20.93), ("mixed", 20.93)])
 def test_only_the_strata_that_occur_count(test, statistic, copies):

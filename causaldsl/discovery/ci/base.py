@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, compress
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -101,7 +101,7 @@ def untested(batch: Batch, size: int) -> Outcomes:
 def refuse_columns(fault: str, faulty: Flags, names: Sequence[str]) -> None:
     """Name the columns that have a fault, if any do."""
     if faulty.any():
-        raise DataError(f"{fault}: {listing([names[j] for j in np.flatnonzero(faulty)])}")
+        raise DataError(f"{fault}: {listing(list(compress(names, faulty)))}")
 
 
 def refuse_constants(low: Floats, high: Floats, names: Sequence[str]) -> None:

@@ -65,7 +65,7 @@ class GSquare(DataTest):
         def task(first: int, last: int) -> None:
             tally = self._tally(self._pearson, log_p_of(enough), size, batch)
             for group in first + np.flatnonzero(crowded[first:last]):
-                if self._by_margins(batch, group, tally, best, sets):
+                if self._by_margins(batch, int(group), tally, best, sets):
                     choices[group] = 0
             self._by_bits(replace(batch, choices=choices), first, last, tally, best, sets)
 

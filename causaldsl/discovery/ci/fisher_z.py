@@ -55,7 +55,7 @@ class FisherZ(DataTest):
                 # Filler, so that the matrix has a row for every column. No test reads those rows.
                 values = np.where(np.isnan(values), np.fmin.reduce(values), values)
             self._correlation = correlations(self._transform(values), order, self.names)
-        self.cost = 3 + self._gappy.any() * (150_000 + 50 * data.rows)
+        self.cost = 150_000 + 50 * data.rows if self._gappy.any() else 3
 
     def _transform(self, values: Floats) -> Floats:
         return values

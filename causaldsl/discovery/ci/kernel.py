@@ -7,8 +7,13 @@ import numpy as np
 
 from causaldsl.discovery.ci.base import DataTest, Finding, Variables
 from causaldsl.discovery.ci.distributions import chi_square_score, normal_scores
-from causaldsl.discovery.ci.features import generator, level_features, smooth_features
-from causaldsl.discovery.ci.sample import Sample, indicators
+from causaldsl.discovery.ci.features import (
+    condition_features,
+    generator,
+    level_features,
+    smooth_features,
+)
+from causaldsl.discovery.ci.sample import Sample
 from causaldsl.discovery.workers import Workers
 from causaldsl.errors import UsageError
 from causaldsl.kernels.arrays import Floats
@@ -16,8 +21,6 @@ from causaldsl.tables.table import Table
 
 _FEWEST_ROWS = 20
 _ROWS_PER_CONDITION = 20
-_OWN_FEATURES = 10
-_MOST_WAVES, _ROWS_PER_WAVE = 100, 8
 _RIDGE = 1e-6
 _DETERMINED = 1e-7
 
@@ -86,19 +89,8 @@ class Kernel(DataTest):
         rows = len(values)
         if not given:
             return np.empty((rows, 0)), np.ones(rows)
-        waves = min(_MOST_WAVES, rows // _ROWS_PER_WAVE) // 2 if len(given) > 1 else 0
-        blocks, phases = [np.ones((rows, 1))], np.zeros((rows, waves))
-        for v, column in zip(given, values.T, strict=True):
-            rng = generator(self._seed, self.names[v])
-            if self._sample.categorical[v]:
-                blocks.append(own := indicators(column))
-                phases += own @ rng.uniform(0, 2 * math.pi, (own.shape[1], waves))
-            else:
-                scores = normal_scores(column)
-                blocks += [scores[:, None], smooth_features(scores, _OWN_FEATURES)]
-                phases += np.outer(scores, rng.normal(size=waves) * math.sqrt(2 / len(given)))
-        angles = phases.astype(np.float32)  # Single-precision waves are ten times as quick.
-        design = np.hstack([*blocks, np.cos(angles), np.sin(angles)])
+        rngs = [generator(self._seed, self.names[v]) for v in given]
+        design = condition_features(values, self._sample.categorical[list(given)], rngs)
         gram = design.T @ design
         gram += _RIDGE * np.eye(len(gram))
         basis = design @ np.linalg.inv(np.linalg.cholesky(gram)).T

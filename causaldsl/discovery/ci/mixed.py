@@ -68,8 +68,8 @@ class Mixed(DataTest):
     def _block(self, variable: int, column: Floats) -> Floats:
         if self._sample.categorical[variable]:
             return indicators(column)
-        shifted = (column - column[0]) / (np.ptp(column) or 1)
-        return (shifted - shifted.mean())[:, None]
+        shifted: Floats = (column - column[0]) / (np.ptp(column) or 1)
+        return shifted[:, None] - float(shifted.mean())
 
     def _span_of(self, given: Variables, gaps: Variables) -> Floats:
         """An orthonormal basis of the conditions, with an intercept for each stratum if few."""
@@ -77,7 +77,7 @@ class Mixed(DataTest):
         rows, kinds = len(values), self._sample.categorical[list(given)]
         blocks = [self._block(v, column) for v, column in zip(given, values.T, strict=True)]
         if kinds.sum() > 1:
-            strata = np.zeros(rows)
+            strata: Floats = np.zeros(rows)
             for codes in values.T[kinds]:
                 strata = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1] * 1.0
             if strata.max() < min(_MOST_STRATA, rows // _ROWS_PER_STRATUM):

@@ -17,7 +17,7 @@ class Sample:
         self.rows = table.rows
         self.order = table.places_of(self.names)
         self.categorical = np.array([table.columns[j].scale != "continuous" for j in self.order])
-        self.complete = ~np.isnan(values).any(axis=0)[self.order]
+        self.complete = ~np.isnan(values.max(axis=0))[self.order]
         self._values = values
         low, high = np.fmin.reduce(values)[self.order], np.fmax.reduce(values)[self.order]
         refuse_constants(low, high, self.names)
