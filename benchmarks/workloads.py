@@ -1,4 +1,4 @@
-"""Seeded linear Gaussian data from random DAGs, in the shapes that the benchmarks name."""
+"""Seeded data from random DAGs, in the shapes that the benchmarks name."""
 
 from typing import NamedTuple
 
@@ -25,8 +25,10 @@ SHAPES = {
 }
 
 
-def generate(name: str, seed: int = 0) -> tuple[NDArray[np.float64], set[tuple[int, int]]]:
-    """The rows of a workload, and its edges as (cause, effect) column numbers.
+def generate(
+    name: str, seed: int = 0, times: int = 1
+) -> tuple[NDArray[np.float64], set[tuple[int, int]]]:
+    """A linear Gaussian workload with `times` its rows, and its edges as (cause, effect) columns.
 
     Coefficients have either sign and a size from 0.3 to 1. Each variable is scaled to variance 1
     before its children use it, so that variances do not give the causal order away.
@@ -43,12 +45,30 @@ def generate(name: str, seed: int = 0) -> tuple[NDArray[np.float64], set[tuple[i
             parents[hidden + place].append(cause)
 
     values = rng.standard_normal((hidden + count, rows))
+    if times > 1:  # From a stream of their own, so that the coefficients stay the same.
+        more = rng.spawn(1)[0].standard_normal((hidden + count, rows * (times - 1)))
+        values = np.hstack([values, more])
     for variable, causes in enumerate(parents):
         for cause in causes:
             values[variable] += rng.choice([-1, 1]) * rng.uniform(0.3, 1) * values[cause]
         values[variable] /= values[variable].std()
 
     column = dict(enumerate(rng.permutation(count).tolist(), hidden))
-    data = np.empty((rows, count))
+    data = np.empty((rows * times, count))
     data[:, list(column.values())] = values[hidden:].T
     return data, {(column[a], column[b]) for b in column for a in parents[b] if a in column}
+
+
+def categorical(variables: int = 70, rows: int = 10_000, seed: int = 0) -> NDArray[np.int64]:
+    """Codes from a random Bayesian network with hepar2's shape: 2 to 4 levels, 3.5 neighbours."""
+    rng = np.random.default_rng(seed)
+    levels = rng.choice([2, 3, 4], variables, p=[0.77, 0.14, 0.09])
+    codes = np.empty((rows, variables), np.int64)
+    for place in range(variables):
+        count = min(rng.binomial(place, 3.5 / (variables - 1)), 6)
+        stratum = np.zeros(rows, np.int64)
+        for parent in rng.choice(place, count, replace=False):
+            stratum = stratum * levels[parent] + codes[:, parent]
+        table = rng.dirichlet(np.full(levels[place], 2.0), stratum.max() + 1)
+        codes[:, place] = (rng.random((rows, 1)) > table.cumsum(axis=1)[stratum, :-1]).sum(axis=1)
+    return codes[:, rng.permutation(variables)]

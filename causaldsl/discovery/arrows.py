@@ -112,7 +112,7 @@ def _force_order(pdag: Graph, number: Mapping[str, int], triples: Triples) -> li
     while len(order) < len(number):
         pdag = pdag.subgraph(set(pdag.nodes).difference(order))
         unplaced = [number[name] for name in pdag.nodes]
-        at_stake = np.isin([triples.left, triples.right], unplaced).all(axis=0) & ~triples.collider
+        at_stake = np.isin(np.stack(triples[:3]), unplaced).all(axis=0) & ~triples.collider
         costs = np.zeros(max(unplaced) + 1)
         np.add.at(costs, triples.middle[at_stake], triples.support[at_stake])
         sinks = [name for name in sorted(_last_knot(pdag)) if not pdag.children(name)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from causaldsl.discovery.independence import NOBODY
 from causaldsl.discovery.skeleton import Skeleton
+from causaldsl.discovery.triples import separations
 from causaldsl.discovery.watch import Watch
 from causaldsl.graphs.graph import Graph
 
@@ -36,7 +37,7 @@ def gather(skeleton: Skeleton, graph: Graph, pairs: Iterable[tuple[str, str]]) -
     names, knowledge = search.test.names, search.knowledge
     number = {name: i for i, name in enumerate(names)}
     keys = search.keys_of({(number[min(pair)], number[max(pair)]) for pair in pairs})
-    scores, sets = replace(skeleton, search=search).weakest(keys)
+    scores, sets = separations(replace(skeleton, search=search), keys)
     known = set(search.keys_of([*knowledge.required, *knowledge.apart]).tolist())
     found = []
     for key, score, row in zip(keys.tolist(), scores.tolist(), sets.tolist(), strict=True):

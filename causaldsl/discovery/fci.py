@@ -1,5 +1,7 @@
 """The FCI algorithm."""
 
+from dataclasses import replace
+
 from causaldsl.discovery.completion import class_of, legal_pag
 from causaldsl.discovery.constraint import Run, start
 from causaldsl.discovery.dsep import thin_by_possible_d_sep
@@ -41,7 +43,8 @@ def fci(
 def pag_result(run: Run, verdicts: Verdicts) -> Discovery:
     """The legal graph that keeps what it can of the verdicts."""
     graph, conflicts = legal_pag(verdicts, run.problem.nodes)
-    return run.result(graph, verdicts.skeleton, verdicts.triples, conflicts)
+    found = run.result(graph, verdicts.skeleton, verdicts.triples, conflicts)
+    return replace(found, ambiguous=(*found.ambiguous, *verdicts.undecided_paths()))
 
 
 def swamped_result(run: Run, skeleton: Skeleton) -> Discovery:

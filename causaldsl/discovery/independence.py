@@ -6,7 +6,7 @@ search keeps each batch short, by the test's `cost`, so a test need not watch th
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 from typing import NamedTuple, Protocol
 
@@ -62,13 +62,19 @@ class Batch:
 
     def costs(self, size: int) -> Floats:
         """About how many tests each group needs with sets of `size`."""
-        free = np.arange(self.choices.max(initial=0) + 1) - self.pinned
-        subsets = np.ones(len(free))
-        with np.errstate(over="ignore"):
-            for k in range(size - self.pinned):
-                subsets *= np.maximum(free - k, 0) / (k + 1)
-        costs: Floats = np.minimum(subsets, 1e100)[self.choices] * self.questions
+        subsets = _subsets(int(self.choices.max(initial=0)).bit_length(), self.pinned, size)
+        costs: Floats = subsets[self.choices] * self.questions
         return costs
+
+
+@lru_cache(maxsize=256)
+def _subsets(bits: int, pinned: int, size: int) -> Floats:
+    """The number of sets, up to 1e100, for each number of choices that has so many bits."""
+    free = np.arange(2**bits) - pinned
+    subsets = np.ones(len(free))
+    for k in range(size - pinned):
+        subsets = np.minimum(subsets * np.maximum(free - k, 0) / (k + 1), 1e100)
+    return subsets
 
 
 class Outcomes(NamedTuple):

@@ -36,7 +36,7 @@ class Discovery(Displayable):
     data: DataUsed = field(compare=False)
     conflicts: tuple[Overruled, ...] = ()
     ambiguous: tuple[tuple[str, str, str], ...] = ()
-    """The unshielded triples on which the tests give no verdict."""
+    """The ends and middle of each triple or discriminating path that the tests leave open."""
     cut: Cut | None = None
     notes: tuple[str, ...] = ()
     """Where the search did less than all that its method describes."""

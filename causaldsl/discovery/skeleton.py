@@ -91,7 +91,7 @@ class Skeleton:
         for keys, outcomes in rounds:
             places, found = look_up(keys, pairs)
             rows = np.flatnonzero(found)
-            while len(rows):
+            while len(rows):  # A turn for each time that a pair comes.
                 distinct, firsts = np.unique(places[rows], return_index=True)
                 keep_better(best, distinct, outcomes, rows[firsts])
                 rows = np.delete(rows, firsts)

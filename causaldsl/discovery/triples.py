@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causaldsl.discovery.independence import NOBODY, Batch, Outcomes
-from causaldsl.discovery.search import TIE, among, grouped, keep_better
+from causaldsl.discovery.search import TIE, among, grouped, keep_better, no_outcomes
 from causaldsl.discovery.skeleton import Skeleton
 from causaldsl.errors import LimitError
 from causaldsl.kernels.arrays import Flags, Floats, Indices
@@ -81,6 +81,19 @@ def judge_triples(skeleton: Skeleton, rule: str) -> Triples:
     order = order[np.argsort(ambiguous[order], kind="stable")]
     columns = left, middle, right, collider & ~ambiguous, ambiguous, support, sets
     return Triples._make(column[order] for column in columns)
+
+
+def separations(skeleton: Skeleton, pairs: Indices) -> Outcomes:
+    """The weakest tests of sorted, distinct pairs. Those that knowledge parts are made now."""
+    search, best = skeleton.search, skeleton.weakest(pairs)
+    known = among(pairs, search.keys_of(search.knowledge.apart))
+    if not len(untried := np.flatnonzero(known & (best.scores > search.threshold))):
+        return best
+    found = _best_separations(skeleton, pairs[untried], *_questions(skeleton, pairs[untried]))
+    merged = no_outcomes(len(pairs), max(best.sets.shape[1], found.sets.shape[1]))
+    keep_better(merged, np.arange(len(pairs)), best, np.arange(len(pairs)))
+    keep_better(merged, untried, found, np.arange(len(untried)))
+    return merged
 
 
 def _unshielded(neighbours: Batch) -> tuple[Indices, Indices, Indices]:

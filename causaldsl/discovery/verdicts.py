@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from causaldsl.discovery.independence import NOBODY
-from causaldsl.discovery.search import look_up
 from causaldsl.discovery.skeleton import Skeleton
-from causaldsl.discovery.triples import Triples
+from causaldsl.discovery.triples import Triples, separations
 from causaldsl.graphs.marks import Mark, Marks
 from causaldsl.graphs.orientation import Conclusion, End, Orientation, arrow
 from causaldsl.graphs.zhang import ZHANG
@@ -38,6 +37,7 @@ class Verdicts:
         self.marks = Marks(names, ((names[a], "o-o", names[b]) for a, b in skeleton.edges))
         self.rank: dict[tuple[str, str], int] = {}
         self.paths: dict[tuple[str, str, str], frozenset[str]] = {}
+        self._unanswered: set[tuple[str, str, str]] = set()
         self._onward: dict[tuple[str, str], list[str]] = defaultdict(list)
         for end in known_marks(skeleton):
             self.marks.put(*end)
@@ -53,6 +53,10 @@ class Verdicts:
         )
         state.close(ZHANG)
         self.agree = not doubtful and not state.clashes
+
+    def undecided_paths(self) -> list[tuple[str, str, str]]:
+        """The discriminating paths on whose middle neither a test nor a rule has a verdict."""
+        return sorted(path for path in self._unanswered if path[2] in self.marks.circles[path[1]])
 
     def allows(self, a: str, b: str, mark: Mark) -> bool:
         """Whether that mark at b, on the edge from a, leaves the marks ancestral."""
@@ -98,16 +102,19 @@ class Verdicts:
         return True
 
     def _separates(self, start: str, middle: str, end: str) -> bool | None:
+        if (start, middle, end) in self._unanswered:
+            return None
         skeleton, triples = self.skeleton, self.triples
         search = skeleton.search
         pair = search.keys_of([(self.number[start], self.number[end])])
-        if len(judged := np.flatnonzero(look_up(search.keys(*triples[:3:2]), pair)[1])):
+        if len(judged := np.flatnonzero(search.keys(triples.left, triples.right) == pair)):
             given = None if triples.ambiguous[judged].all() else triples.sets[judged[0]]
         else:
-            scores, sets = skeleton.weakest(pair)
+            scores, sets = separations(skeleton, pair)
             given = sets[0] if scores[0] <= search.threshold else None
         # Every set that separates the ends holds the path's colliders, so an empty one is in error.
         if given is None or (given == NOBODY).all():
+            self._unanswered.add((start, middle, end))
             return None
         self.paths[start, middle, end] = frozenset(self.names[v] for v in given[given != NOBODY])
         return middle in self.paths[start, middle, end]

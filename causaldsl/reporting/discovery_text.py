@@ -24,9 +24,9 @@ def print_discovery(discovery: Discovery) -> str:
         map(_describe, discovery.conflicts),
     ) or ["conflicts: none"]
     comments += _listed(
-        "ambiguous triples",
-        "the tests give no verdict, so do not rely on the marks near these",
-        (" -- ".join(map(print_name, triple)) for triple in discovery.ambiguous),
+        "ambiguous",
+        "the tests do not say whether these are colliders, so do not rely on the marks near them",
+        ("{1} between {0} and {2}".format(*map(print_name, path)) for path in discovery.ambiguous),
     )
     comments += _listed(
         "evidence", "the test with the largest p-value", map(_explain, discovery.explanations)

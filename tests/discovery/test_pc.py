@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support.gaussian import exact_frame, exact_sample, naive_skeleton, p_value, random_dag, sample
+from support.gaussian import exact_frame, exact_sample, naive_skeleton, p_value, random_dag
+from support.searches import moved, noisy
 
 from causaldsl import DataError, Graph, LimitError, UsageError, discover, load, parse
 from causaldsl.discovery import workers
@@ -18,11 +19,6 @@ from causaldsl.graphs.cpdag import cpdag_of, dag_in
 from causaldsl.graphs.legality import find_flaw
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-def noisy(seed, count=10, rows=150, hidden=2):
-    rng = np.random.default_rng(seed)
-    return sample(random_dag(count + hidden, 3.5, rng), rows, rng)[:, hidden:]
 
 
 def colliders(cpdag):
@@ -79,12 +75,6 @@ def test_the_graph_is_legal_however_the_tests_contradict_each_other():
     assert sum(bool(found.conflicts) for found in results) > 100
 
 
-def moved(frame, seed):
-    rng, count = np.random.default_rng(seed), frame.shape[1]
-    frame = (frame + 1e6 * rng.integers(0, 2, count)) * 10.0 ** rng.integers(-9, 9, count)
-    return frame.iloc[:, rng.permutation(count)] * rng.choice([-1, 1], count)
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_order_units_origin_and_threads_change_nothing(seed, monkeypatch):
     frame = pd.DataFrame(noisy(seed, 40, 300, 8)).add_prefix("v")
@@ -96,10 +86,15 @@ def test_order_units_origin_and_threads_change_nothing(seed, monkeypatch):
 def test_the_hash_seed_changes_nothing(tmp_path):
     data = noisy(0, 40, 60, 8)
     np.save(tmp_path / "data.npy", data)
-    code = "import causaldsl, numpy; print(causaldsl.discover(numpy.load('data.npy'), alpha=0.2))"
+    methods = ["pc", "fci", "rfci"]
+    code = (
+        f"import causaldsl, numpy\nfor method in {methods}:\n"
+        "  print(causaldsl.discover(numpy.load('data.npy'), method, alpha=0.2))"
+    )
     environment = os.environ | {"PYTHONHASHSEED": "4321"}
     output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
-    assert output.decode().splitlines() == str(discover(data, alpha=0.2)).splitlines()
+    expected = "\n".join(str(discover(data, method, alpha=0.2)) for method in methods)
+    assert output.decode().split() == expected.split()
 
 
 @pytest.mark.parametrize("seed", range(6))
