@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba.extending import intrinsic, overload
 
 from causaldsl.kernels.arrays import Codes, Indices
@@ -28,4 +29,4 @@ def pack_levels(codes: Codes, firsts: Indices, bits: Indices) -> None:
         column, levels = codes[v], bits[firsts[v] : firsts[v + 1]]
         for row in range(len(column)):
             if column[row] < len(levels):
-                levels[column[row], row >> 6] |= 1 << (row & 63)
+                levels[column[row], row >> 6] |= np.int64(1) << (row & 63)

@@ -120,6 +120,12 @@ def test_mixed_agrees_with_multinomial_likelihoods():
     assert (found.statistic, found.degrees_of_freedom) == (pytest.approx(ratio, abs=1e-3), 6)
 
 
+def test_mixed_fits_interactions_of_categorical_conditions():
+    frame = confounded("g2", rows=2_000)
+    frame["y"] = 3 * (frame.z != frame.w) + np.random.default_rng(1).normal(size=2_000)
+    assert ask(frame, "mixed").p_value > 0.05
+
+
 def test_hsic_agrees_with_the_full_gram_matrices():
     frame = confounded("hsic", effect=0.3)
     centring = np.eye(300) - 1 / 300

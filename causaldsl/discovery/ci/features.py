@@ -14,7 +14,7 @@ from causaldsl.kernels.arrays import Flags, Floats
 
 _GRID = 16
 _TAIL_FEATURES = 6
-_MOST_COSINES, _MOST_WAVES = 64, 100
+_MOST_COSINES, _MOST_WAVES = 64, 64
 
 
 def generator(seed: int, name: str) -> np.random.Generator:
@@ -47,7 +47,7 @@ def condition_features(
     Cosines of a rank resolve the crowded middle of a column, and normal scores its tails.
     """
     rows, count = values.shape
-    cosines = min(_MOST_COSINES, int(3 * rows ** (1 / 3) / count**0.5), rows // (8 * count))
+    cosines = min(int(3 * rows ** (1 / 3) / count**0.5), min(_MOST_COSINES, rows // 8) // count)
     waves = min(_MOST_WAVES, int(4 * rows ** (1 / 3)), rows // 12) if count > 1 else 0
     blocks, axes, frequencies = [np.ones((rows, 1))], [], []
     for column, has_levels, rng in zip(values.T, categorical, rngs, strict=True):

@@ -12,7 +12,7 @@ from causaldsl.discovery.ci.regression import logistic_deviance, new_directions
 from causaldsl.discovery.ci.sample import Sample, indicators
 from causaldsl.discovery.workers import Workers
 from causaldsl.errors import DataError, LimitError
-from causaldsl.kernels.arrays import Floats
+from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.kernels.partial_correlation import DETERMINED
 from causaldsl.tables.table import Table, listing
 
@@ -77,11 +77,11 @@ class Mixed(DataTest):
         rows, kinds = len(values), self._sample.categorical[list(given)]
         blocks = [self._block(v, column) for v, column in zip(given, values.T, strict=True)]
         if kinds.sum() > 1:
-            strata: Floats = np.zeros(rows)
-            for codes in values.T[kinds]:
-                strata = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1] * 1.0
+            strata: Indices = np.zeros(rows, np.int64)
+            for codes in values.T[kinds].astype(np.int64):
+                strata = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
             if strata.max() < min(_MOST_STRATA, rows // _ROWS_PER_STRATUM):
-                blocks.append(indicators(strata))
+                blocks.append(indicators(strata.astype(np.float64)))
         return new_directions(np.hstack([np.ones((rows, 1)), *blocks]), np.empty((rows, 0)))
 
     def _news(
