@@ -112,10 +112,10 @@ class _Completion:
                 kinds[link].append((a, b))
             elif link not in ("o-o", "--"):
                 kinds[verdicts.marks.link(names[b], names[a])].append((b, a))
-        for link, pairs in kinds.items():
+        for kind, pairs in kinds.items():
             for a, b in pairs:
-                fits = link != "o->" or verdicts.allows(names[b], names[a], "tail")
-                if not (fits and self._arrows.add(a, b)) and link != "--o":
+                fits = kind != "o->" or verdicts.allows(names[b], names[a], "tail")
+                if not (fits and self._arrows.add(a, b)) and kind != "--o":
                     self._bidirected.add((min(a, b), max(a, b)))
         return [e for e in edges if e not in self._bidirected and not self._arrows.joins(*e)]
 

@@ -31,7 +31,10 @@ def thin_by_possible_d_sep(skeleton: Skeleton, triples: Triples) -> tuple[Skelet
     ends = search.keys(triples.left, triples.right)[triples.ambiguous]
     unexplained = np.intersect1d(ends, search.keys_of(search.knowledge.apart))
     edges = skeleton.edges + [divmod(key, search.count) for key in unexplained.tolist()]
-    batch = _questions(skeleton, edges, triples)
+    search.watch.begin("Possible-D-SEP", 1)
+    if (candidates := _candidates(search, edges, triples)) is None:
+        return skeleton, 0
+    batch = _questions(skeleton, edges, candidates)
     keys = search.keys(batch.owners, batch.members)
     size = 1
     while not search.watch.cut and size <= search.largest(batch):
@@ -48,21 +51,35 @@ def thin_by_possible_d_sep(skeleton: Skeleton, triples: Triples) -> tuple[Skelet
 def _is_affordable(search: Search, batch: Batch, size: int) -> bool:
     if search.depth is not None or isinstance(search.test, Oracle):
         return True
-    tests = float(batch.costs(size).sum())
-    return tests * search.test.cost <= _ROUND_BUDGET and (size <= USUAL_SIZE or tests <= FEW_TESTS)
+    costs = batch.costs(size)
+    few = size <= USUAL_SIZE or costs.sum() <= FEW_TESTS
+    return bool(few) and search.work(batch, costs) <= _ROUND_BUDGET
 
 
-def _questions(skeleton: Skeleton, edges: list[Pair], triples: Triples) -> Batch:
-    """A group for each variable and block in which Possible-D-SEP holds more than neighbours."""
-    search = skeleton.search
+def _candidates(
+    search: Search, edges: list[Pair], triples: Triples
+) -> list[tuple[int, list[int]]] | None:
+    """Possible-D-SEP of each variable in each block, or None if not one round is affordable."""
     closed = set(triples.paths(~triples.collider & ~triples.ambiguous))
-    centres: list[int] = []
-    sizes, members = [], []
+    found, work = [], 0
     for block in blocks(edges):
-        for centre, candidates in possible_d_sep(block, closed) if len(block) > 3 else ():
-            centres.append(centre)
-            sizes.append(len(candidates))
-            members += candidates
+        for centre, members in possible_d_sep(block, closed) if len(block) > 3 else ():
+            found.append((centre, members))
+            work += len(members) ** 2
+            if search.watch.must_stop():
+                return []
+            if search.depth is None and work > _ROUND_BUDGET:
+                return None
+    return found
+
+
+def _questions(
+    skeleton: Skeleton, edges: list[Pair], candidates: list[tuple[int, list[int]]]
+) -> Batch:
+    """A group for each variable and block in which Possible-D-SEP holds more than neighbours."""
+    search, centres = skeleton.search, [centre for centre, _ in candidates]
+    sizes = [len(members) for _, members in candidates]
+    members = [member for _, own in candidates for member in own]
     groups = np.repeat(np.arange(len(centres)), np.array(sizes, np.int64))
     around, far = np.array(centres, np.int64), np.array(members, np.int64)
     keys = search.keys(around[groups], far)

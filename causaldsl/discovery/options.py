@@ -14,7 +14,7 @@ def significance_level(alpha: object) -> float:
 
 def seconds(time_limit: object) -> float:
     """`time_limit` as a positive, finite float."""
-    if not isinstance(time_limit, Real) or time_limit is True or not 0 < float(time_limit) < 1e300:
+    if time_limit is True or not isinstance(time_limit, Real) or not 0 < float(time_limit) < 1e300:
         raise UsageError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
     return float(time_limit)
 

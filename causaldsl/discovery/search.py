@@ -66,6 +66,11 @@ class Search:
         bound = self.test.largest_set
         return min(int(others.max(initial=-1)), bound, bound if self.depth is None else self.depth)
 
+    def work(self, batch: Batch, costs: Floats) -> float:
+        """The nanoseconds that a batch with these costs takes. Each member takes one for a set."""
+        overhead = batch.sizes / np.maximum(batch.questions, 1)
+        return float((costs * np.maximum(overhead, self.test.cost)).sum())
+
     def begin(self, stage: str, batch: Batch, size: int) -> None:
         """Announce a round of tests, or raise a `LimitError` if it would take too long."""
         costs = batch.costs(size)
@@ -90,10 +95,11 @@ class Search:
             piece, places = waiting.pop()
             if enough >= 0 and piece is not batch:
                 piece = replace(piece, wanted=piece.wanted & (best.scores[places] > enough))
-            tests = piece.costs(size).sum()
-            if tests and self.watch.must_stop():
+            costs = piece.costs(size)
+            tests, work = costs.sum(), self.work(piece, costs)
+            if tests and self.watch.must_stop() and not self.watch.spares(work):
                 break
-            if tests * self.test.cost > _PIECE and (parts := halves((piece, places), size)):
+            if work > _PIECE and not self.watch.cut and (parts := halves((piece, places), size)):
                 waiting += reversed(parts)
             elif tests:
                 outcomes = self.test.weakest(piece, size, enough)

@@ -52,6 +52,11 @@ def judge_triples(skeleton: Skeleton, rule: str) -> Triples:
     2006) or of most (Colombo and Maathuis 2014). Support is how far the square of the best test's
     score rises when the middle changes sides.
     """
+    with skeleton.search.watch.finishing():
+        return _judge(skeleton, rule)
+
+
+def _judge(skeleton: Skeleton, rule: str) -> Triples:
     search = skeleton.search
     left, middle, right = _unshielded(skeleton.neighbours)
     pairs, pair_of = np.unique(left * search.count + right, return_inverse=True)
@@ -154,7 +159,7 @@ def _separating_sets(
     found = [{frozenset(row) - {NOBODY}} for row in best.sets.tolist()]
     for size in range(search.largest(batch) + 1):
         search.begin("votes", batch, size)
-        for centre in np.flatnonzero(batch.questions * (batch.choices >= size)):
+        for centre in np.flatnonzero(batch.questions * (batch.choices >= size)).tolist():
             start = batch.starts[centre]
             far = slice(start + batch.choices[centre], batch.starts[centre + 1])
             subsets = combinations(batch.members[start : far.start].tolist(), size)

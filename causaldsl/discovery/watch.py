@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Cut = Literal["time_limit", "interrupt"]
 _QUIET_SECONDS = 0.5
+_GRACE = 3e8
 
 
 class Watch:
@@ -25,6 +26,7 @@ class Watch:
         self.cut_stage = ""
         self._started = time.monotonic()
         self._interrupted = False
+        self._grace = 0.0
         self._stage, self._total, self._done = "", 0.0, 0.0
         self._bar: Progress | None = None
 
@@ -48,6 +50,21 @@ class Watch:
             self.cut = "interrupt" if self._interrupted else "time_limit"
             self.cut_stage = self._stage
         return self.cut is not None
+
+    def spares(self, work: float) -> bool:
+        """Whether a search that was cut may still do so many nanoseconds' work."""
+        if fits := work <= self._grace:
+            self._grace -= work
+        return fits
+
+    @contextmanager
+    def finishing(self) -> Iterator[None]:
+        """Allow a search that is already cut a moment for tests that its result needs."""
+        self._grace = _GRACE if self.cut else 0.0
+        try:
+            yield
+        finally:
+            self._grace = 0.0
 
     @contextmanager
     def running(self) -> Iterator[None]:
