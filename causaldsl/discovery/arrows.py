@@ -45,11 +45,12 @@ class Arrows:
 
     def add_collider(self, left: int, middle: int, right: int) -> bool:
         """Point both ends at the middle, unless that makes a cycle. Returns whether they do."""
-        new = [end for end in (left, right) if middle not in self.children[end]]
-        if new and self._leads_to(middle, new):
+        from_left, from_right = self.children[left], self.children[right]
+        is_new = middle not in from_left or middle not in from_right
+        if is_new and self._leads_to(middle, (left, right)):
             return False
-        for end in new:
-            self.children[end].add(middle)
+        from_left.add(middle)
+        from_right.add(middle)
         return True
 
     def add_non_collider(self, left: int, middle: int, right: int) -> None:
@@ -75,7 +76,7 @@ class Arrows:
             self.children[a].add(b)
             waiting += [(b, c) for c in self._onward.pop((a, b), ())]
 
-    def _leads_to(self, start: int, targets: list[int]) -> bool:
+    def _leads_to(self, start: int, targets: Sequence[int]) -> bool:
         children, seen, stack = self.children, {start}, [start]
         while stack:
             for child in children[stack.pop()]:

@@ -46,9 +46,8 @@ def orient(
 
     def attempt(strict: bool) -> tuple[Graph, list[Conflict]]:
         pairs = _dag(skeleton, triples, known, strict)
-        tails, heads = np.array(pairs, np.int64).reshape(-1, 2).T
-        ends = np.concatenate([triples.left, triples.right]) * count + np.tile(triples.middle, 2)
-        kept = among(ends, tails * count + heads).reshape(2, -1).all(axis=0)
+        inward = np.stack([triples.left, triples.right]) * count + triples.middle
+        kept = among(inward, np.array([a * count + b for a, b in pairs], np.int64)).all(axis=0)
         wrong = (kept != triples.collider) & ~triples.ambiguous
         overruled = zip(triples.paths(wrong), triples.collider[wrong].tolist(), strict=True)
         conflicts = [Conflict(names[a], names[b], names[c], was) for (a, b, c), was in overruled]
@@ -78,7 +77,12 @@ def _dag(skeleton: Skeleton, triples: Triples, known: list[Pair], strict: bool) 
     for a, b in known:
         arrows.children[a].add(b)
     dropped = [path for path in triples.paths(triples.collider) if not arrows.add_collider(*path)]
-    plain = triples.paths(~triples.collider & ~triples.ambiguous)
+    # Most triples already have an arrow out of their middle, and nothing more follows from them.
+    count = skeleton.search.count
+    keys = np.array([a * count + b for a, b in arrows.pairs()], np.int64)
+    ends = np.stack([triples.left, triples.right])
+    settled = among(triples.middle * count + ends, keys).any(axis=0)
+    plain = triples.paths(~(triples.collider | triples.ambiguous | settled))
     for path in chain(plain, dropped, triples.paths(triples.ambiguous)):
         arrows.add_non_collider(*path)
     if not strict:

@@ -20,7 +20,7 @@ TIE = 1e-6
 
 # In nanoseconds, as tests estimate them: so no result depends on the clock or on threads.
 _ROUND_BUDGET = 3.6e12
-_PIECE = 1e8
+_PIECE = 2e8
 _COSTLY = 100
 
 
@@ -60,9 +60,9 @@ class Search:
 
     def largest(self, batch: Batch) -> int:
         """The size of the largest set that a wanted member can be given, or -1."""
-        asked = np.flatnonzero(batch.wanted)
-        ends = np.repeat(batch.starts[:-1] + batch.choices, batch.sizes)[asked]
-        others = np.repeat(batch.choices, batch.sizes)[asked] - (asked < ends)
+        asked = np.flatnonzero(batch.questions)
+        last = np.flatnonzero(batch.wanted)[np.cumsum(batch.questions[asked]) - 1]
+        others = batch.choices[asked] - (last < batch.starts[asked] + batch.choices[asked])
         bound = self.test.largest_set
         return min(int(others.max(initial=-1)), bound, bound if self.depth is None else self.depth)
 
@@ -88,26 +88,29 @@ class Search:
 
     def weakest(self, batch: Batch, size: int, enough: float = -1.0) -> Outcomes:
         """The test's answers, piece by piece. Where the search is cut, scores stay infinite."""
-        count = len(batch.members)
-        best = no_outcomes(count, size)
-        waiting = [(batch, np.arange(count))]
-        while waiting:
+        costs = batch.costs(size)
+        work = self.work(batch, costs)
+        if not work or (self.watch.must_stop() and not self.watch.spares(work)):
+            return no_outcomes(len(batch.members), size)
+        if work > _PIECE and not self.watch.cut:
+            return self._in_pieces(batch, size, enough)
+        outcomes = self.test.weakest(batch, size, enough)
+        self.watch.advance(costs.sum())
+        return outcomes
+
+    def _in_pieces(self, batch: Batch, size: int, enough: float) -> Outcomes:
+        best = no_outcomes(len(batch.members), size)
+        waiting = [(batch, np.arange(len(batch.members)))]
+        while waiting and not self.watch.must_stop():
             piece, places = waiting.pop()
-            if enough >= 0 and piece is not batch:
-                piece = replace(piece, wanted=piece.wanted & (best.scores[places] > enough))
+            piece = replace(piece, wanted=piece.wanted & (best.scores[places] > enough))
             costs = piece.costs(size)
-            tests, work = costs.sum(), self.work(piece, costs)
-            if tests and self.watch.must_stop() and not self.watch.spares(work):
-                break
-            if work > _PIECE and not self.watch.cut and (parts := halves((piece, places), size)):
+            if self.work(piece, costs) > _PIECE and (parts := halves((piece, places), size)):
                 waiting += reversed(parts)
-            elif tests:
-                outcomes = self.test.weakest(piece, size, enough)
-                self.watch.advance(tests)
-                if piece is batch:
-                    return outcomes
+            elif costs.any():
                 rows = np.flatnonzero(piece.wanted)
-                keep_better(best, places[rows], outcomes, rows)
+                keep_better(best, places[rows], self.test.weakest(piece, size, enough), rows)
+                self.watch.advance(costs.sum())
         return best
 
     def test_each(self, left: Indices, right: Indices, sets: Indices) -> Floats:
@@ -153,12 +156,13 @@ def keep_better(best: Outcomes, places: Indices, rivals: Outcomes, rows: Indices
     best.sets[places] = padded
 
 
-def look_up(keys: Indices, known: Indices) -> tuple[Indices, Flags]:
-    """Where each key is among the sorted `known` ones, and whether it is there at all."""
-    places = np.searchsorted(known, keys)
-    return places, np.append(known, NOBODY)[places] == keys
-
-
 def among(keys: Indices, known: Indices) -> Flags:
     """Whether each key is one of the `known`, in any order."""
-    return np.isin(keys, known, kind="table") if len(known) else np.zeros(len(keys), bool)
+    span = max(keys.max(initial=0), known.max(initial=0)) + 1
+    if span > 500 * (keys.size + known.size):  # A table of every key would take longer to clear.
+        known = np.append(np.sort(known), span)
+        found: Flags = known[np.searchsorted(known, keys)] == keys
+        return found
+    present = np.zeros(span, bool)
+    present[known] = True
+    return present[keys]

@@ -8,7 +8,7 @@ import numpy as np
 
 from causaldsl.discovery.independence import NOBODY, Batch, Outcomes
 from causaldsl.discovery.oracle import Oracle
-from causaldsl.discovery.search import Search, among, grouped, keep_better, look_up, no_outcomes
+from causaldsl.discovery.search import Search, among, grouped, keep_better, no_outcomes
 from causaldsl.kernels.arrays import Flags, Indices
 
 _QUICK = 2e9
@@ -89,11 +89,10 @@ class Skeleton:
         widths = [each.outcomes.sets.shape[1] for each in rounds]
         best = no_outcomes(len(pairs), max([0, width, *widths]))
         for keys, outcomes in rounds:
-            places, found = look_up(keys, pairs)
-            rows = np.flatnonzero(found)
+            rows = np.flatnonzero(among(keys, pairs))
             while len(rows):  # A turn for each time that a pair comes.
-                distinct, firsts = np.unique(places[rows], return_index=True)
-                keep_better(best, distinct, outcomes, rows[firsts])
+                distinct, firsts = np.unique(keys[rows], return_index=True)
+                keep_better(best, np.searchsorted(pairs, distinct), outcomes, rows[firsts])
                 rows = np.delete(rows, firsts)
         rest = np.flatnonzero(best.scores > search.threshold)
         nothing = np.empty((len(rest), 0), np.int64)
