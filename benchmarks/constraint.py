@@ -65,7 +65,7 @@ class Bench:
         show(f"{work}, peak memory", 1, peak_memory(data, 1e-5), "the bound", 2.5, 1, "GB")
         ours = partial(discover, data, "pc", alpha=1e-5)
         peer = partial(np.corrcoef, data, rowvar=False)
-        mine, theirs = median_times(partial(ours, threads=1), peer, repeats=1, threads=1)
+        mine, theirs = median_times(partial(ours, threads=1), peer, repeats=3, threads=1)
         show(work, 1, mine, "numpy.corrcoef", theirs, 2)
         show(work, CORES, once(ours, CORES), "itself on 1 thread", mine, None)
 
