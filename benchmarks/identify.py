@@ -37,7 +37,7 @@ def random_problem(seed: int, variables: int = 200) -> Problem:
     return graph, rng.choice(sorted(ancestors(graph, [effect]) - {effect})), effect
 
 
-def ours(problem: Problem) -> Callable[[], causaldsl.Identification]:
+def ours(problem: Problem) -> partial[causaldsl.Identification]:
     graph, cause, effect = problem
     return partial(causaldsl.identify, graph, f"P({effect} | do({cause}))")
 
@@ -57,6 +57,36 @@ def beside_y0(work: str, problems: list[Problem]) -> Comparison:
         if a().identified != (b() is not None):
             raise SystemExit(f"y0 gives another verdict on {a().text}")
     return Comparison(work, lambda: [job() for job in mine], "y0", lambda: [j() for j in peer], 1)
+
+
+def with_sources(problem: Problem, kind: str, seed: int) -> causaldsl.Model:
+    """The graph with its joint and two experiments, at home or in two other populations."""
+    rng, (graph, cause, effect) = random.Random(seed), problem
+    others = sorted(ancestors(graph, [effect]) - {cause, effect}) or [cause]
+    lines = [graph.to_scm(), "data P(*)"]
+    for number, acted in enumerate([cause, rng.choice(others)]):
+        abroad = kind == "transport"
+        lines += [f"domain d{number} differs {rng.choice(others)}"] * abroad
+        lines += [f"data P(* | do({acted}))" + f" in d{number}" * abroad]
+    return causaldsl.parse("\n".join(dict.fromkeys(lines)))
+
+
+def beside_plain_id(kind: str) -> Comparison:
+    """Effects that the joint alone does not identify, so that the other sources are needed."""
+    every = (random_problem(seed, 100) for seed in count())
+    problems = list(islice((p for p in every if not ours(p)().identified), 30))
+    models = [with_sources(problem, kind, seed) for seed, problem in enumerate(problems)]
+    plain = list(map(ours, problems))
+    fused = [
+        partial(causaldsl.identify, m, job.args[1]) for m, job in zip(models, plain, strict=True)
+    ]
+    return Comparison(
+        f"30 {kind} queries on 100 variables",
+        lambda: [job() for job in fused],
+        "itself with the joint alone",
+        lambda: [job() for job in plain],
+        3,
+    )
 
 
 def start_up() -> Comparison:
@@ -80,6 +110,8 @@ def main() -> None:
         start_up(),
         beside_y0("100 effects in 200-variable ADMGs", list(map(random_problem, range(100)))),
         beside_y0("10 of them with no textbook formula", list(islice(hard, 10))),
+        beside_plain_id("surrogate"),
+        beside_plain_id("transport"),
     ]
     print_table(comparisons, repeats=9, threads=1)
 

@@ -3,10 +3,12 @@
 from causaldsl.errors import UsageError
 from causaldsl.graphs.cpdag import dag_in
 from causaldsl.graphs.graph import Graph
+from causaldsl.graphs.legality import find_flaw
 from causaldsl.graphs.mag import mag_of
 from causaldsl.graphs.marks import Marks
 from causaldsl.graphs.members import consequences, find_member
 from causaldsl.graphs.pag import pag_of
+from causaldsl.graphs.possibilities import Possibilities
 from causaldsl.graphs.zhang import ZHANG
 
 
@@ -16,6 +18,19 @@ def markov_equivalent(first: Graph, second: Graph) -> bool:
     Separations are taken given the selection nodes. Verma constraints do not count.
     """
     return equivalence_class(first) == equivalence_class(second)
+
+
+def is_member(diagram: Graph, graph: Graph) -> bool:
+    """Whether the diagram, as it is drawn, is one of the DAGs or MAGs that the graph stands for."""
+    as_mag = Graph("mag", diagram.nodes, diagram.edges)
+    if set(diagram.nodes) != set(graph.nodes) or diagram.latent or find_flaw(as_mag):
+        return False
+    own, summary = Marks.of(as_mag), Marks.of(graph)
+    pairs = [(a, b) for b in graph.nodes for a in summary.adjacent[b]]
+    fits = own.adjacent == summary.adjacent and all(
+        summary.mark(a, b) in ("circle", own.mark(a, b)) for a, b in pairs
+    )
+    return fits and pag_of(as_mag) == pag_of(Possibilities(graph).member)
 
 
 def equivalence_class(graph: Graph) -> Graph:

@@ -1,6 +1,6 @@
 """The do-calculus as the solvers use it: on a term's variables, whatever their settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from causaldsl.graphs.possibilities import POSSIBLY_CAUSAL, Possibilities
 from causaldsl.graphs.reach import Search
 from causaldsl.graphs.separation import INTO_FAR_END, open_given
 from causaldsl.identification.derivation import Separation
-from causaldsl.identification.expressions import Term
+from causaldsl.identification.terms import Term
 
 
 class Goal(NamedTuple):
@@ -19,12 +19,17 @@ class Goal(NamedTuple):
     outcomes: Nodes
     given: Nodes = NO_NODES
     do: Nodes = NO_NODES
+    domain: str | None = None
 
     @classmethod
     def of(cls, term: Term) -> "Goal":
         """The term without its settings."""
-        parts = (term.outcomes, term.given, term.do)
-        return cls(*(frozenset(name for name, _ in slots) for slots in parts))
+        outcomes, given, do = (frozenset(name for name, _ in slots) for slots in term[:3])
+        return cls(outcomes, given, do, term.domain)
+
+    def of_outcomes(self, outcomes: Nodes, given: Nodes = NO_NODES) -> "Goal":
+        """Another term under the same actions, in the same domain."""
+        return Goal(outcomes, given, self.do, self.domain)
 
     @property
     def variables(self) -> Nodes:
@@ -43,7 +48,8 @@ class Move(NamedTuple):
 class Calculus:
     """Which terms the three rules equate in one causal diagram, and by which steps."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, differs: Mapping[str, Nodes] | None = None) -> None:
+        self.differs = differs or {}
         self.graph, self.possible = graph, Possibilities(graph)
         self._cores: dict[Goal, Goal] = {}
 
@@ -51,37 +57,39 @@ class Calculus:
         """The equal term with the fewest conditions, then the fewest actions.
 
         Every condition without a back door to the outcomes becomes an action (Shpitser and
-        Pearl 2006, IDC), and every action that is no cause of what remains is dropped.
+        Pearl 2006, IDC), and every action that is no cause of what remains is dropped. The
+        domain is the target unless one of those causes differs there.
         """
         if goal not in self._cores:
-            outcomes, given, do = goal
+            outcomes, given, do, domain = goal
             if given:
                 search = Search(self.graph, outcomes, open_given(given | do, cut_into=do))
                 given &= {node for link, node in search.arrivals() if link in INTO_FAR_END}
                 do |= goal.given - given
-            self._cores[goal] = self._without_idle_actions(Goal(outcomes, given, do))
+            self._cores[goal] = self._without_idle_parts(Goal(outcomes, given, do, domain))
         return self._cores[goal]
 
     def equal(self, first: Goal, second: Goal) -> bool:
         """Whether the rules alone turn one into the other."""
         return self.core(first) == self.core(second)
 
-    def without_actions(self, goal: Goal) -> Goal | None:
-        """The smallest equal term that has no action, if there is one."""
-        core = self.core(goal)
-        seen = Goal(core.outcomes, core.given | core.do)
-        return seen if self.equal(seen, core) else None
-
     def route(self, start: Goal, end: Goal) -> list[Move]:
         """Few steps between two equal terms: directly if the rules allow, else by their core."""
-        moves = self._direct_route(start, end)
-        return self._route_by_core(start, end) if moves is None else moves
+        at_home = end._replace(domain=start.domain)
+        moves = self._direct_route(start, at_home)
+        moves = self._route_by_core(start, at_home) if moves is None else moves
+        for domains in pairwise([start.domain, None, end.domain] * (at_home != end)):
+            if differing := [self.differs[domain] - end.do for domain in domains if domain]:
+                needed = Separation(end.outcomes, differing[0], end.given | end.do, end.do)
+                moves.append(Move("transport", end._replace(domain=domains[1]), needed))
+        return moves
 
-    def _without_idle_actions(self, goal: Goal) -> Goal:
+    def _without_idle_parts(self, goal: Goal) -> Goal:
         causes = self.possible.ancestors(goal.outcomes | goal.given, avoiding=goal.do)
         linked = self.possible.marked.linked
         acting = (x for x in goal.do if not causes.isdisjoint(linked(x, *POSSIBLY_CAUSAL)))
-        return goal._replace(do=frozenset(acting))
+        differs = goal.domain is not None and not causes.isdisjoint(self.differs[goal.domain])
+        return goal._replace(do=frozenset(acting), domain=goal.domain if differs else None)
 
     def _direct_route(self, start: Goal, end: Goal) -> list[Move] | None:
         moves: list[Move] = []
@@ -97,12 +105,13 @@ class Calculus:
         core = self.core(start)
         if core != self.core(end):
             raise ProofError(f"no rule leads from {start} to {end}")
+        core = core._replace(domain=start.domain)
         acting = [core._replace(do=goal.do | (goal.given - core.given)) for goal in (start, end)]
         stops = [start, acting[0], core, acting[1], end]
         return [self._move(a, b) for a, b in pairwise(stops) if a != b]
 
     def _moves_towards(self, here: Goal, end: Goal) -> Iterator[Move]:
-        outcomes, given, do = here
+        outcomes, given, do, domain = here
         behind_bar = end.given | end.do
         options = [
             (given & behind_bar, do),
@@ -112,7 +121,9 @@ class Calculus:
             (given | (do & end.given), do - end.given),
             (given | (end.given - do), do),
         ]
-        return (self._move(here, Goal(outcomes, *to)) for to in options if to != (given, do))
+        return (
+            self._move(here, Goal(outcomes, *to, domain)) for to in options if to != (given, do)
+        )
 
     def _move(self, here: Goal, to: Goal) -> Move:
         """The rule that makes a change of one kind, with the separation that it asks for."""
@@ -140,7 +151,7 @@ class ClassCalculus(Calculus):
 
     def core(self, goal: Goal) -> Goal:
         """The term without the actions that can have no effect on it."""
-        smaller = self._without_idle_actions(goal)
+        smaller = self._without_idle_parts(goal)
         return goal if self._direct_route(goal, smaller) is None else smaller
 
     def equal(self, first: Goal, second: Goal) -> bool:

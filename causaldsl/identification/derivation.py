@@ -2,14 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 
-from causaldsl.graphs.graph import NO_NODES, Nodes
-from causaldsl.identification.expressions import Expression, Path, part_at, replace_at
+from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
+from causaldsl.identification.expressions import (
+    Counterfactual,
+    Named,
+    Path,
+    part_at,
+    replace_at,
+    walk,
+)
+from causaldsl.identification.symbolic import Expression
 
 
 @dataclass(frozen=True)
 class Separation:
-    """left ⊥ right | given, once arrowheads into `cut_into` and arrows out of `cut_out_of` go."""
+    """left ⊥ right | given, once arrowheads into `cut_into` and arrows out of `cut_out_of` go.
+
+    In a transport step, `right` stands for the differences between domains at those variables.
+    """
 
     left: Nodes
     right: Nodes
@@ -55,9 +67,32 @@ class Proof:
 
     main: Derivation
     lemmas: tuple[Derivation, ...] = ()
+    member: Graph | None = None
+    """For a class of graphs that agree on the query, the diagram in which the steps hold."""
+
+    @property
+    def terms(self) -> int:
+        """How many terms the formula has when its lemmas are written out."""
+        sizes: list[int] = []
+        for line in (*self.lemmas, self.main):
+            leaves = (part for _, part in walk(line.end) if not part.parts)
+            sizes.append(sum(sizes[p.number - 1] if isinstance(p, Named) else 1 for p in leaves))
+        return sizes[-1]
+
+    @property
+    def cross_world(self) -> tuple[tuple[Counterfactual, Counterfactual], ...]:
+        """The events taken as independent although no one experiment can show both."""
+        steps = (step for step in self.main.steps if step.rule == "independence")
+        pairs = (pair for step in steps for pair in combinations(step.to.parts, 2))
+        return tuple(dict.fromkeys(pair for pair in pairs if _in_different_worlds(*pair)))
 
     @property
     def any_value(self) -> tuple[str, ...]:
         """The variables that the formula names although every value gives the same answer."""
         free = (line.end.free_slots - line.start.free_slots for line in (*self.lemmas, self.main))
         return tuple(sorted({name for slots in free for name, _ in slots}))
+
+
+def _in_different_worlds(*factors: Counterfactual) -> bool:
+    actions = {slot for factor in factors for event, _ in factor.sides[0] for slot in event.slots}
+    return len(actions) > len(dict(actions))

@@ -5,7 +5,7 @@ union of districts of T, by the chain rule.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from causaldsl.graphs.graph import NO_NODES, Nodes
@@ -29,28 +29,36 @@ def causes(margin: Margin, goal: Goal) -> Nodes:
     return margin.ancestors(goal.outcomes | goal.given, margin.visible - goal.do)
 
 
-def towers(margin: Margin, targets: Iterable[Nodes]) -> Iterator[Tower | Obstacle]:
-    """Towers whose last sets divide the targets between them, or what stands in the way."""
-    pending: list[tuple[Nodes, Tower]] = [(target, (margin.visible,)) for target in targets]
+def towers(
+    margin: Margin, targets: Nodes, root: Nodes | None = None, kept: Nodes = NO_NODES
+) -> Iterator[Tower | Obstacle]:
+    """Towers whose last sets divide the targets between them, or what stands in the way.
+
+    The data give Q[root] only conditionally on `kept`, such as selection nodes. A district is
+    clear of that once it holds none of their ancestors (Bareinboim and Tian 2015).
+    """
+    pending: list[tuple[Nodes, Tower]] = [(targets, (margin.visible if root is None else root,))]
     while pending:
         target, tower = pending.pop()
-        around = margin.districts(margin.ancestors(target, tower[-1]), meeting=target)
-        if settled := NO_NODES.union(*(district for district in around if district <= target)):
+        biasing = margin.ancestors(kept & tower[-1], tower[-1])
+        around = margin.districts(margin.ancestors(target | biasing, tower[-1]), target | biasing)
+        biased = NO_NODES.union(*(district for district in around if district & biasing))
+        clear = [district for district in around if not district & biasing]
+        if settled := NO_NODES.union(*(district for district in clear if district <= target)):
             yield (*tower, settled)
-        for district in around:
-            if district == tower[-1] and not settled:
-                pieces = margin.districts(target)
-                if len(pieces) == 1:
-                    yield Obstacle(target, district)
-                else:
-                    pending += [(piece, tower) for piece in pieces]
-            elif not district <= target:
+        unsettled = [d for d in clear if not d <= target] + [biased] * bool(biased & target)
+        for district in unsettled:
+            if district != tower[-1]:
                 pending.append((target & district, (*tower, district)))
+            elif len(pieces := margin.districts(target)) == 1:
+                yield Obstacle(target, district)
+            else:
+                pending += [(piece, tower) for piece in pieces]
 
 
 def find_obstacle(margin: Margin, core: Goal) -> Obstacle | None:
-    """What keeps a goal in core form from being identified, if anything does."""
-    found = towers(margin, [causes(margin, core)])
+    """What keeps the joint of the visible variables from identifying a goal in core form."""
+    found = towers(margin, causes(margin, core))
     return next((item for item in found if isinstance(item, Obstacle)), None)
 
 

@@ -1,189 +1,23 @@
-"""Estimands as sympy expressions.
-
-They never evaluate themselves: sympy's own `Mul` would reorder and cancel behind the back of a
-derivation.
-"""
+"""The kinds of node in an estimand, and paths into one."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Self, TypeAlias
 
-from sympy import Atom, Basic, Expr, Symbol
-from sympy.printing.precedence import PRECEDENCE
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import (
+    Event,
+    Events,
+    Index,
+    Setting,
+    Slot,
+    Slots,
+    Term,
+    settle,
+    sort_slots,
+)
+from causaldsl.ir.formulas import Formula, variables_in
 
-from causaldsl.errors import UsageError
-from causaldsl.ir.formulas import Formula, Value, variables_in
-from causaldsl.lazy import resolve
-
-
-@dataclass(frozen=True, slots=True)
-class Fixed:
-    """A given value of a variable, as in `x = 1`."""
-
-    value: Value
-
-
-Setting: TypeAlias = int | Fixed
-"""What a variable stands at: a fixed value, or its own symbol with that many primes."""
-Slot: TypeAlias = tuple[str, Setting]
-Slots: TypeAlias = tuple[Slot, ...]
 Path: TypeAlias = tuple[int, ...]
-
-
-class Index(NamedTuple):
-    """The symbol that a sum binds. Over a continuous variable the sum is an integral."""
-
-    variable: str
-    primes: int
-    continuous: bool = False
-
-
-class Data(Atom):  # type: ignore[misc]
-    """Plain Python data among an expression's arguments, so that sympy can rebuild it."""
-
-    __slots__ = ("content",)
-    content: Any
-
-    def __new__(cls, content: object) -> Self:
-        data: Self = Basic.__new__(cls)
-        data.content = content
-        return data
-
-    def __getnewargs__(self) -> tuple[object]:
-        return (self.content,)
-
-    def _hashable_content(self) -> tuple[object]:
-        return (self.content,)
-
-    def compare(self, other: Basic) -> int:
-        """Order by spelling, as the contents themselves may have no order."""
-        mine, theirs = repr(self.content), repr(getattr(other, "content", type(other)))
-        return (mine > theirs) - (mine < theirs)
-
-    def _sympystr(self, printer: object) -> str:
-        return repr(self.content)
-
-    _sympyrepr = _sympystr
-
-
-class Expression(Expr):  # type: ignore[misc]
-    """A node of an estimand. Its first argument is its own data; the others are its parts."""
-
-    __slots__ = ()
-    is_commutative = True
-    is_number = False
-
-    @classmethod
-    def _of(cls, content: object, *parts: "Expression") -> Self:
-        node: Self = Basic.__new__(cls, Data(content), *parts)
-        return node
-
-    @property
-    def _content(self) -> Any:
-        return self._args[0].content
-
-    @property
-    def parts(self) -> tuple["Expression", ...]:
-        """The children, in the order that a derivation's paths count them."""
-        parts: tuple[Expression, ...] = self._args[1:]
-        return parts
-
-    def with_parts(self, parts: Iterable["Expression"]) -> Self:
-        """The same node with other children."""
-        return self._of(self._content, *parts)
-
-    @property
-    def own_slots(self) -> Slots:
-        """The variables that this node itself reads, and where they stand."""
-        return ()
-
-    @property
-    def free_slots(self) -> frozenset[Slot]:
-        """The symbols that no sum binds, as (variable, primes)."""
-        own = frozenset(slot for slot in self.own_slots if not isinstance(slot[1], Fixed))
-        return own.union(*(part.free_slots for part in self.parts))
-
-    @property
-    def free_symbols(self) -> set[Symbol]:
-        """The symbols that no sum binds, as sympy symbols."""
-        return {_symbol(*slot) for slot in self.free_slots}
-
-    def at(self, settings: Mapping[Slot, Setting]) -> Self:
-        """The expression with some of its free symbols replaced."""
-        return self.with_parts(part.at(settings) for part in self.parts)
-
-    @property
-    def precedence(self) -> int:
-        """Below a sum's, so that sympy brackets a compound estimand inside its own arithmetic."""
-        return int(PRECEDENCE["Add"] - 1 if self.parts else PRECEDENCE["Atom"])
-
-    def has(self, *patterns: object) -> bool:
-        """As in sympy, with the free symbols counted in."""
-        return not self.free_symbols.isdisjoint(patterns) or bool(super().has(*patterns))
-
-    def _eval_subs(self, old: Basic, new: Basic) -> "Expression | None":
-        slots = [slot for slot in self.free_slots if _symbol(*slot) == old]
-        if not slots:
-            return None
-        if not new.is_Number:
-            raise UsageError(f"{old} can be replaced by a number only, not by {new}")
-        return self.at({slots[0]: Fixed(int(new) if new.is_Integer else float(new))})
-
-    def _xreplace(self, rule: Mapping[Basic, object]) -> tuple[Basic, bool]:
-        replaced, changed = super()._xreplace(rule)
-        free = self.free_symbols.intersection(rule) if self not in rule else ()
-        return replaced.subs({symbol: rule[symbol] for symbol in free}), changed or bool(free)
-
-    def _sympystr(self, printer: object) -> str:
-        return str(resolve("reporting.formula_text:TextPrinter")().doprint(self))
-
-    def _latex(self, printer: object) -> str:
-        return str(resolve("reporting.formula_latex:LatexPrinter")().doprint(self))
-
-
-def _symbol(variable: str, primes: Setting) -> Symbol:
-    assert isinstance(primes, int)
-    return Symbol(variable + "'" * primes)
-
-
-class Term(NamedTuple):
-    """The contents of P(outcomes | given, do(…)) in a domain, each part sorted by variable."""
-
-    outcomes: Slots
-    given: Slots = ()
-    do: Slots = ()
-    domain: str | None = None
-
-    @classmethod
-    def of(
-        cls,
-        outcomes: Mapping[str, Setting],
-        given: Mapping[str, Setting],
-        do: Mapping[str, Setting],
-        domain: str | None = None,
-    ) -> "Term":
-        """The term with these settings."""
-        return cls(sort_slots(outcomes), sort_slots(given), sort_slots(do), domain)
-
-    @property
-    def slots(self) -> Slots:
-        """Every variable of the term, with its setting."""
-        return self.outcomes + self.given + self.do
-
-    def at(self, settings: Mapping[Slot, Setting]) -> "Term":
-        """The term with some of its symbols replaced."""
-        outcomes, given, do = (settle(slots, settings) for slots in self[:3])
-        return Term(outcomes, given, do, self.domain)
-
-
-def settle(slots: Slots, settings: Mapping[Slot, Setting]) -> Slots:
-    """The slots with some of their symbols replaced."""
-    return tuple((slot[0], settings.get(slot, slot[1])) for slot in slots)
-
-
-def sort_slots(settings: Mapping[str, Setting]) -> Slots:
-    """The settings in order of their variables' names."""
-    return tuple((variable, settings[variable]) for variable in sorted(settings))
 
 
 class Probability(Expression):
@@ -256,6 +90,34 @@ class Expectation(Expression):
     def at(self, settings: Mapping[Slot, Setting]) -> Self:
         free = {slot: new for slot, new in settings.items() if slot not in self.averaged}
         return self.of(self.formula, self.term.at(free))
+
+
+class Counterfactual(Expression):
+    """P(events | evidence), where the events may be in different worlds."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, events: Iterable[Event], evidence: Iterable[Event] = ()) -> Self:
+        """The probability of the events given the evidence."""
+        return cls._of((tuple(events), tuple(evidence)))
+
+    @property
+    def sides(self) -> tuple[Events, Events]:
+        """The events and the evidence."""
+        sides: tuple[Events, Events] = self._content
+        return sides
+
+    @property
+    def own_slots(self) -> Slots:
+        events = (event for side in self.sides for event in side)
+        return tuple(s for p, at in events for s in ((p.variable, at), *p.slots))
+
+    def at(self, settings: Mapping[Slot, Setting]) -> Self:
+        def settled(side: Events) -> Iterator[Event]:
+            return ((p.at(settings), settings.get((p.variable, at), at)) for p, at in side)
+
+        return self.of(*map(settled, self.sides))
 
 
 class Weight(Expression):

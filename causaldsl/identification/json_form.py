@@ -5,22 +5,28 @@ from dataclasses import fields
 from typing import Any
 
 from causaldsl.errors import ProofError
+from causaldsl.graphs.graph import Graph
 from causaldsl.identification.derivation import Derivation, Proof, Separation, Step
 from causaldsl.identification.expressions import (
+    Counterfactual,
     Expectation,
-    Expression,
-    Fixed,
-    Index,
     Named,
     Operation,
     Probability,
     Product,
     Ratio,
+    Summation,
+    Weight,
+)
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import (
+    Event,
+    Fixed,
+    Index,
+    Potential,
     Setting,
     Slots,
-    Summation,
     Term,
-    Weight,
     sort_slots,
 )
 from causaldsl.ir.formulas import Formula, variables_in
@@ -46,9 +52,10 @@ class JsonWriter:
         self._prime = _prime(model)
 
     def proof(self, proof: Proof) -> Json:
-        """The keys `estimand` and `derivation`, and `lemmas` if there are any."""
+        """The keys `estimand` and `derivation`, and `lemmas` and `member` where they apply."""
         lemmas = [{"query": self.expression(d.start), **self._derivation(d)} for d in proof.lemmas]
-        return self._derivation(proof.main) | ({"lemmas": lemmas} if lemmas else {})
+        extras = {"lemmas": lemmas, "member": proof.member and proof.member.to_dict()}
+        return self._derivation(proof.main) | {key: part for key, part in extras.items() if part}
 
     def expression(self, node: Expression) -> Json:
         """One expression."""
@@ -58,6 +65,9 @@ class JsonWriter:
                 return self._term(node.term)
             case Expectation():
                 return {"mean": print_formula(node.formula), "under": self._term(node.term)}
+            case Counterfactual():
+                events, evidence = ([*map(self._event, side)] for side in node.sides)
+                return {"events": events, "evidence": evidence}
             case Weight():
                 return {"formula": print_formula(node.formula), "at": self._slots(node.own_slots)}
             case Named():
@@ -88,13 +98,25 @@ class JsonWriter:
 
     def _term(self, term: Term) -> Json:
         outcomes, given, do = map(self._slots, (term.outcomes, term.given, term.do))
-        return {"P": outcomes, "given": given, "do": do, "domain": term.domain}
+        data = {"P": outcomes, "given": given, "do": do, "domain": term.domain}
+        return data | ({"policies": list(term.policies)} if term.policies else {})
+
+    def _event(self, event: Event) -> Json:
+        potential, at = event
+        return self._potential(potential) | {"is": self._setting(potential.variable, at)}
+
+    def _potential(self, potential: Potential) -> Json:
+        under = {
+            name: self._potential(at) if isinstance(at, Potential) else self._setting(name, at)
+            for name, at in potential.under
+        }
+        return {"variable": potential.variable, "under": under}
+
+    def _setting(self, variable: str, at: Setting) -> Json | str:
+        return {"value": at.value} if isinstance(at, Fixed) else variable + self._prime * at
 
     def _slots(self, slots: Slots) -> Json:
-        return {
-            name: {"value": at.value} if isinstance(at, Fixed) else name + self._prime * at
-            for name, at in slots
-        }
+        return {name: self._setting(name, at) for name, at in slots}
 
 
 class JsonReader:
@@ -105,7 +127,9 @@ class JsonReader:
 
     def proof(self, data: Mapping[str, Any]) -> Proof:
         """The proof in a saved result."""
-        return Proof(self._derivation(data), tuple(map(self._derivation, data.get("lemmas", []))))
+        lemmas, member = tuple(map(self._derivation, data.get("lemmas", []))), data.get("member")
+        diagram = member and Graph.diagram(member["nodes"], map(tuple, member["edges"]))
+        return Proof(self._derivation(data), lemmas, diagram)
 
     def expression(self, data: Json) -> Expression:
         """One expression."""
@@ -114,6 +138,8 @@ class JsonReader:
                 return Probability.of(self._term(data))
             case {"mean": str(text), "under": term}:
                 return self._mean(self._read_formula(text), self._term(term))
+            case {"events": list(events), "evidence": list(evidence)}:
+                return Counterfactual.of(map(self._event, events), map(self._event, evidence))
             case {"formula": str(text), "at": at}:
                 return Weight.of(self._read_formula(text), self._slots(at))
             case {"lemma": int(number), "term": term}:
@@ -158,14 +184,25 @@ class JsonReader:
 
     def _term(self, data: Json) -> Term:
         outcomes, given, do = (self._slots(data[key]) for key in ("P", "given", "do"))
-        return Term(outcomes, given, do, data["domain"])
+        return Term(outcomes, given, do, data["domain"], tuple(data.get("policies", ())))
 
     def _slots(self, data: Json) -> Slots:
-        settings: dict[str, Setting] = {
-            name: self._primes(name, at) if isinstance(at, str) else Fixed(at["value"])
-            for name, at in data.items()
-        }
-        return sort_slots(settings)
+        return sort_slots({name: self._setting(name, at) for name, at in data.items()})
+
+    def _event(self, data: Json) -> Event:
+        return self._potential(data), self._setting(data["variable"], data["is"])
+
+    def _potential(self, data: Json) -> Potential:
+        def action(name: str, at: Json | str) -> Setting | Potential:
+            if isinstance(at, dict) and "under" in at:
+                return self._potential(at)
+            return self._setting(name, at)
+
+        under = data["under"]
+        return Potential(data["variable"], tuple((v, action(v, under[v])) for v in sorted(under)))
+
+    def _setting(self, variable: str, at: Json | str) -> Setting:
+        return self._primes(variable, at) if isinstance(at, str) else Fixed(at["value"])
 
     def _primes(self, variable: str, symbol: str) -> int:
         primes = (len(symbol) - len(variable)) // len(self._prime)

@@ -11,34 +11,44 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from causaldsl.identification.expressions import (
+    Counterfactual,
     Expectation,
-    Expression,
     Named,
     Probability,
     Product,
     Ratio,
-    Slot,
-    Slots,
     Summation,
-    Term,
     Weight,
 )
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Potential, Setting, Slot, Slots, Term
 
 Mention: TypeAlias = tuple[Slot, int]
 """A slot, and which of the sums over that symbol binds it: 0 for none."""
 Scope: TypeAlias = Mapping[Slot, int]
 
 
-class Joint(NamedTuple):
-    """The probability of `outcomes` in one domain under one set of actions."""
+class Outcome(NamedTuple):
+    """A variable at a value in one world. P(a | do(x)) is that of a in the world of x."""
 
-    outcomes: frozenset[Mention]
-    do: frozenset[Mention]
-    domain: str | None
+    value: Mention
+    world: Hashable
+    actions: frozenset[Mention]
+
+
+class Joint(NamedTuple):
+    """The probability of the outcomes in one domain, under its named interventions."""
+
+    outcomes: frozenset[Outcome]
+    regime: Hashable
+
+    @property
+    def actions(self) -> frozenset[Mention]:
+        return frozenset().union(*{outcome.actions for outcome in self.outcomes})
 
     @property
     def mentions(self) -> frozenset[Mention]:
-        return self.outcomes | self.do
+        return self.actions.union(outcome.value for outcome in self.outcomes)
 
 
 class Opaque(NamedTuple):
@@ -73,6 +83,8 @@ class _Normaliser:
     def form(self, node: Expression, scope: Scope) -> Powers:
         if isinstance(node, Probability | Named):
             return _term(node.term, scope)
+        if isinstance(node, Counterfactual):
+            return _counterfactual(node, scope)
         if isinstance(node, Weight):
             return _weight(node, scope)
         if isinstance(node, Expectation):
@@ -107,9 +119,35 @@ def _mentions(factors: Iterable[Factor]) -> frozenset[Mention]:
 
 
 def _term(term: Term, scope: Scope) -> Powers:
-    given, do = _mentioned(term.given, scope), _mentioned(term.do, scope)
-    joint = Joint(_mentioned(term.outcomes, scope) | given, do, term.domain)
-    return _multiply({}, [(joint, 1), (Joint(given, do, term.domain), -1)])
+    do = _mentioned(term.do, scope)
+    outcomes, given = (
+        frozenset(Outcome(value, do, do) for value in _mentioned(slots, scope))
+        for slots in term[:2]
+    )
+    return _conditional(outcomes, given, (term.domain, term.policies))
+
+
+def _counterfactual(node: Counterfactual, scope: Scope) -> Powers:
+    def world(potential: Potential) -> Hashable:
+        return frozenset(
+            (name, world(at))
+            if isinstance(at, Potential)
+            else ((name, at), scope.get((name, at), 0))
+            for name, at in potential.under
+        )
+
+    def outcome(potential: Potential, at: Setting) -> Outcome:
+        [value] = _mentioned(((potential.variable, at),), scope)
+        return Outcome(value, world(potential), _mentioned(potential.slots, scope))
+
+    events, evidence = (frozenset(outcome(*event) for event in side) for side in node.sides)
+    return _conditional(events, evidence, (None, ()))
+
+
+def _conditional(
+    outcomes: frozenset[Outcome], given: frozenset[Outcome], regime: Hashable
+) -> Powers:
+    return _multiply({}, [(Joint(outcomes | given, regime), 1), (Joint(given, regime), -1)])
 
 
 def _weight(weight: Weight, scope: Scope) -> Powers:
@@ -145,11 +183,15 @@ def _marginalise(bound: set[Mention], body: Powers) -> bool:
     uses = Counter(mention for factor in body for mention in factor.mentions & bound)
     for factor, power in body.items():
         if isinstance(factor, Joint) and power == 1:
-            gone = {mention for mention in factor.outcomes & bound if uses[mention] == 1}
+            values = Counter(outcome.value for outcome in factor.outcomes)
+            gone = {
+                m for m in bound.intersection(values) - factor.actions if uses[m] == values[m] == 1
+            }
             if gone:
                 bound -= gone
-                _multiply(
-                    body, [(factor, -1), (factor._replace(outcomes=factor.outcomes - gone), 1)]
+                rest = frozenset(
+                    outcome for outcome in factor.outcomes if outcome.value not in gone
                 )
+                _multiply(body, [(factor, -1), (Joint(rest, factor.regime), 1)])
                 return True
     return False

@@ -1,10 +1,12 @@
 """The ways to break a term into others by the laws of probability."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from causaldsl.graphs.graph import NO_NODES, Nodes
 from causaldsl.identification.calculus import Goal
-from causaldsl.identification.expressions import Expression, Path, Product, Ratio, Summation
+from causaldsl.identification.derivation import Step
+from causaldsl.identification.expressions import Path, Product, Ratio, Summation, part_at, walk
+from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.writer import Plan, Scope, Writer
 
 
@@ -19,17 +21,23 @@ class Known(Plan):
 
 
 class Quotient(Plan):
-    """P(y | w, …) = P(y, w | …) / P(w | …)."""
+    """P(y | w, …) = P(y, w | …) / P(w | …), where w is `over`."""
 
-    def __init__(self, goal: Goal, joint: Plan, margin: Plan) -> None:
-        self.goal, self.parts, self.size = goal, (joint, margin), joint.size + margin.size
+    def __init__(self, goal: Goal, over: Nodes, plan_for: Callable[[Goal], Plan]) -> None:
+        self.goal, self._sides = goal, quotient_sides(goal, over)
+        self.parts = [plan_for(side) for side in self._sides]
+        self.size = sum(part.size for part in self.parts)
 
     def write(self, writer: Writer, path: Path, scope: Scope) -> None:
-        outcomes, given, do = self.goal
-        joint, margin = Goal(outcomes | given, do=do), Goal(given, do=do)
-        writer.by_law("Bayes", path, Ratio.of(scope.term(joint), scope.term(margin)))
+        writer.by_law("Bayes", path, Ratio.of(*map(scope.term, self._sides)))
         for child, part in enumerate(self.parts):
             writer.follow(part, (*path, child), scope)
+
+
+def quotient_sides(goal: Goal, over: Nodes) -> tuple[Goal, Goal]:
+    """The numerator and the denominator by which some conditions leave the goal."""
+    kept = goal.given - over
+    return goal.of_outcomes(goal.outcomes | over, kept), goal.of_outcomes(over, kept)
 
 
 class Chain(Plan):
@@ -62,19 +70,41 @@ class Regrouped(Plan):
         factors = chain_factors(self.goal, self.blocks)[::-1]
         body, scope = expand(writer, path, scope, self.goal, factors)
         group_of = {name: group for group in self.groups for name in group.outcomes}
-        for child, (outcomes, earlier, _) in enumerate(factors):
+        for child, (outcomes, earlier, _, _) in enumerate(factors):
             group = group_of[min(outcomes)]
-            writer.route((*body, child), Goal(outcomes, earlier & group.outcomes, group.do), scope)
+            writer.route(
+                (*body, child), group.of_outcomes(outcomes, earlier & group.outcomes), scope
+            )
         order = reading_order(self.parts)
         writer.by_law("chain rule", body, Product.of([scope.term(self.groups[i]) for i in order]))
         _follow_each(writer, body, scope, [self.parts[i] for i in order])
+
+
+class Rewritten(Plan):
+    """Steps that turn a query of another kind into plain terms, and a plan for each of those."""
+
+    def __init__(self, steps: Sequence[Step], plans: Mapping[Path, Plan]) -> None:
+        self._steps, self._plans, self.parts = steps, plans, list(plans.values())
+        self.size = sum(part.size for part in self.parts)
+
+    def start(self, writer: Writer, path: Path, scope: Scope) -> None:
+        self.write(writer, path, scope)
+
+    def write(self, writer: Writer, path: Path, scope: Scope) -> None:
+        for step in self._steps:
+            writer.by_step(path, step)
+        formula = part_at(writer.whole, path)
+        taken = scope.taken.union(slot for _, part in walk(formula) for slot in part.own_slots)
+        for place, plan in self._plans.items():
+            own = dict(part_at(formula, place).own_slots)
+            writer.follow(plan, path + place, Scope({**scope.settings, **own}, taken))
 
 
 def chain_factors(goal: Goal, blocks: Sequence[Nodes]) -> list[Goal]:
     """Each block given the goal's conditions and the blocks before it."""
     factors, earlier = [], goal.given
     for block in blocks:
-        factors.append(Goal(block, earlier, goal.do))
+        factors.append(goal.of_outcomes(block, earlier))
         earlier |= block
     return factors
 

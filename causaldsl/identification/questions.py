@@ -1,22 +1,25 @@
 """From a query in the IR to the expression that a derivation starts at."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields, replace
+from typing import Any
 
 from causaldsl.errors import CausalDslError, LimitError, UsageError
 from causaldsl.identification.expressions import (
+    Counterfactual,
     Expectation,
-    Expression,
-    Fixed,
     Operation,
     Probability,
     Product,
     Ratio,
-    Setting,
-    Term,
+    Summation,
     Weight,
-    sort_slots,
 )
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Fixed, Index, Potential, Setting, Term, sort_slots
 from causaldsl.ir.formulas import (
+    Action,
     Arithmetic,
     Call,
     Coefficient,
@@ -27,11 +30,12 @@ from causaldsl.ir.formulas import (
     Negative,
     Power,
     Variable,
+    children_of,
     parts_of,
-    variables_in,
 )
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, Query, QueryName
+from causaldsl.ir.scales import continuous_variables
 
 MAX_PARTS = 10_000
 MAX_DEPTH = 100
@@ -49,7 +53,7 @@ def query_expression(model: Model, query: Query) -> Expression:
 class _Translator:
     def __init__(self, model: Model) -> None:
         self._named = {query.name: query.formula for query in model.queries}
-        self._parts = 0
+        self._model, self._parts = model, 0
 
     def translate(self, formula: Formula, depth: int) -> Expression:
         self._parts += 1
@@ -65,7 +69,7 @@ class _Translator:
             case QueryName(name):
                 return self.translate(self._named[name], depth + 1)
             case Quantity():
-                return _quantity(formula)
+                return _Terms(self._model, formula).expression()
             case Constant() | Coefficient():
                 return Weight.of(formula)
             case Arithmetic(operands, operators):
@@ -90,66 +94,148 @@ def _arithmetic(operands: Sequence[Expression], operators: Sequence[str]) -> Exp
     return Ratio.of(above, Product.of(below)) if below else above
 
 
-def _quantity(quantity: Quantity) -> Expression:
-    if quantity.policies:
-        raise OutOfReachError("named interventions are not supported")
-    if any(isinstance(part, Variable) and part.under for part in parts_of(quantity)):
-        raise OutOfReachError("counterfactual queries are not supported")
-    do: dict[str, Setting] = {
-        action.variable: Fixed(action.value.value) if isinstance(action.value, Constant) else 0
-        for action in quantity.do
-    }
-    given, conditions = _split(quantity.given)
-    if isinstance(quantity, MeanOf):
-        answer = _mean(quantity.formula, conditions, given, do)
-    else:
-        assert isinstance(quantity, ProbabilityOf)
-        outcomes, events = _split(quantity.events)
-        answer = _average(_all_of(events + conditions), outcomes, given, do)
-    return Ratio.of(answer, _average(_all_of(conditions), {}, given, do)) if conditions else answer
+Settings = dict[Variable, Setting]
 
 
-def _mean(
-    formula: Formula, conditions: list[Formula], given: dict[str, Setting], do: dict[str, Setting]
-) -> Expression:
-    """A mean of a sum is split, since its parts may be identified where their joint is not."""
-    if isinstance(formula, Arithmetic) and formula.operators[0] in "+-":
-        parts = [_mean(operand, conditions, given, do) for operand in formula.operands]
-        return _arithmetic(parts, formula.operators)
-    if event := _all_of(conditions):
-        formula = Arithmetic((formula, event), ("*",))
-    return _average(formula, {}, given, do)
+class _Terms:
+    """One P(…) or E[…] as an expression."""
+
+    def __init__(self, model: Model, quantity: Quantity) -> None:
+        self._model, self._quantity = model, quantity
+        given, self._conditions = _split(quantity.given)
+        selection = model.graph.selection
+        self._given = {
+            v: Fixed(1) if v.name in selection and at == 0 else at for v, at in given.items()
+        }
+        mentions = [part for part in parts_of(quantity) if isinstance(part, Variable)]
+        if any(v.name in selection and self._given.get(v) != Fixed(1) for v in mentions):
+            raise OutOfReachError("a selection node can only be a condition, at the value 1")
+
+    def expression(self) -> Expression:
+        quantity, conditions = self._quantity, self._conditions
+        if isinstance(quantity, MeanOf):
+            answer = self._mean(quantity.formula)
+        else:
+            assert isinstance(quantity, ProbabilityOf)
+            outcomes, events = _split(quantity.events)
+            answer = self._average(_all_of(events + conditions), outcomes)
+        return Ratio.of(answer, self._average(_all_of(conditions), {})) if conditions else answer
+
+    def _mean(self, formula: Formula) -> Expression:
+        """A mean of a sum is split, since its parts may be identified where their joint is not."""
+        if isinstance(formula, Arithmetic) and formula.operators[0] in "+-":
+            return _arithmetic(
+                [self._mean(operand) for operand in formula.operands], formula.operators
+            )
+        if event := _all_of(self._conditions):
+            formula = Arithmetic((formula, event), ("*",))
+        return self._average(formula, {})
+
+    def _average(self, formula: Formula | None, outcomes: Settings) -> Expression:
+        read = list(dict.fromkeys(_read_by(formula)))
+        do = {action.variable: action.value for action in self._quantity.do}
+        nested = any(isinstance(value, Variable) for value in do.values())
+        if nested or any(variable.under for variable in (*read, *outcomes, *self._given)):
+            return self._across_worlds(formula, read, outcomes)
+        actions: dict[str, Setting] = {
+            name: Fixed(value.value) if isinstance(value, Constant) else 0
+            for name, value in do.items()
+        }
+        asked, given = ({v.name: at for v, at in side.items()} for side in (outcomes, self._given))
+        settings = asked | given | actions
+        averaged = [variable.name for variable in read if variable.name not in settings]
+        term = Term.of(asked | dict.fromkeys(averaged, 0), given, actions)
+        term = term._replace(policies=tuple(sorted(self._quantity.policies)))
+        if formula is None:
+            return Probability.of(term)
+        if not averaged:
+            at = sort_slots({variable.name: settings[variable.name] for variable in read})
+            return Product.of([Weight.of(formula, at), *[Probability.of(term)] * bool(asked)])
+        if twice := [variable.name for variable in read if variable.name in asked]:
+            raise UsageError(f"'{twice[0]}' is asked for both alone and in a joint condition")
+        return Expectation.of(formula, term)
+
+    def _across_worlds(
+        self, formula: Formula | None, read: list[Variable], outcomes: Settings
+    ) -> Expression:
+        if self._quantity.policies:
+            raise OutOfReachError("a counterfactual under a named intervention is not supported")
+        if len({variable.name for variable in read}) < len(read):
+            raise OutOfReachError("a formula may read each variable in one world only")
+        # Each event without a value gets a symbol of its own.
+        settings, used = {**outcomes, **self._given}, Counter[str]()
+        for variable in settings:
+            if settings[variable] == 0:
+                settings[variable] = used[variable.name]
+                used[variable.name] += 1
+        averaged = [variable for variable in read if variable not in settings]
+        free_actions = {
+            a.variable for a in parts_of(self._quantity) if isinstance(a, Action) and not a.value
+        }
+        settings |= {v: max(used[v.name], int(v.name in free_actions)) for v in averaged}
+        events, evidence = (
+            [(self._potential(variable), settings[variable]) for variable in side]
+            for side in ([*outcomes, *averaged], self._given)
+        )
+        factors = [Counterfactual.of(events, evidence)] * bool(events)
+        if formula is not None:
+            at = sort_slots({variable.name: settings[variable] for variable in read})
+            factors.insert(0, Weight.of(_in_one_world(formula), at))
+        continuous = continuous_variables(self._model)
+        symbols = ((variable.name, settings[variable]) for variable in averaged)
+        indexes = [
+            Index(name, at, name in continuous) for name, at in symbols if isinstance(at, int)
+        ]
+        return Summation.of(indexes, Product.of(factors))
+
+    def _potential(self, variable: Variable, outer: Sequence[Action] | None = None) -> Potential:
+        """The query's own actions hold in every world that does not set the variable itself."""
+        outer = self._quantity.do if outer is None else outer
+        under: dict[str, Setting | Potential] = {}
+        for action in (*outer, *variable.under):
+            if isinstance(action.value, Variable):
+                others = [each for each in outer if not isinstance(each.value, Variable)]
+                under[action.variable] = self._potential(action.value, others)
+            else:
+                under[action.variable] = Fixed(action.value.value) if action.value else 0
+        if variable.name in under:
+            raise OutOfReachError(f"'{variable.name}' is asked about in a world that sets it")
+        return Potential(variable.name, tuple((name, under[name]) for name in sorted(under)))
 
 
-def _average(
-    formula: Formula | None,
-    outcomes: dict[str, Setting],
-    given: dict[str, Setting],
-    do: dict[str, Setting],
-) -> Expression:
-    if formula is None:
-        return Probability.of(Term.of(outcomes, given, do))
-    settings = outcomes | given | do
-    averaged = [name for name in variables_in(formula) if name not in settings]
-    if not averaged:
-        at = sort_slots({name: settings[name] for name in variables_in(formula)})
-        rest = [Probability.of(Term.of(outcomes, given, do))] if outcomes else []
-        return Product.of([Weight.of(formula, at), *rest])
-    if twice := [name for name in variables_in(formula) if name in outcomes]:
-        raise UsageError(f"'{twice[0]}' is asked for both alone and in a joint condition")
-    return Expectation.of(formula, Term.of(outcomes | dict.fromkeys(averaged, 0), given, do))
+def _read_by(formula: object) -> Iterator[Variable]:
+    """The variables of a formula, without those in their subscripts."""
+    pending = [] if formula is None else [formula]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Variable):
+            yield part
+        elif isinstance(part, Formula):
+            pending += reversed(list(children_of(part)))
 
 
-def _split(events: Iterable[Formula]) -> tuple[dict[str, Setting], list[Formula]]:
+def _in_one_world(part: Any) -> Any:
+    if isinstance(part, Variable):
+        return Variable(part.name)
+    if isinstance(part, tuple):
+        return tuple(map(_in_one_world, part))
+    if isinstance(part, Formula):
+        return replace(part, **{f.name: _in_one_world(getattr(part, f.name)) for f in fields(part)})
+    return part
+
+
+def _split(events: Iterable[Formula]) -> tuple[Settings, list[Formula]]:
     """The events that set one variable, and the others."""
-    settings: dict[str, Setting] = {}
+    settings: Settings = {}
     others = []
     for event in events:
         match event:
-            case Variable(name):
-                settings[name] = 0
-            case Comparison(Variable(name), "==", Constant(value)) if name not in settings:
-                settings[name] = Fixed(value)
+            case Variable():
+                settings[event] = 0
+            case Comparison(Variable() as variable, "==", Constant(value)) if (
+                variable not in settings
+            ):
+                settings[variable] = Fixed(value)
             case _:
                 others.append(event)
     return settings, others

@@ -6,11 +6,14 @@ from typing import Literal, TypeAlias
 from causaldsl.display import Displayable
 from causaldsl.graphs.graph import NO_NODES, Nodes
 from causaldsl.identification.derivation import Proof, Step
-from causaldsl.identification.expressions import Expression
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.json_form import FORMAT_VERSION, JsonWriter
+from causaldsl.identification.symbolic import Expression
 from causaldsl.ir.model import Model
+from causaldsl.ir.queries import Query
+from causaldsl.lazy import resolve
 
+MAX_TREE_TERMS = 10_000
 Status: TypeAlias = Literal["identified", "not identifiable", "undecided"]
 
 
@@ -19,7 +22,7 @@ class Identification(Displayable):
     """The verdict on one query, with its checked proof or the reason why there is none."""
 
     model: Model = field(compare=False)
-    name: str | None
+    asked: Query
     text: str
     status: Status
     query: Expression | None
@@ -28,6 +31,11 @@ class Identification(Displayable):
     through: Nodes = NO_NODES
     hedge: Hedge | None = None
     reason: str | None = None
+
+    @property
+    def name(self) -> str | None:
+        """The query's name, if it has one."""
+        return self.asked.name
 
     @property
     def identified(self) -> bool:
@@ -61,12 +69,23 @@ class Identification(Displayable):
         }
         if self.proof:
             data |= {"method": self.method, "through": sorted(self.through)}
-            data |= {"any_value": list(self.any_value), **writer.proof(self.proof)}
+            proof = self._as_tree(self.proof)
+            data |= {"any_value": list(proof.any_value), **writer.proof(proof)}
+            data["cross_world"] = [[str(a), str(b)] for a, b in proof.cross_world]
         if self.hedge:
             data["hedge"] = self.hedge.to_dict()
         if self.reason:
             data["reason"] = self.reason
         return data
+
+    def _as_tree(self, proof: Proof) -> Proof:
+        """Anyone can evaluate a plain tree, so JSON has one wherever it is not too large."""
+        if not proof.lemmas or proof.terms > MAX_TREE_TERMS:
+            return proof
+        tree: Proof = resolve("identification.answer:answer")(
+            self.model, self.asked, share=False
+        ).proof
+        return tree
 
     def __repr__(self) -> str:
         return f"<Identification of {self.text}: {self.status}>"

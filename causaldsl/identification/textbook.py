@@ -1,58 +1,56 @@
 """The answers that readers know by name: no effect, adjustment and the front door."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from causaldsl.graphs.adjustment import Adjustment
 from causaldsl.graphs.effect import Effect
 from causaldsl.graphs.frontdoor import FrontDoor
-from causaldsl.graphs.graph import NO_NODES, Nodes
+from causaldsl.graphs.graph import Nodes
 from causaldsl.graphs.reach import topological_order
 from causaldsl.identification.calculus import Calculus, Goal
-from causaldsl.identification.expressions import Expression, Path, Product, Summation
-from causaldsl.identification.plans import Chain, Known, expand
+from causaldsl.identification.data import Data
+from causaldsl.identification.expressions import Path, Product, Summation
+from causaldsl.identification.outcomes import Solution
+from causaldsl.identification.plans import Chain, Known, chain_factors, expand
+from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.writer import Plan, Scope, Writer
 
 
-class Solution(NamedTuple):
-    """A plan, with the name of its method and the variables that the method goes through."""
-
-    plan: Plan
-    method: str
-    through: Nodes = NO_NODES
-
-
-def textbook_solution(calculus: Calculus, goal: Goal, observed: Nodes) -> Solution | None:
-    """The first of the named methods that applies."""
-    if not goal.do:
+def textbook_solution(data: Data, goal: Goal, observed: Nodes) -> Solution | None:
+    """The first of the named methods that applies, with covariates among `observed`."""
+    calculus = data.calculus
+    if not goal.do and data.offers(goal):
         return Solution(Known(goal), "observation")
-    if seen := calculus.without_actions(goal):
-        return Solution(Known(seen), "adjustment" if seen.given & goal.do else "no effect")
+    if seen := data.term_for(goal):
+        plain = "adjustment" if seen.given & goal.do else "no effect"
+        return Solution(Known(seen), plain if goal.do and data.is_plain(seen) else "one source")
     core = calculus.core(goal)
     # Readers expect the conditions that they asked about to stay conditions.
     as_asked = Goal(goal.outcomes, goal.given & core.variables, goal.do & core.do)
     if as_asked != core and calculus.equal(as_asked, core):
-        solution = adjustment(calculus, as_asked, observed)
+        solution = adjustment(data, as_asked, observed)
         if solution:
             return solution
-    return adjustment(calculus, core, observed) or frontdoor(calculus, core, observed)
+    return adjustment(data, core, observed) or frontdoor(data, core, observed)
 
 
-def adjustment(calculus: Calculus, goal: Goal, observed: Nodes) -> Solution | None:
+def adjustment(data: Data, goal: Goal, observed: Nodes) -> Solution | None:
     """Σ_z P(y | x, z, w) P(z | w), with covariates that x does not affect if there are such."""
-    y, given, x = goal
+    calculus, (y, given, x, _) = data.calculus, goal
     criterion = Adjustment(Effect(calculus.possible, x, y, observed - x - y))
-    if criterion.obstacle:
+    if not x or criterion.obstacle:
         return None
     affected = criterion.effect.affected
     covariates = criterion.separators.minimal(observed - affected, given)
     if covariates is not None:
         covariates -= given
-        outcome, weight = Goal(y, given | covariates | x), Goal(covariates, given)
-        if covariates and calculus.equal(weight._replace(do=x), weight):
-            plan = Chain(goal, [covariates, y], [Known(weight), Known(outcome)])
-            return Solution(plan, "adjustment", covariates)
-    if given or (covariates := criterion.minimal()) is None:
+        if covariates and (terms := data.terms_for(*chain_factors(goal, [covariates, y]))):
+            plan = Chain(goal, [covariates, y], [Known(term) for term in terms])
+            plain = all(map(data.is_plain, terms))
+            return Solution(plan, "adjustment" if plain else "do-calculus", covariates)
+    if given or goal.domain or (covariates := criterion.minimal()) is None:
+        return None
+    if not data.offers(Goal(x | y | covariates)):
         return None
     if not calculus.graph.is_diagram:
         return Solution(ByCriterion(goal, covariates), "adjustment", covariates)
@@ -61,15 +59,16 @@ def adjustment(calculus: Calculus, goal: Goal, observed: Nodes) -> Solution | No
     return Solution(StepwiseAdjustment(calculus, goal, blocks), "adjustment", covariates)
 
 
-def frontdoor(calculus: Calculus, goal: Goal, observed: Nodes) -> Solution | None:
+def frontdoor(data: Data, goal: Goal, observed: Nodes) -> Solution | None:
     """Σ_z P(z | x) Σ_x′ P(y | x′, z) P(x′) (Pearl 1995)."""
-    y, given, x = goal
-    effect = Effect(calculus.possible, x, y, observed - x - y)
+    y, given, x, _ = goal
+    effect = Effect(data.calculus.possible, x, y, observed - x - y)
     mediators = None if given else FrontDoor(effect).minimal(effect.covariates)
-    if not mediators:
+    terms = mediators and data.terms_for(Goal(mediators, x), Goal(x), Goal(y, x | mediators))
+    if not (mediators and terms):
         return None
-    onward = Chain(Goal(y, do=mediators), [x, y], [Known(Goal(x)), Known(Goal(y, x | mediators))])
-    plan = Chain(goal, [mediators, y], [Known(Goal(mediators, x)), onward])
+    first, *rest = map(Known, terms)
+    plan = Chain(goal, [mediators, y], [first, Chain(Goal(y, do=mediators), [x, y], rest)])
     return Solution(plan, "front-door", mediators)
 
 
@@ -105,7 +104,7 @@ class StepwiseAdjustment(Plan):
         self.goal, self._calculus, self._blocks = goal, calculus, blocks
 
     def write(self, writer: Writer, path: Path, scope: Scope) -> None:
-        (y, seen, x), place = self.goal, path
+        (y, seen, x, _), place = self.goal, path
         for block in self._blocks:
             weight, outcome = Goal(block, seen), Goal(y, seen | block, x)
             if self._calculus.equal(weight._replace(do=x), weight):

@@ -8,9 +8,13 @@ from causaldsl.graphs.graph import Edge, Graph, Nodes
 from causaldsl.graphs.reach import ancestors
 from causaldsl.identification.calculus import Calculus, Goal
 from causaldsl.identification.checker import check_proof
-from causaldsl.identification.composition import MAX_TREE_TERMS, compose_proof
-from causaldsl.identification.expressions import Expression, Fixed, Probability, sort_slots
-from causaldsl.identification.id_algorithm import general_plan
+from causaldsl.identification.composition import compose_proof
+from causaldsl.identification.data import Data
+from causaldsl.identification.expressions import Probability
+from causaldsl.identification.id_algorithm import plan_from_source
+from causaldsl.identification.result import MAX_TREE_TERMS
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Fixed, sort_slots
 from causaldsl.identification.writer import Scope
 from causaldsl.ir.model import Model
 from causaldsl.ir.scales import continuous_variables
@@ -37,10 +41,14 @@ def verma_constraint(model: Model, dormant: Dormant) -> Constraint:
     arrows: list[Edge] = [(variable, "->", outcome) for outcome in outcomes]
     diagram = Graph.diagram(diagram.nodes, [*diagram.edges, *arrows], diagram.latent)
     calculus = Calculus(diagram)
-    plan = general_plan(calculus, calculus.core(goal), frozenset(diagram.observed))
+    data = Data.observing(calculus)
+    plan = plan_from_source(data, data.sources[0], goal)
+    assert plan is not None
     if plan.size > MAX_TREE_TERMS:
         raise LimitError(f"the formula of a Verma constraint has over {MAX_TREE_TERMS:,} terms")
-    proof = compose_proof(calculus, Scope().term(goal), {goal: plan}, continuous_variables(model))
+    proof = compose_proof(
+        calculus, Scope().term(goal), {(): plan}, continuous_variables(model), share=False
+    )
     check_proof(Model(diagram), proof)
     return Constraint(_in_selected_rows(proof.main.end, model.graph.selection), variable, outcomes)
 

@@ -3,23 +3,16 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from causaldsl.graphs.graph import Nodes
 from causaldsl.identification.calculus import Calculus, Goal
 from causaldsl.identification.derivation import Derivation, Step
-from causaldsl.identification.expressions import (
-    Expression,
-    Index,
-    Named,
-    Path,
-    Probability,
-    Setting,
-    Slot,
-    Term,
-    part_at,
-    replace_at,
-)
+from causaldsl.identification.expressions import Named, Path, Probability, part_at, replace_at
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Index, Setting, Slot, Term
 
 
 @dataclass(frozen=True)
@@ -31,8 +24,8 @@ class Scope:
 
     def term(self, goal: Goal) -> Probability:
         """The goal at this place. A variable that nothing sets may stand at any value."""
-        parts = ({name: self.settings.get(name, 0) for name in names} for names in goal)
-        return Probability.of(Term.of(*parts))  # type: ignore[arg-type]
+        outcomes, given, do = ({v: self.settings.get(v, 0) for v in names} for names in goal[:3])
+        return Probability.of(Term.of(outcomes, given, do, goal.domain))
 
     def bind(self, variables: Iterable[str]) -> "Scope":
         """The scope inside a sum over the variables, each with a symbol that shadows none."""
@@ -56,6 +49,16 @@ class Plan(ABC):
     @abstractmethod
     def write(self, writer: "Writer", path: Path, scope: Scope) -> None:
         """Write the steps that start from the goal, which stands at `path`."""
+
+    def with_parts(self, parts: Sequence["Plan"]) -> Self:
+        """The same plan, with other plans for the same parts."""
+        changed = copy(self)
+        changed.parts, changed.size = parts, sum(part.size for part in parts)
+        return changed
+
+    def start(self, writer: "Writer", path: Path, scope: Scope) -> None:
+        """Write the steps that start from the query's own term."""
+        writer.follow(self, path, scope)
 
 
 class Writer:
@@ -93,6 +96,10 @@ class Writer:
     def by_theorem(self, rule: str, path: Path, to: Expression) -> None:
         """Replace the part at `path` by a result whose conditions the checker tests itself."""
         self._add(Step(rule, path, to))
+
+    def by_step(self, path: Path, step: Step) -> None:
+        """Take a step that was worked out on the part at `path` alone."""
+        self._add(replace(step, path=path + step.path))
 
     def indexes(self, variables: Iterable[str], scope: Scope) -> list[Index]:
         """The indexes of a sum over the variables, given the scope inside it."""

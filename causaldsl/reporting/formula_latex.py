@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from typing import ClassVar
 
-from causaldsl.identification.expressions import Slots
+from causaldsl.identification.terms import Slots
 from causaldsl.ir import formulas as ir
 from causaldsl.reporting.formula_layout import FormulaPrinter
 
@@ -44,6 +44,7 @@ class LatexPrinter(FormulaPrinter):
     templates: ClassVar[Mapping[str, str]] = {
         "call": r"\operatorname{{{}}}\left({}\right)",
         "comma": ", ",
+        "differences": r"\mathrm{{differences}}({})",
         "do": r"\mathrm{{do}}({})",
         "domain": "^{{{}}}",
         "dot": r" \cdot ",
@@ -64,6 +65,7 @@ class LatexPrinter(FormulaPrinter):
         "sum": r"\sum_{{{}}} {}",
         "sums": r"\sum_{{{}}} {}",
         "times": r"\, ",
+        "under": "{{{}}}_{{{}}}",
         "wide integral": r"\int {}\, \mathrm{{d}}\,{}",
     }
 
@@ -80,6 +82,9 @@ class LatexPrinter(FormulaPrinter):
             return rf"\text{{{escape(value)}}}"
         digits, _, exponent = str(value).partition("e")
         return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
+
+    def label(self, name: str) -> str:
+        return self.value(name)
 
     def formula(self, formula: ir.Formula, at: Slots) -> str:
         def operand(part: ir.Formula) -> str:

@@ -7,21 +7,19 @@ from typing import ClassVar
 from sympy.printing.printer import Printer
 
 from causaldsl.identification.expressions import (
+    Counterfactual,
     Expectation,
-    Expression,
-    Fixed,
     Named,
     Operation,
     Probability,
     Product,
     Ratio,
-    Slot,
-    Slots,
     Summation,
-    Term,
     Weight,
 )
 from causaldsl.identification.means import is_event
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Events, Fixed, Potential, Setting, Slot, Slots, Term
 from causaldsl.ir.formulas import Call, Coefficient, Constant, Formula, Value, Variable
 from causaldsl.ir.model import Model
 
@@ -50,6 +48,10 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
     @abstractmethod
     def value(self, value: Value) -> str:
         """A number or the label of a level."""
+
+    @abstractmethod
+    def label(self, name: str) -> str:
+        """The name of a domain or of an intervention."""
 
     @abstractmethod
     def formula(self, formula: Formula, at: Slots) -> str:
@@ -85,6 +87,36 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
         at = tuple(slot for slot in node.weight.own_slots if not isinstance(slot[1], Fixed))
         head = [self.formula(node.formula, at), *rest]
         return self._term("probability" if is_event(node.formula) else "mean", head, node.term)
+
+    def _print_Counterfactual(self, node: Counterfactual) -> str:  # noqa: N802
+        events, evidence = map(self.events, node.sides)
+        return self.fill(
+            "probability", self.fill("given", events, evidence) if evidence else events, ""
+        )
+
+    def events(self, events: Events) -> str:
+        """`y[x = 1] = 0, x`."""
+        return self.listing([self._event(*event) for event in events])
+
+    def _event(self, potential: Potential, at: Setting) -> str:
+        if not potential.under:
+            return self.slot((potential.variable, at))
+        if at == 0:
+            return self._potential(potential)
+        value = (
+            self.value(at.value) if isinstance(at, Fixed) else self.symbol(potential.variable, at)
+        )
+        return self.fill("equals", self._potential(potential), value)
+
+    def _potential(self, potential: Potential) -> str:
+        actions = [
+            self.fill("equals", self.symbol(name), self._potential(at))
+            if isinstance(at, Potential)
+            else self.slot((name, at))
+            for name, at in potential.under
+        ]
+        name = self.symbol(potential.variable)
+        return self.fill("under", name, self.listing(actions)) if actions else name
 
     def _print_Weight(self, node: Weight) -> str:  # noqa: N802
         text = self.formula(node.formula, node.own_slots)
@@ -135,12 +167,12 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
 
     def _term(self, template: str, head: Sequence[str], term: Term) -> str:
         behind = [*map(self.slot, term.given)]
-        if term.do:
-            behind.append(self.fill("do", self.listing([*map(self.slot, term.do)])))
+        if actions := [*map(self.slot, term.do), *map(self.label, term.policies)]:
+            behind.append(self.fill("do", self.listing(actions)))
         inside = self.listing(head)
         if behind:
             inside = self.fill("given", inside, self.listing(behind))
-        domain = "" if term.domain is None else self.fill("domain", self.value(term.domain))
+        domain = "" if term.domain is None else self.fill("domain", self.label(term.domain))
         return self.fill(template, inside, domain)
 
     def _addend(self, node: Expression) -> str:

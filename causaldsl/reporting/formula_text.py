@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from causaldsl.identification.expressions import Slots
+from causaldsl.identification.terms import Slots
 from causaldsl.ir.formulas import Constant, Formula, Value
 from causaldsl.language.printer import print_formula, print_name
 from causaldsl.reporting.formula_layout import FormulaPrinter
@@ -16,6 +16,7 @@ class TextPrinter(FormulaPrinter):
     templates: ClassVar[Mapping[str, str]] = {
         "call": "{}({})",
         "comma": ", ",
+        "differences": "differences({})",
         "do": "do({})",
         "domain": "^{}",
         "dot": " · ",
@@ -36,6 +37,7 @@ class TextPrinter(FormulaPrinter):
         "sum": "Σ_{} {}",
         "sums": "Σ_{{{}}} {}",
         "times": " ",
+        "under": "{}[{}]",
         "wide integral": "∫ {} d({})",
     }
 
@@ -44,6 +46,9 @@ class TextPrinter(FormulaPrinter):
 
     def value(self, value: Value) -> str:
         return print_formula(Constant(value))
+
+    def label(self, name: str) -> str:
+        return print_name(name)
 
     def formula(self, formula: Formula, at: Slots) -> str:
         return print_formula(formula, lambda name: self.operand(name, at))

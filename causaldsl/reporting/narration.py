@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from causaldsl.identification.derivation import Derivation, Separation, Step
-from causaldsl.identification.expressions import Expression, Summation, part_at, terms_in, walk
+from causaldsl.identification.derivation import Derivation, Proof, Separation, Step
+from causaldsl.identification.expressions import Probability, Summation, part_at, terms_in, walk
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.result import Identification
+from causaldsl.identification.symbolic import Expression
 from causaldsl.reporting.formula_layout import FormulaPrinter
 
 _MAX_LISTED = 12
@@ -18,6 +19,9 @@ _METHODS = {
     "adjustment": "is identified by adjustment for {}",
     "no confounding": "is identified with nothing to adjust for",
     "front-door": "is identified by front-door adjustment through {}",
+    "one source": "is given by one of the sources of data",
+    "counterfactual": "is identified from the effects that make it up",
+    "policy": "is identified by averaging over what the policy does",
     "do-calculus": "is identified by the do-calculus",
 }
 
@@ -60,6 +64,8 @@ class Narrator:
         """What a reader must know besides."""
         if result.any_value:
             yield f"Any value of {self.names(result.any_value)} gives the same answer."
+        if result.proof:
+            yield from self._assumptions(result.proof)
         if result.reason:
             yield f"{result.reason[0].upper()}{result.reason[1:]}."
         if result.hedge:
@@ -67,10 +73,23 @@ class Narrator:
             terms = terms_in(result.query) if result.query is not None else ()
             given = {name for term in terms for name, _ in term.given}
             if conditions := given & result.hedge.effect.outcomes:
-                yield f"Conditioning on {self.names(conditions)} brings that effect into the answer."
+                yield f"Conditioning on {self.names(conditions)} makes that effect matter."
         model = result.model
-        if result.hedge and (model.mechanisms or model.monotone):
+        if not result.identified and (model.mechanisms or model.monotone):
             yield "This verdict rests on the graph alone: equations and 'monotone' are not used."
+
+    def _assumptions(self, proof: Proof) -> Iterator[str]:
+        for pair in proof.cross_world:
+            claim = self.printer.fill("separated", *(self.printer.events(p.sides[0]) for p in pair))
+            yield (
+                f"This uses the cross-world assumption {self.math(claim)}, which follows from the "
+                "graph but which no experiment can test."
+            )
+        stated = (term for term in terms_in(proof.main.end) if term.policies)
+        for term in dict.fromkeys(stated):
+            yield f"{self.math(self.printer.doprint(Probability.of(term)))} is set by the policy."
+        if proof.member:
+            yield "Every diagram of the class gives the same answer; the steps are in one of them."
 
     def lines(self, derivation: Derivation) -> Iterator[Line]:
         """The steps of one term of the query after another.
@@ -81,6 +100,8 @@ class Narrator:
         short = {path for path in terms if _is_short(part_at(derivation.end, path))}
         current = None
         for step, before, whole in derivation.lines():
+            if step.law == "definition" and not step.to.term.do:
+                continue  # Without actions, a counterfactual term and a plain one read the same.
             prefixes = (step.path[:depth] for depth in range(len(step.path) + 1))
             term = next((path for path in prefixes if path in terms), None)
             if term is not None and term in short:
@@ -92,7 +113,7 @@ class Narrator:
 
     def _reason(self, step: Step) -> str:
         if step.separation:
-            return f"{step.rule}: {self._separation(step.separation)}"
+            return f"{step.rule}: {self._separation(step.separation, step.rule)}"
         if step.law == "marginalise" and isinstance(step.to, Summation):
             summed = [self.printer.symbol(i.variable, i.primes) for i in step.to.indexes]
             verb = "integrate" if all(i.continuous for i in step.to.indexes) else "sum"
@@ -100,11 +121,15 @@ class Narrator:
         name = step.law or step.rule
         return {"Bayes": "Bayes' rule", "adjustment": "the adjustment criterion"}.get(name, name)
 
-    def _separation(self, separation: Separation) -> str:
+    def _separation(self, separation: Separation, rule: str) -> str:
         left, right, given = (
             self.printer.listing([self.printer.symbol(name) for name in sorted(side)])
             for side in (separation.left, separation.right, separation.given)
         )
+        if rule == "transport":
+            if not right:
+                return "the actions override all that differs"
+            right = self.printer.fill("differences", right)
         claim = self.printer.fill("separated", left, right)
         cuts = [
             f"{side} {self.names(nodes)}"

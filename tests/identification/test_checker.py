@@ -9,15 +9,9 @@ import causaldsl as cd
 from causaldsl.graphs.graph import Graph
 from causaldsl.identification.checker import check_proof
 from causaldsl.identification.derivation import Derivation, Proof, Step
-from causaldsl.identification.expressions import (
-    Index,
-    Probability,
-    Product,
-    Ratio,
-    Summation,
-    Term,
-)
+from causaldsl.identification.expressions import Probability, Product, Ratio, Summation
 from causaldsl.identification.laws import equal_by_probability
+from causaldsl.identification.terms import Index, Term
 from causaldsl.ir.model import Model
 from causaldsl.ir.sources import Source
 

@@ -10,7 +10,6 @@ from support.worlds import World, nested_napkins, random_problem
 
 import causaldsl as cd
 from causaldsl.graphs.latent_projection import latent_projection
-from causaldsl.identification import composition
 from causaldsl.identification.expressions import Probability, Summation, terms_in, walk
 
 SMOKING = "latent genes; genes -> smoking, cancer; smoking -> tar -> cancer"
@@ -238,11 +237,18 @@ def test_a_chain_of_ten_thousand():
     assert sum(1 for _ in terms_in(napkin.estimand)) == 4
 
 
-def test_long_formulas_share_their_parts(monkeypatch):
-    monkeypatch.setattr(composition, "MAX_TREE_TERMS", 5)
+def test_long_formulas_share_their_parts():
     result = cd.identify(cd.parse(nested_napkins(4)))
     assert result.proof.lemmas
     assert_true_formula(result, sizes=dict.fromkeys(result.model.graph.nodes, 2))
+    assert "lemmas" not in result.to_dict()
+    assert cd.verify(result.model, result.to_dict()).checked
+
+
+def test_napkins_fifteen_deep_stay_short():
+    result = cd.identify(cd.parse(nested_napkins(15)))
+    assert result.proof.terms > 10**6
+    assert len(result.proof.lemmas) < 30
     assert cd.verify(result.model, result.to_dict()).checked
 
 

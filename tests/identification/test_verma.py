@@ -9,7 +9,8 @@ from support.worlds import World
 
 import causaldsl as cd
 from causaldsl import Graph
-from causaldsl.identification.expressions import Probability, Term
+from causaldsl.identification.expressions import Probability
+from causaldsl.identification.terms import Term
 
 EXAMPLES = [
     "a -> b -> c -> d; b <-> d",

@@ -10,6 +10,7 @@ import numpy as np
 
 from causaldsl.graphs.graph import Graph
 from causaldsl.identification import expressions as ex
+from causaldsl.identification.terms import Fixed, Potential
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.model import Model
 
@@ -113,7 +114,7 @@ class World:
 
 
 def setting(slot, values):
-    return slot[1].value if isinstance(slot[1], ex.Fixed) else values[slot]
+    return slot[1].value if isinstance(slot[1], Fixed) else values[slot]
 
 
 def formula_value(formula, slots, values):
@@ -164,3 +165,60 @@ def nested_napkins(depth):
         lines += [f"z{2 * level} <-> y", f"z{2 * level} <-> z{2 * level - 2}"]
         lines += [f"z{2 * level} <-> z{2 * level - 3}"] if level > 1 else []
     return "\n".join([*lines, "query P(y | do(z0))"])
+
+
+class Domains(World):
+    """A world in which each other domain redraws the mechanisms that differ there."""
+
+    def __init__(self, model, seed=0):
+        super().__init__(model.graph, seed)
+        self.elsewhere = {
+            domain.name: {node: self.random_table(node) for node in sorted(domain.differs)}
+            for domain in model.domains
+        }
+
+    def mechanisms(self, domain):
+        return self.tables | self.elsewhere.get(domain, {})
+
+
+class Units(World):
+    """A world with explicit noise, so that every unit has an outcome under every action."""
+
+    def __init__(self, graph, seed=0, sizes=None):
+        super().__init__(graph, seed, sizes)
+        self.responses, weights = {}, []
+        for node, parents in self.parents.items():
+            shape, size = [self.size[parent] for parent in parents], self.size[node]
+            # The constant responses keep every distribution positive.
+            constant = [np.full(shape, value) for value in range(size)]
+            varied = [self.rng.integers(0, size, shape) for _ in range(2 if parents else 0)]
+            self.responses[node] = np.array(constant + varied)
+            weights.append(self.rng.dirichlet([3] * len(self.responses[node])))
+            chosen = self.responses[node][..., None] == np.arange(size)
+            self.tables[node] = np.tensordot(weights[-1], chosen, 1)
+        noises = np.indices([len(each) for each in weights]).reshape(len(weights), -1)
+        self.noise = dict(zip(self.parents, noises, strict=True))
+        self.weight = np.prod([w[n] for w, n in zip(weights, noises, strict=True)], axis=0)
+
+    def outcome(self, variable, under, values):
+        """The variable's value for each unit."""
+        actions = dict(under)
+        if variable not in actions:
+            inputs = (self.outcome(parent, under, values) for parent in self.parents[variable])
+            return self.responses[variable][(self.noise[variable], *inputs)]
+        if isinstance(actions[variable], Potential):
+            return self.outcome(*actions[variable], values)
+        return np.full(len(self.weight), setting((variable, actions[variable]), values))
+
+    def value(self, node, values, lemmas=()):
+        if not isinstance(node, ex.Counterfactual):
+            return super().value(node, values, lemmas)
+
+        def chance(events):
+            held = [
+                self.outcome(*p, values) == setting((p.variable, at), values) for p, at in events
+            ]
+            return (self.weight * np.prod(held, axis=0)).sum()
+
+        events, evidence = node.sides
+        return chance(events + evidence) / chance(evidence)

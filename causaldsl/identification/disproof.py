@@ -1,0 +1,68 @@
+"""Proofs that the data do not determine a term. Each shows that even more data would not."""
+
+from collections.abc import Iterable
+
+from causaldsl.graphs.graph import Nodes
+from causaldsl.graphs.latent_projection import Margin
+from causaldsl.identification.calculus import Goal
+from causaldsl.identification.data import Data
+from causaldsl.identification.districts import Obstacle, towers
+from causaldsl.identification.fusion import missing_districts
+from causaldsl.identification.hedge import small_hedge
+from causaldsl.identification.outcomes import Refusal
+from causaldsl.language.printer import print_name
+
+
+def disprove(data: Data, goal: Goal) -> Refusal | None:
+    """A proof that the goal is not identifiable, where the theory has one."""
+    calculus, core = data.calculus, data.calculus.core(goal)
+    if core.given & calculus.graph.selection:
+        return None
+    if unseen := core.variables - data.mentioned:
+        return Refusal(True, f"it depends on {names(unseen)}, and no source of data has that")
+    margin = Margin(calculus.graph, data.mentioned)
+    whole = [
+        Goal(margin.visible - source.do, do=source.do, domain=source.domain)
+        for source in data.sources
+    ]
+    missing = missing_districts(calculus, list(dict.fromkeys(whole)), margin, core)
+    if not missing:
+        return _lost_to_selection(data, margin, goal)
+    obstacle = next(towers(margin, missing[0]))
+    if not isinstance(obstacle, Obstacle):
+        return Refusal(True, _no_source(missing[0]))
+    observational = all(not (source.do or source.domain) for source in data.sources)
+    reason = None if observational else _no_source(missing[0])
+    return Refusal(True, reason, small_hedge(margin, core, obstacle))
+
+
+def names(variables: Iterable[str]) -> str:
+    """Variables in a reason."""
+    return ", ".join(map(print_name, sorted(variables)))
+
+
+def _no_source(district: Nodes) -> str:
+    return (
+        f"no source shows how {names(district)} responds to its causes in the target population: "
+        "in each, that is confounded, differs, or is set by the experiment"
+    )
+
+
+def _lost_to_selection(data: Data, margin: Margin, goal: Goal) -> Refusal | None:
+    """For selected data alone (Bareinboim et al. 2014; Correa, Tian and Bareinboim 2019)."""
+    calculus, graph, core = data.calculus, data.calculus.graph, data.calculus.core(goal)
+    if len(graph.selection) != 1 or any(s.do or s.domain for s in data.sources):
+        return None
+    [node] = graph.selection
+    explained = all(link == "<-" and other in margin.visible for link, other in graph.around[node])
+    if not explained or any(node not in source.given for source in data.sources):
+        return None
+    if goal.do:
+        source = Goal(margin.visible, graph.selection)
+        lost = not core.given and bool(missing_districts(calculus, [source], margin, core))
+    else:
+        lost = not calculus.equal(goal, goal._replace(given=goal.given | graph.selection))
+    if not lost:
+        return None
+    causes = names(graph.parents(node))
+    return Refusal(True, f"rows are selected on {causes}, and no unbiased data undo that")

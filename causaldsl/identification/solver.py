@@ -1,0 +1,100 @@
+"""One term from the declared data: the cheap methods first, the search last."""
+
+from itertools import islice
+
+from causaldsl.graphs.graph import NO_NODES, Nodes
+from causaldsl.graphs.reach import Search as Reach
+from causaldsl.identification.calculus import Goal
+from causaldsl.identification.composition import READABLE_TERMS
+from causaldsl.identification.data import Data
+from causaldsl.identification.disproof import disprove
+from causaldsl.identification.fusion import polynomial_plan
+from causaldsl.identification.outcomes import Refusal, Solution
+from causaldsl.identification.plans import Regrouped
+from causaldsl.identification.search import Search
+from causaldsl.identification.term_masks import TermSpace
+from causaldsl.identification.textbook import textbook_solution
+from causaldsl.identification.writer import Plan
+
+SEARCH_BUDGET = 6_000_000
+"""Terms looked at, times the variables searched, before the verdict is "undecided"."""
+MOST_SEARCHED_VARIABLES = 24
+_SHORTENING_EFFORT = 60_000
+_MOST_SHORTENED_VARIABLES = 9
+_SHORT = 4
+
+
+class Solver:
+    """Finds plans for terms in a causal diagram. With `shorten`, it also looks for shorter ones."""
+
+    def __init__(self, data: Data, *, shorten: bool = True) -> None:
+        self.data, self._shortens = data, shorten
+        self._outcomes: dict[Goal, Solution | Refusal] = {}
+
+    def solve(self, goal: Goal) -> Solution | Refusal:
+        """A plan for the goal, or why there is none."""
+        if goal not in self._outcomes:
+            self._outcomes[goal] = self._solve(goal)
+        return self._outcomes[goal]
+
+    def _solve(self, goal: Goal) -> Solution | Refusal:
+        data = self.data
+        for observed in dict.fromkeys(source.outcomes for source in data.sources):
+            if named := textbook_solution(data, goal, observed):
+                return named
+        plan = polynomial_plan(data, goal) or disprove(data, goal) or self._search(goal)
+        if isinstance(plan, Refusal):
+            return plan
+        return Solution(self._shortened(goal, plan) if self._shortens else plan, "do-calculus")
+
+    def _search(self, goal: Goal) -> Plan | Refusal:
+        variables = self._nearest(goal, MOST_SEARCHED_VARIABLES)
+        search, effort = Search(TermSpace(self.data, variables), goal), 1_000
+        budget = SEARCH_BUDGET // len(variables)
+        while not (plan := search.run(effort)):
+            if search.exhausted and self.data.mentioned <= variables:
+                return Refusal(False, "no derivation by the three rules exists from these data")
+            if search.exhausted or effort >= budget:
+                return Refusal(False, "the search for a derivation spent its budget")
+            effort = min(4 * effort, budget)
+        return plan
+
+    def _shortened(self, goal: Goal, plan: Plan, depth: int = 2) -> Plan:
+        """The search, bounded by the plan in hand, finds the shortest formula in a small graph."""
+        variables = self._always(goal) | self.data.mentioned
+        if len(variables) > _MOST_SHORTENED_VARIABLES or not 2 < plan.size <= READABLE_TERMS:
+            return plan
+        if depth and plan.size > _SHORT:
+            plan = plan.with_parts([self._afresh(part, depth - 1) for part in plan.parts])
+        for tried in dict.fromkeys([self._always(goal) | _named_in(plan), variables]):
+            # At equal length, anything reads better than regrouping.
+            most_terms = plan.size - (not isinstance(plan, Regrouped))
+            search = Search(TermSpace(self.data, tried), goal, most_terms)
+            plan = search.run(_SHORTENING_EFFORT // (3 - depth) ** 2) or plan
+        return plan
+
+    def _afresh(self, part: Plan, depth: int) -> Plan:
+        """On its own, a part may get by with fewer variables than the whole."""
+        if part.size <= 2:
+            return part
+        other = polynomial_plan(self.data, part.goal) or part
+        return self._shortened(part.goal, min(part, other, key=lambda plan: plan.size), depth)
+
+    def _always(self, goal: Goal) -> Nodes:
+        return goal.variables.union(*(source.given | source.do for source in self.data.sources))
+
+    def _nearest(self, goal: Goal, count: int) -> Nodes:
+        """The variables that every search needs, and others in order of distance from those."""
+        always, mentioned = self._always(goal), self.data.mentioned
+        arrivals = Reach(self.data.calculus.graph, always, lambda *step: True).arrivals()
+        others = dict.fromkeys(v for _, v in arrivals if v in mentioned and v not in always)
+        return always.union(islice(others, max(0, count - len(always))))
+
+
+def _named_in(plan: Plan) -> Nodes:
+    seen, pending = {plan}, [plan]
+    while pending:
+        fresh = set(pending.pop().parts) - seen
+        seen |= fresh
+        pending += fresh
+    return NO_NODES.union(*(part.goal.variables for part in seen))
