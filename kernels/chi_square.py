@@ -34,3 +34,11 @@ def log_tail(statistic: float, degrees: float) -> float:
         change = upper * lower
         fraction *= change
     return front + math.log(fraction)
+
+
+@kernel
+def log_tail_bound(statistic: float, degrees: float) -> float:
+    """Chernoff's upper bound on `log_tail`, for the price of one logarithm."""
+    if statistic <= degrees:
+        return 0.0
+    return (degrees * math.log(statistic / degrees) - statistic + degrees) / 2

@@ -167,4 +167,4 @@ def _add_stratum(
                     count = _overlap(data.bits[lowest + b], slot, scratch)
                 table[np.uint64((slot - first) * levels + b)] = count
                 left -= count
-        add_table(tally, table, last - first, levels, j)
+        add_table(tally, table, last - first, levels, levels, j)

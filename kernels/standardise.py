@@ -23,14 +23,14 @@ def measure_columns(values: Floats, mean: Floats, spread: Floats) -> None:
 
 
 @kernel
-def standardise(values: Floats, order: Indices, mean: Floats, scale: Floats, out: Floats) -> None:
+def standardise(
+    values: Floats, order: Indices, origin: Floats, mean: Floats, scale: Floats, out: Floats
+) -> None:
     """Fill `out` with the columns that `order` lists, each centred and then scaled."""
-    origin = values[0]
     for row in range(len(values)):
         source, target = values[row], out[row]
         for j in range(len(order)):
-            column = np.uint64(order[j])
-            target[j] = source[column] - origin[column]
+            target[j] = source[np.uint64(order[j])] - origin[j]
         for j in range(len(order)):
             target[j] = (target[j] - mean[j]) * scale[j]
 

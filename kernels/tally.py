@@ -8,7 +8,7 @@ from numpy import uint64  # An unsigned index spares the check for a negative on
 from numpy.typing import NDArray
 
 from causaldsl.kernels.arrays import Flags, Floats, Indices
-from causaldsl.kernels.chi_square import log_tail
+from causaldsl.kernels.chi_square import log_tail, log_tail_bound
 from causaldsl.kernels.jit import kernel
 
 # A set must beat an earlier one by more than rounding, so that ties go to the first.
@@ -60,7 +60,7 @@ def begin_set(tally: Tally, wanted: Flags, best: Floats) -> int:
 def end_set(tally: Tally, members: Indices, best: Floats, sets: Indices) -> None:
     """Record the set for the members whose log p-value it raises."""
     for j in range(len(members)):
-        if tally.degrees[j] > 0:
+        if tally.degrees[j] > 0 and log_tail_bound(tally.statistics[j], tally.degrees[j]) > best[j]:
             log_p = log_tail(tally.statistics[j], tally.degrees[j])
             if log_p > best[j] * _TIE + _ZERO:
                 best[j] = log_p
@@ -82,16 +82,16 @@ def next_set(path: Indices, pinned: int, choices: int) -> int:
 
 @kernel
 def add_table(
-    tally: Tally, table: NDArray[np.integer[Any]], height: int, width: int, j: int
+    tally: Tally, table: NDArray[np.integer[Any]], height: int, width: int, stride: int, j: int
 ) -> None:
-    """Add a flat table's statistic, and the degrees of freedom of its nonempty rows and columns."""
+    """Add a table's statistic, and the degrees of freedom of its nonempty rows and columns."""
     totals, n_log_n = tally.totals, tally.n_log_n
     total = rows = columns = 0
     information = ratio = 0.0
     for b in range(width):
         count = 0
         for a in range(height):
-            count += int(table[uint64(a * width + b)])
+            count += int(table[uint64(a * stride + b)])
         totals[b] = count
         total += count
         columns += count > 0
@@ -101,7 +101,7 @@ def add_table(
     for a in range(height):
         count, squares = 0, 0.0
         for b in range(width):
-            cell = int(table[uint64(a * width + b)])
+            cell = int(table[uint64(a * stride + b)])
             count += cell
             if not tally.pearson:
                 information += n_log_n[uint64(cell)]

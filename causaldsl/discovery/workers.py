@@ -17,7 +17,7 @@ from causaldsl.kernels.arrays import Floats
 Result = TypeVar("Result")
 
 # In tests: enough to repay handing a task to a thread, and few enough to return to Python often.
-_TASK_COST = 2_000_000
+_TASK_COST = 200_000
 
 
 @dataclass

@@ -33,7 +33,7 @@ def typed_table(cells: Cells, kinds: Mapping[str, Kind]) -> Table:
     values = cells.values
     columns = list(map(Column, cells.names))
     for j in _to_examine(cells, kinds):
-        name, given = cells.names[j], cells.values[:, j]
+        name, given = cells.names[j], np.ascontiguousarray(cells.values[:, j])
         columns[j], typed = _Reading(cells, name, given, kinds.get(name)).typed()
         if typed is not given:
             values = values.copy(order="F") if values is cells.values else values
@@ -90,7 +90,8 @@ class _Reading:
             return Column(self.name), numbers  # The whole table is checked for these.
         if not (self.kind or scale or self._repeats(distinct, int(present.sum()))):
             return Column(self.name), numbers
-        places = np.where(present, np.searchsorted(distinct, numbers), np.nan)
+        are_codes = np.array_equal(distinct, np.arange(len(distinct)))
+        places = numbers if are_codes else np.where(present, distinct.searchsorted(numbers), np.nan)
         return self._categorical(places, dict(enumerate(map(_plain, distinct.tolist()))), scale)
 
     def _repeats(self, distinct: Floats, count: int) -> bool:
@@ -200,6 +201,9 @@ def _codes(levels: Sequence[Value]) -> dict[Any, int]:
 
 
 def _recode(places: Floats, value_of: Mapping[int, float | None]) -> Floats:
+    unchanged = all(value_of.get(place) == place for place in range(len(value_of)))
+    if unchanged and places.min() >= 0 and places.max() < len(value_of):
+        return places
     indices = np.where(np.isnan(places), -1, places).astype(np.int64)
     lookup = np.full(max(int(indices.max()), max(value_of, default=0)) + 2, np.nan)
     lookup[list(value_of)] = list(value_of.values())

@@ -1,6 +1,6 @@
 """The contingency kernels and the chi-square tail against naive twins."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from causaldsl.discovery.choice import choose_test
 from causaldsl.discovery.independence import Batch
 from causaldsl.discovery.workers import Workers
 from causaldsl.kernels.bits import popcount
-from causaldsl.kernels.chi_square import log_tail
+from causaldsl.kernels.chi_square import log_tail, log_tail_bound
 from causaldsl.tables.read import read_table
 
 
@@ -45,11 +45,22 @@ def skewed(missing):
 @pytest.mark.parametrize(("name", "missing"), [("g2", 0), ("g2", 0.05), ("chi2", 0.05)])
 @pytest.mark.parametrize(
     ("size", "pinned", "enough"),
-    [(0, 0, -1), (1, 0, -1), (2, 1, -1), (2, 0, 3), (4, 0, -1), (4, 0, 2), (4, 1, -1), (5, 2, 1)],
+    [
+        (0, 0, -1),
+        (1, 0, -1),
+        (2, 1, -1),
+        (2, 0, 3),
+        (3, 0, -1),
+        (4, 0, -1),
+        (4, 0, 2),
+        (4, 1, -1),
+        (5, 2, 1),
+    ],
 )
 def test_weakest_tables(name, missing, size, pinned, enough):
     values = skewed(missing)
     groups = [(0, [3, 1, 2, 4, 5, 6, 8, 7], 7), (3, [], 0), (1, [8, 0, 5, 2], 2)]
+    groups += [(5, [0, 1, 2, 3, 4, 6, 7], 7)]  # A second large group must start at its first set.
     centres, members, choices = zip(*groups, strict=True)
     flat = np.concatenate(members).astype(np.int64)
     starts = np.cumsum([0, *map(len, members)])
@@ -80,6 +91,11 @@ def test_log_tail(degrees):
     for p in 1 - 1e-9, 0.9, 0.5, 0.3, 1e-3, 1e-200:
         assert log_tail(stats.chi2.isf(p, degrees), float(degrees)) == pytest.approx(np.log(p))
     assert log_tail(0.0, float(degrees)) == 0
+
+
+def test_the_bound_is_above_the_tail():
+    for degrees, share in product([1, 2, 7, 300], [0.1, 0.99, 1.01, 1.5, 9]):
+        assert log_tail(degrees * share, degrees) <= log_tail_bound(degrees * share, degrees) <= 0
 
 
 def test_log_tail_does_not_underflow():

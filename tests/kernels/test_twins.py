@@ -87,7 +87,7 @@ def test_standardise(unit, origin):
     (mean, spread), order, out = np.zeros((2, 19)), np.arange(19)[::-1].copy(), np.empty((30, 19))
     measure_columns(values, mean, spread)
     assert spread / unit == pytest.approx(abs(data - data[0]).max(0))
-    standardise(values, order, mean[order], 1 / spread[order], out)
+    standardise(values, order, values[0, order], mean[order], 1 / spread[order], out)
     gram = out.T @ out
     rescale(gram, gram.diagonal() ** -0.5)
     assert gram == pytest.approx(np.corrcoef(data[:, order].T), abs=1e-9)

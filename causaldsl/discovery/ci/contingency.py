@@ -19,7 +19,7 @@ from causaldsl.tables.table import Table
 
 _FISHER_Z_COST = 3  # Workers size their tasks in such tests.
 # From here on, margins of one table are quicker than bit sets for each conditioning set.
-_LARGE_SET, _MANY_SETS = 4, 8
+_LARGE_SET, _MANY_SETS = 3, 8
 
 
 class GSquare(DataTest):
@@ -104,8 +104,8 @@ class GSquare(DataTest):
         sample, own = self._sample, slice(*batch.starts[group : group + 2])
         centre, members, wanted = batch.centres[group], batch.members[own], batch.wanted[own]
         height, levels = int(sample.levels[centre]), sample.levels[members]
-        complete = sample.complete[members[: batch.choices[group]]]
-        margins = make_margins(height, levels, complete, wanted, len(tally.path), sample.rows)
+        sizes = int(batch.choices[group]), len(tally.path), sample.rows
+        margins = make_margins(height, levels, sample.complete[members], wanted, *sizes)
         if margins is None:
             return False
         weakest_by_margins(

@@ -22,6 +22,7 @@ from causaldsl.kernels.standardise import measure_columns, rescale, standardise
 from causaldsl.tables.table import Covariance, Table, listing
 
 _FEWEST_ROWS = 4
+_CELLS_PER_TEST = 4  # Workers size their tasks in tests.
 
 
 class FisherZ(DataTest):
@@ -54,7 +55,7 @@ class FisherZ(DataTest):
                 self._gappy = ~self._sample.complete
                 # Filler, so that the matrix has a row for every column. No test reads those rows.
                 values = np.where(np.isnan(values), np.fmin.reduce(values), values)
-            self._correlation = correlations(self._transform(values), order, self.names)
+            self._correlation = correlations(self._transform(values), order, self.names, workers)
         self.cost = 150_000 + 50 * data.rows if self._gappy.any() else 3
 
     def _transform(self, values: Floats) -> Floats:
@@ -67,7 +68,8 @@ class FisherZ(DataTest):
             values = self._sample.question(self, x, y, given, fewest)
             varying = np.flatnonzero(np.ptp(values, axis=0))
             names = [self.names[variables[j]] for j in varying]
-            rows, matrix = len(values), correlations(self._transform(values), varying, names)
+            rows = len(values)
+            matrix = correlations(self._transform(values), varying, names, Workers())
         else:
             names = [self.names[v] for v in variables]
             rows, matrix = self._rows, self._correlation[np.ix_(variables, variables)]
@@ -133,7 +135,7 @@ class FisherZ(DataTest):
         list(self._workers.map(task, batch.costs(size)))
 
 
-def correlations(values: Floats, order: Indices, names: Sequence[str]) -> Floats:
+def correlations(values: Floats, order: Indices, names: Sequence[str], workers: Workers) -> Floats:
     """The correlation matrix of the columns in `order`, whatever their units and origins."""
     values = np.ascontiguousarray(values).view()
     values.flags.writeable = False  # One array type, so one compilation.
@@ -143,7 +145,11 @@ def correlations(values: Floats, order: Indices, names: Sequence[str]) -> Floats
         mean, spread, origin = mean[order], spread[order], values[0, order]
         refuse_constants(origin, origin + spread, names)
     centred = np.empty((len(values), len(order)))
-    standardise(values, order, mean, 1 / spread, centred)
+
+    def task(first: int, last: int) -> None:
+        standardise(values[first:last], order, origin, mean, 1 / spread, centred[first:last])
+
+    list(workers.map(task, np.full(len(values), len(order) / _CELLS_PER_TEST)))
     return _unit_diagonal(centred.T @ centred)
 
 
