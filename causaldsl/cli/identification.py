@@ -1,6 +1,9 @@
 """Commands that derive estimands and check derivations."""
 
-from typing import Annotated
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,7 +17,10 @@ from causaldsl.cli.inputs import (
     standard_input,
 )
 from causaldsl.cli.output import Format, Output, OutputFile
-from causaldsl.errors import UsageError
+from causaldsl.errors import FileError, UsageError
+
+if TYPE_CHECKING:
+    from causaldsl.identification.result import Identification
 
 
 def identify(
@@ -23,6 +29,10 @@ def identify(
     style: Format = None,
     output: OutputFile = None,
     strict: Strict = False,
+    counterexample: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Write each counterexample here, as two .scm files."),
+    ] = None,
 ) -> None:
     """Derive each query's estimand with a checked proof. Formats: text, latex, json."""
     destination = Output(output, style, ["text", "latex"], [model])
@@ -30,9 +40,37 @@ def identify(
     if not (query or loaded.queries):
         raise UsageError("the model has no query; add one, or give -q 'P(y | do(x))'")
     results = [causaldsl.identify(loaded, each) for each in query or loaded.queries]
+    if counterexample is not None:
+        _write_counterexamples(results, Path(counterexample), model, destination)
     destination.show_each(results)
     if strict and not all(result.identified for result in results):
         raise typer.Exit(1)
+
+
+def _write_counterexamples(
+    results: Sequence["Identification"], folder: Path, model: str, destination: Output
+) -> None:
+    """Files go by the query's place, since its name may be anything."""
+    texts: dict[Path, str] = {}
+    for place, result in enumerate(results, 1):
+        if found := result.counterexample:
+            point = ", ".join(f"{name} = {level}" for name, level in found.at.items())
+            asked = " ".join(f"{result.text}{f' at {point}' if point else ''}".split())
+            for side, each, value in zip("ab", found.models, found.values, strict=True):
+                text = f"# In this model, {asked} is {float(value):.10g}.\n\n{each.to_scm()}"
+                texts[folder / f"query{place}-{side}.scm"] = text
+        elif not result.identified:
+            print(f"no counterexample is known for {result.text}", file=sys.stderr)
+    if destination.path and destination.path.resolve() in map(Path.resolve, texts):
+        raise UsageError(f"{destination.path} is a counterexample's file; choose another name")
+    try:
+        if texts:
+            folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(f"cannot make the folder {folder}: {error.strerror}") from None
+    files = [Output(str(path), "scm", ["scm"], [model]) for path in texts]
+    for file, text in zip(files, texts.values(), strict=True):
+        file.write(text)
 
 
 def verify(

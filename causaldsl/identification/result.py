@@ -1,7 +1,8 @@
 """What `identify` and `verify` return."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from causaldsl.display import Displayable
 from causaldsl.graphs.graph import NO_NODES, Nodes
@@ -12,6 +13,10 @@ from causaldsl.identification.symbolic import Expression
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 from causaldsl.lazy import resolve
+
+if TYPE_CHECKING:
+    from causaldsl.identification.refusals.counterexample import Counterexample
+    from causaldsl.identification.refusals.remedies import Remedies
 
 MAX_TREE_TERMS = 10_000
 Status: TypeAlias = Literal["identified", "not identifiable", "undecided"]
@@ -57,6 +62,19 @@ class Identification(Displayable):
         """The variables that the estimand names although every value gives the same answer."""
         return self.proof.any_value if self.proof else ()
 
+    @cached_property
+    def counterexample(self) -> "Counterexample | None":
+        """Two checked models that agree on the data and differ on the query, where known."""
+        find = resolve("identification.refusals.construction:find_counterexample")
+        found: Counterexample | None = find(self)
+        return found
+
+    @cached_property
+    def remedies(self) -> "Remedies | None":
+        """The least to measure, randomise or rule out, for a query that is not identified."""
+        found: Remedies | None = resolve("identification.refusals.remedies:find_remedies")(self)
+        return found
+
     def to_dict(self) -> dict[str, object]:
         """The result as JSON data, which `verify` can replay."""
         writer = JsonWriter(self.model)
@@ -76,6 +94,11 @@ class Identification(Displayable):
             data["hedge"] = self.hedge.to_dict()
         if self.reason:
             data["reason"] = self.reason
+        if not self.identified:
+            data |= resolve("identification.refusals.forms:counterexample_data")(
+                self.counterexample
+            )
+            data["remedies"] = self.remedies.to_dict() if self.remedies else None
         return data
 
     def _as_tree(self, proof: Proof) -> Proof:

@@ -9,6 +9,7 @@ from causaldsl.identification.checker import check_proof
 from causaldsl.identification.expressions import Summation, walk
 from causaldsl.identification.json_form import FORMAT_VERSION, JsonReader
 from causaldsl.identification.questions import query_expression
+from causaldsl.identification.refusals.forms import check_saved
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 from causaldsl.ir.scales import continuous_variables
@@ -37,6 +38,8 @@ def _check(model: Model, query: Query, saved: Mapping[str, Any], reader: JsonRea
     if status != "identified":
         if (found := answer(model, query).status) != status:
             raise ProofError(f"it says '{status}', and for this model the verdict is '{found}'")
+        if check_saved(model, query_expression(model, query), saved):
+            return "not identifiable, decided afresh, and the counterexample holds"
         return "not identifiable, decided afresh"
     proof = reader.proof(saved)
     if proof.main.start != query_expression(model, query):

@@ -6,6 +6,7 @@ from causaldsl.identification.result import Identification
 from causaldsl.reporting.formula_latex import LatexPrinter, escape
 from causaldsl.reporting.formula_layout import shown_symbols
 from causaldsl.reporting.narration import Narrator
+from causaldsl.reporting.refusal_words import refusal_latex
 
 
 def print_identification(result: Identification) -> str:
@@ -20,6 +21,8 @@ def print_identification(result: Identification) -> str:
             rows.append(f"{write(Named.of(number, lemma.start.term))} &= {write(lemma.end)}")
         parts.append(_aligned(rows))
     parts += narrator.remarks(result)
+    if not result.identified:
+        parts += refusal_latex(result, narrator)
     if proof and proof.main.steps:
         parts.append("Derivation:")
         parts += [_derivation(each, narrator) for each in (proof.main, *reversed(proof.lemmas))]

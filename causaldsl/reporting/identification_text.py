@@ -10,6 +10,7 @@ from causaldsl.language.printer import print_name
 from causaldsl.reporting.formula_layout import shown_symbols
 from causaldsl.reporting.formula_text import TextPrinter
 from causaldsl.reporting.narration import Narrator
+from causaldsl.reporting.refusal_words import refusal_paragraphs
 
 
 def print_identification(result: Identification) -> str:
@@ -26,6 +27,8 @@ def print_identification(result: Identification) -> str:
         paragraphs += [list(_derivation(derivation, narrator)) for derivation in derivations]
     if result.hedge:
         paragraphs.append(list(_hedge(result.hedge, narrator)))
+    if not result.identified:
+        paragraphs += refusal_paragraphs(result, narrator)
     paragraphs.append([_footer(result, narrator)])
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 

@@ -1,0 +1,1 @@
+"""What comes with a "no": a counterexample, and what would help."""

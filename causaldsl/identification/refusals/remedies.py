@@ -1,0 +1,190 @@
+"""What would help: the least to measure, randomise or rule out to identify a query."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, TypeVar
+
+from causaldsl.errors import LimitError
+from causaldsl.graphs.graph import NO_NODES, Edge, Graph, Nodes, canonical
+from causaldsl.graphs.reach import ancestors, descendants
+from causaldsl.identification.answer import _solve_term, _terms, _variables, answer, data_in
+from causaldsl.identification.calculus import Goal
+from causaldsl.identification.expressions import Counterfactual
+from causaldsl.identification.outcomes import Refusal
+from causaldsl.identification.refusals.minimal_sets import SpentError, Trials
+from causaldsl.identification.result import Identification
+from causaldsl.identification.solver import Solver
+from causaldsl.ir.model import Model
+from causaldsl.ir.sources import Source
+
+# Nodes and edges to visit for each list. Counted, not timed, so that every run gives one answer.
+_EFFORT = 12_000
+_FEWEST_TRIALS, _MOST_TRIALS = 3, 300
+
+Item = TypeVar("Item")
+RemedyKind: TypeAlias = Literal["measure", "experiments", "rule_out"]
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """One change to a model, of one kind.
+
+    `measure` pairs each latent with the place in `model.data` of the source that gains it. Each
+    of `experiments` sets some variables, perhaps none, in the whole target population, and
+    records all other observed ones.
+    """
+
+    measure: tuple[tuple[str, int], ...] = ()
+    experiments: tuple[tuple[str, ...], ...] = ()
+    rule_out: tuple[Edge, ...] = ()
+
+    def applied_to(self, model: Model) -> Model:
+        """The model with this change."""
+        graph, sources = model.graph, list(model.data)
+        if self.measure or self.rule_out:
+            edges = set(graph.edges).difference(self.rule_out)
+            latent = graph.latent.difference(name for name, _ in self.measure)
+            graph = Graph.diagram(graph.nodes, edges, latent, graph.selection)
+        for name, place in self.measure:
+            sources[place] = replace(sources[place], variables=sources[place].variables | {name})
+        observed = frozenset(graph.observed)
+        sources += [Source(observed - do, do=do) for do in map(frozenset, self.experiments)]
+        declared = model.sources or self.experiments
+        return replace(model, graph=graph, sources=tuple(sources) if declared else ())
+
+
+@dataclass(frozen=True)
+class Remedies:
+    """Changes that each identify the query. `cut` names the lists that may have more."""
+
+    measure: tuple[Remedy, ...] = ()
+    experiments: tuple[Remedy, ...] = ()
+    rule_out: tuple[Remedy, ...] = ()
+    cut: tuple[RemedyKind, ...] = ()
+
+    def __iter__(self) -> Iterator[Remedy]:
+        return iter(self.measure + self.experiments + self.rule_out)
+
+    def to_dict(self) -> dict[str, object]:
+        """The lists as JSON data."""
+        return {
+            "measure": [[{"latent": n, "source": s} for n, s in r.measure] for r in self.measure],
+            "experiments": [[list(do) for do in r.experiments] for r in self.experiments],
+            "rule_out": [[list(edge) for edge in r.rule_out] for r in self.rule_out],
+            "cut": list(self.cut),
+        }
+
+
+def find_remedies(result: Identification) -> Remedies | None:
+    """The minimal remedies, each confirmed by a checked derivation; None where none are sought."""
+    if result.identified or result.query is None or not result.model.graph.is_diagram:
+        return None
+    finder, cut = _Finder(result), list[RemedyKind]()
+
+    def listed(kind: RemedyKind, *searches: Iterator[Remedy]) -> tuple[Remedy, ...]:
+        found, finder.gave_up = set(), False
+        for search in searches:
+            try:
+                for remedy in search:
+                    if answer(remedy.applied_to(result.model), result.asked, shorten=False).proof:
+                        found.add(remedy)
+            except (SpentError, LimitError):
+                cut.append(kind)
+        cut.extend([kind] * finder.gave_up)
+        return tuple(sorted(found, key=_simplest_first))
+
+    return Remedies(
+        listed("measure", finder.measurements()),
+        listed("experiments", finder.single_experiments(), finder.separate_experiments()),
+        listed("rule_out", finder.exclusions()),
+        tuple(dict.fromkeys(cut)),
+    )
+
+
+def _simplest_first(remedy: Remedy) -> tuple[object, ...]:
+    size = len(remedy.measure) + len(remedy.rule_out) + sum(map(len, remedy.experiments))
+    return size, len(remedy.experiments), remedy.measure, remedy.experiments, remedy.rule_out
+
+
+class _Screen(Solver):
+    """The polynomial methods alone: the search can take seconds for each candidate."""
+
+    gave_up = False
+
+    def _search(self, goal: Goal) -> Refusal:
+        self.gave_up = True
+        return Refusal(False)
+
+
+class _Finder:
+    """The candidates of each kind, tried on the part of the graph that can matter."""
+
+    def __init__(self, result: Identification) -> None:
+        assert result.query is not None
+        model, self._query = result.model, result.query
+        self._named = _variables(model, self._query)
+        self._graph = graph = data_in(model, model.graph, self._named).calculus.graph
+        self._model = replace(model, graph=graph)
+        self._terms = [term for _, term in _terms(self._query)]
+        size = (len(graph.nodes) + len(graph.edges)) * len(self._terms)
+        self._budget = min(max(_EFFORT // size, _FEWEST_TRIALS), _MOST_TRIALS)
+        self.gave_up = False
+        self._paths = result.hedge.confounding if result.hedge else ()
+        self._treatments = result.hedge.effect.do if result.hedge else NO_NODES
+
+    def measurements(self) -> Iterator[Remedy]:
+        places = range(len(self._model.data))
+        items = [(name, place) for name in sorted(self._graph.latent) for place in places]
+        at_fault = {name for path in self._paths for name in path.nodes}
+        likely = [item for item in items if item[0] in at_fault]
+        return self._minimal(items, likely, lambda chosen: Remedy(measure=chosen))
+
+    def exclusions(self) -> Iterator[Remedy]:
+        """Bidirected edges, and arrows out of latents that carry no observed variable's effect."""
+        graph = self._graph
+        roots = graph.latent - descendants(graph, graph.observed)
+        items = [edge for edge in graph.edges if edge[1] == "<->" or edge[0] in roots]
+        at_fault = {e for p in self._paths for e in map(canonical, p.nodes, p.links, p.nodes[1:])}
+        likely = [edge for edge in items if edge in at_fault]
+        return self._minimal(items, likely, lambda chosen: Remedy(rule_out=chosen))
+
+    def single_experiments(self) -> Iterator[Remedy]:
+        def remedy(do: Nodes) -> Remedy:
+            return Remedy(experiments=(tuple(sorted(do)),))
+
+        trials = Trials[str](lambda do: self._helps(remedy(do)), self._budget)
+        return map(remedy, trials.by_size(self._settable(), self._treatments))
+
+    def separate_experiments(self) -> Iterator[Remedy]:
+        """Several experiments, on one variable each."""
+        if not self._helps(Remedy(experiments=((),))):
+            items = [(name,) for name in self._settable()]
+            if len(items) > self._budget:
+                raise SpentError
+            yield from self._minimal(items, [], lambda chosen: Remedy(experiments=chosen))
+
+    def _settable(self) -> list[str]:
+        """The observed causes of the query, without what every term of it asks about."""
+        causes = ancestors(self._graph, self._named).intersection(self._graph.observed)
+        asked = (
+            NO_NODES if isinstance(term, Counterfactual) else Goal.of(term.term).outcomes
+            for term in self._terms
+        )
+        return sorted(causes - frozenset.intersection(*asked))
+
+    def _minimal(
+        self, items: list[Item], likely: list[Item], remedy: Callable[[tuple[Item, ...]], Remedy]
+    ) -> Iterator[Remedy]:
+        def of(chosen: frozenset[Item]) -> Remedy:
+            return remedy(tuple(item for item in items if item in chosen))
+
+        trials = Trials[Item](lambda chosen: self._helps(of(chosen)), self._budget)
+        return map(of, trials.monotone(items, likely))
+
+    def _helps(self, remedy: Remedy) -> bool:
+        model = remedy.applied_to(self._model)
+        solver = _Screen(data_in(model, model.graph, self._named), shorten=False)
+        outcomes = (_solve_term(model, solver, t, self._query.free_slots) for t in self._terms)
+        helps = not any(isinstance(outcome, Refusal) for outcome in outcomes)
+        self.gave_up |= solver.gave_up
+        return helps

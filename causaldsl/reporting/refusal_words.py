@@ -1,0 +1,107 @@
+"""The words about a counterexample and about what would help, for text and LaTeX alike."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+
+from causaldsl.graphs.graph import Edge
+from causaldsl.identification.refusals.counterexample import Counterexample
+from causaldsl.identification.refusals.remedies import Remedy
+from causaldsl.identification.result import Identification
+from causaldsl.identification.terms import Fixed
+from causaldsl.ir.model import Model
+from causaldsl.reporting.formula_latex import escape
+from causaldsl.reporting.narration import Narrator
+
+_MOST_SHOWN = 5
+_KINDS = {"measure": "measurements", "experiments": "experiments", "rule_out": "edges"}
+_LATEX_LINKS = {"->": r"\rightarrow", "<->": r"\leftrightarrow"}
+_HELP = "Any one of these would identify it:"
+
+
+def refusal_paragraphs(result: Identification, narrator: Narrator) -> list[list[str]]:
+    """The counterexample and the remedies, for a terminal."""
+    items = [f"  - {item}" for item in _remedies(result, narrator, str, str)]
+    return [
+        list(_counterexample(result.counterexample, narrator)),
+        [_HELP] * bool(items) + items + list(_cuts(result)),
+    ]
+
+
+def refusal_latex(result: Identification, narrator: Narrator) -> list[str]:
+    """The counterexample and the remedies, as lines of LaTeX."""
+    items = _remedies(result, narrator, _LATEX_LINKS.__getitem__, escape)
+    lines = list(_counterexample(result.counterexample, narrator))
+    if rows := [rf"  \item {item}" for item in items]:
+        lines += [_HELP, r"\begin{itemize}", *rows, r"\end{itemize}"]
+    return lines + list(_cuts(result))
+
+
+def _counterexample(found: Counterexample | None, narrator: Narrator) -> Iterator[str]:
+    if found is None:
+        return
+    point = {(name, 0): Fixed(level) for name, level in found.at.items()}
+    query = narrator.math(narrator.printer.doprint(found.query.at(point)))
+    first, second = map(_rounded, found.values)
+    yield "Two positive models of the graph agree on all the data, yet"
+    yield f"{query} is {first} in one and {second} in the other."
+    if found.other_levels:
+        yield f"They give {narrator.names(found.other_levels)} other levels than the model does."
+
+
+def _rounded(value: Fraction) -> str:
+    return f"{float(value):.5f}".rstrip("0").rstrip(".")
+
+
+def _remedies(
+    result: Identification,
+    narrator: Narrator,
+    link: Callable[[str], str],
+    plain: Callable[[str], str],
+) -> Iterator[str]:
+    if not (remedies := result.remedies):
+        return
+
+    def edge(ends: Edge) -> str:
+        symbol = narrator.printer.symbol
+        return narrator.math(f"{symbol(ends[0])} {link(ends[1])} {symbol(ends[2])}")
+
+    for each in remedies.measure[:_MOST_SHOWN]:
+        yield f"measure {_measured(each, result.model, narrator, plain)}"
+    for each in remedies.experiments[:_MOST_SHOWN]:
+        yield _experiments(each, result.model, narrator)
+    for each in remedies.rule_out[:_MOST_SHOWN]:
+        yield f"rule out {' and '.join(map(edge, each.rule_out))}"
+
+
+def _measured(remedy: Remedy, model: Model, narrator: Narrator, plain: Callable[[str], str]) -> str:
+    parts = []
+    for place in sorted({place for _, place in remedy.measure}):
+        source, words = (
+            model.data[place],
+            narrator.names(n for n, p in remedy.measure if p == place),
+        )
+        if model.sources:
+            words += f" in the data on {narrator.names(source.variables)}"
+            words += f" given {narrator.names(source.given)}" * bool(source.given)
+            words += f" under do({narrator.names(source.do)})" * bool(source.do)
+            words += f" from {plain(source.domain)}" if source.domain else ""
+        parts.append(words)
+    return "; and ".join(parts)
+
+
+def _experiments(remedy: Remedy, model: Model, narrator: Narrator) -> str:
+    where = " in the whole target population" * bool(model.sources or model.graph.selection)
+    if remedy.experiments == ((),):
+        return f"record all observed variables together{where}"
+    first, *others = (narrator.names(do) + " together" * (len(do) > 1) for do in remedy.experiments)
+    return f"run an experiment on {first}{''.join(f' and one on {do}' for do in others)}{where}"
+
+
+def _cuts(result: Identification) -> Iterator[str]:
+    if not (remedies := result.remedies):
+        return
+    if more := sum(len(getattr(remedies, kind)[_MOST_SHOWN:]) for kind in _KINDS):
+        yield f"The JSON form lists {more:,} more."
+    if remedies.cut:
+        kinds = " and ".join(_KINDS[kind] for kind in remedies.cut)
+        yield f"The search for {kinds} that would help was cut short."
