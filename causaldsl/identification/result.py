@@ -15,6 +15,8 @@ from causaldsl.ir.queries import Query
 from causaldsl.lazy import resolve
 
 if TYPE_CHECKING:
+    from causaldsl.identification.bounds.result import Bounding, Bounds
+    from causaldsl.identification.equations.findings import Finding
     from causaldsl.identification.refusals.counterexample import Counterexample
     from causaldsl.identification.refusals.remedies import Remedies
 
@@ -75,6 +77,28 @@ class Identification(Displayable):
         found: Remedies | None = resolve("identification.refusals.remedies:find_remedies")(self)
         return found
 
+    @cached_property
+    def bounding(self) -> "Bounding":
+        """The bounds, with the kinds that would give some or tighten them."""
+        found: Bounding = resolve("identification.bounds.result:bound")(self)
+        return found
+
+    @property
+    def bounds(self) -> "Bounds | None":
+        """Formulas below and above a query that is not identified, where some are known."""
+        return None if self.identified else self.bounding.bounds
+
+    @cached_property
+    def with_assumptions(self) -> "tuple[Finding, ...]":
+        """What equations, `monotone` or an odds ratio's symmetry give, whatever the status."""
+        model = self.model
+        selected = not self.identified and any(source.given for source in model.data)
+        applies = model.graph.is_diagram and (model.mechanisms or model.monotone or selected)
+        if self.query is None or not applies:
+            return ()
+        find = resolve("identification.equations.methods:findings")
+        return tuple(find(model, self.asked.formula, identified=self.identified))
+
     def to_dict(self) -> dict[str, object]:
         """The result as JSON data, which `verify` can replay."""
         writer = JsonWriter(self.model)
@@ -83,6 +107,7 @@ class Identification(Displayable):
             "name": self.name,
             "text": self.text,
             "status": self.status,
+            "with_assumptions": [each.to_dict(writer) for each in self.with_assumptions],
             "query": None if self.query is None else writer.expression(self.query),
         }
         if self.proof:
@@ -95,6 +120,7 @@ class Identification(Displayable):
         if self.reason:
             data["reason"] = self.reason
         if not self.identified:
+            data |= self.bounding.to_dict(writer)
             data |= resolve("identification.refusals.forms:counterexample_data")(
                 self.counterexample
             )

@@ -3,6 +3,8 @@
 from causaldsl.identification.derivation import Derivation
 from causaldsl.identification.expressions import Named
 from causaldsl.identification.result import Identification
+from causaldsl.reporting.assumptions import latex_paragraphs
+from causaldsl.reporting.bounds_text import bounds_as_latex
 from causaldsl.reporting.formula_latex import LatexPrinter, escape
 from causaldsl.reporting.formula_layout import shown_symbols
 from causaldsl.reporting.narration import Narrator
@@ -14,7 +16,8 @@ def print_identification(result: Identification) -> str:
     narrator = Narrator(LatexPrinter(shown_symbols(result.model)), "${}$")
     write = narrator.printer.doprint
     query = escape(result.text) if result.query is None else narrator.math(write(result.query))
-    parts = [f"{query} {narrator.verdict(result)}{':' if result.proof else '.'}"]
+    parts = [*latex_paragraphs(result.with_assumptions, narrator)]
+    parts += [f"{query} {narrator.verdict(result)}{':' if result.proof else '.'}"]
     if proof := result.proof:
         rows = [f"{write(proof.main.start)} &= {write(proof.main.end)}"]
         for number, lemma in reversed(list(enumerate(proof.lemmas, 1))):
@@ -22,6 +25,7 @@ def print_identification(result: Identification) -> str:
         parts.append(_aligned(rows))
     parts += narrator.remarks(result)
     if not result.identified:
+        parts += bounds_as_latex(result, narrator)
         parts += refusal_latex(result, narrator)
     if proof and proof.main.steps:
         parts.append("Derivation:")

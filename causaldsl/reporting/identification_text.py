@@ -7,6 +7,8 @@ from causaldsl.identification.expressions import Named
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.result import Identification, Verification
 from causaldsl.language.printer import print_name
+from causaldsl.reporting.assumptions import text_paragraphs
+from causaldsl.reporting.bounds_text import bounds_as_text
 from causaldsl.reporting.formula_layout import shown_symbols
 from causaldsl.reporting.formula_text import TextPrinter
 from causaldsl.reporting.narration import Narrator
@@ -18,7 +20,7 @@ def print_identification(result: Identification) -> str:
     narrator = Narrator(TextPrinter(shown_symbols(result.model)))
     label = f"{print_name(result.name)}: " if result.name else ""
     headline = f"{label}{result.text} {narrator.verdict(result)}{':' if result.proof else '.'}"
-    paragraphs = [[headline]]
+    paragraphs = [*text_paragraphs(result.with_assumptions, narrator), [headline]]
     if result.proof:
         paragraphs.append([f"    {line}" for line in _estimand(result.proof, narrator)])
     paragraphs.append(list(narrator.remarks(result)))
@@ -28,6 +30,7 @@ def print_identification(result: Identification) -> str:
     if result.hedge:
         paragraphs.append(list(_hedge(result.hedge, narrator)))
     if not result.identified:
+        paragraphs.append(list(bounds_as_text(result, narrator)))
         paragraphs += refusal_paragraphs(result, narrator)
     paragraphs.append([_footer(result, narrator)])
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"

@@ -3,6 +3,7 @@
 import copy
 import json
 from collections import defaultdict
+from dataclasses import replace
 from itertools import combinations, product
 from math import prod
 
@@ -14,6 +15,7 @@ import causaldsl as cd
 from causaldsl.errors import ProofError
 from causaldsl.identification.answer import answer
 from causaldsl.identification.calculus import Goal
+from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.refusals.remedies import Remedy
 from causaldsl.ir import formulas as f
 
@@ -93,6 +95,7 @@ def test_random_counterexamples_hold_by_enumeration():
         ("latent u, m; u -> x, y; x -> m -> y", "E[y | do(x = 7)]"),
         (BOW, "P(y > 3 | do(x))"),
         (BOW + "discrete y {a, b, c}; binary x {no, yes}", "P(y = a | do(x = no))"),
+        (BOW + "ordinal y {low, mid, high}", "P(y < high | do(x))"),
         (BOW + "ordinal y {1, 5, 9}", "E[y | do(x)]"),
         ("x -> w -> b; a -> w -> y; b -> y; x <-> w; x <-> a; a <-> b", "P(y | do(x))"),
         ("x -> z; x <-> z; y -> z", "P(y | z, do(x))"),
@@ -138,6 +141,24 @@ def test_verify_rejects_a_false_counterexample(tamper, message):
     tamper(saved, saved["counterexample_equations"])
     with pytest.raises(ProofError, match=message):
         cd.verify(model, saved)
+
+
+def test_a_variable_in_the_hedge_and_on_the_way_out_needs_four_levels():
+    text = "x -> w -> b; a -> w -> y; x <-> w; x <-> a; a <-> b; binary w"
+    model = cd.parse(text)
+    edges = [("x", "->", "w"), ("w", "->", "b"), ("a", "<->", "b")]
+    edges += [("x", "<->", "w"), ("x", "<->", "a")]
+    effect = Goal(frozenset("by"), do=frozenset("x"))
+    hedge = Hedge(effect, frozenset("abwx"), frozenset("ab"), tuple(edges), ())
+    result = replace(cd.identify(model, "P(b, y | do(x))"), hedge=hedge)
+    assert result.counterexample.other_levels == ("w",)
+    assert "give w other levels" in str(result)
+    tables = result.to_dict()["counterexample"]
+    first, second = (joint(rows, model.graph.observed) for rows in tables)
+    assert first == pytest.approx(second)
+    assert min(first.values()) > 0
+    effects = [joint(rows, "by", {"x": 1})[1, 1] for rows in tables]
+    assert effects == pytest.approx(list(map(float, result.counterexample.values)))
 
 
 def test_a_long_chain_has_equations_without_tables():

@@ -198,12 +198,16 @@ def _codes(
     if not levels:
         wanted = [] if fixed is None else [fixed]
         match formula:
-            case Comparison(_, _, Constant(value)) if weight(formula, 0) == weight(formula, 1):
+            case Comparison(_, _, Constant(value)) if weight(model, formula, 0) == weight(
+                model, formula, 1
+            ):
                 wanted = [value] if isinstance(value, str) else [value - 1, value, value + 1]
         levels = list(dict.fromkeys([*range(size), *wanted]))
     labelled = any(isinstance(level, str) for level in levels)
     spare = (f"other{number}" if labelled else number for number in count())
     levels += islice((level for level in spare if level not in levels), max(0, size - len(levels)))
-    ranked = sorted(levels, key=lambda level: weight(formula, level) if formula else level == fixed)
+    ranked = sorted(
+        levels, key=lambda level: weight(model, formula, level) if formula else level == fixed
+    )
     own = {level: code for code, level in enumerate(ranked[-size:])}
     return {level: own.get(level, 0) for level in levels}

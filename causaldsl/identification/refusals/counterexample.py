@@ -164,20 +164,25 @@ class Counterexample:
         formula = self.query.formula
         [averaged] = variables_in(formula)
         rest = {name: self.at[name] for name in named - {averaged}}
-        terms = (weight(formula, v) * chance(rest | {averaged: v}) for v in self.codes[averaged])
+        terms = (
+            weight(self.model, formula, v) * chance(rest | {averaged: v})
+            for v in self.codes[averaged]
+        )
         return sum(terms, Fraction(0)) / evidence
 
     def __repr__(self) -> str:
         return f"<Counterexample: {float(self.values[0]):.4g} or {float(self.values[1]):.4g}>"
 
 
-def weight(formula: Formula, level: Value) -> Fraction:
+def weight(model: Model, formula: Formula, level: Value) -> Fraction:
     """The value of `y`, or of a comparison of `y` with a constant, at one level."""
     match formula:
         case Variable() if not isinstance(level, str):
             return Fraction(level)
-        case Comparison(Variable(), relation, Constant(value)) if relation in ("==", "!=") or not (
-            isinstance(level, str) or isinstance(value, str)
-        ):
-            return Fraction(_RELATIONS[relation](level, value))
+        case Comparison(Variable(name), relation, Constant(value)):
+            if not (isinstance(level, str) or isinstance(value, str)) or relation in ("==", "!="):
+                return Fraction(_RELATIONS[relation](level, value))
+            order = model.kind_of[name].levels if name in model.kind_of else ()
+            if level in order and value in order:
+                return Fraction(_RELATIONS[relation](order.index(level), order.index(value)))
     raise ProofError("a counterexample cannot evaluate this mean")

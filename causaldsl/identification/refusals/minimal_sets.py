@@ -19,7 +19,7 @@ class Trials(Generic[Item]):
 
     def __init__(self, test: Callable[[frozenset[Item]], bool], budget: int) -> None:
         self._test, self._budget = test, budget
-        self._steps = _STEPS_PER_TRIAL * budget
+        self._steps = _STEPS_PER_TRIAL * (budget + 1)
         self._known: dict[frozenset[Item], bool] = {}
 
     def __call__(self, items: frozenset[Item]) -> bool:

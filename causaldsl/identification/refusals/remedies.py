@@ -10,7 +10,8 @@ from causaldsl.graphs.reach import ancestors, descendants
 from causaldsl.identification.answer import _solve_term, _terms, _variables, answer, data_in
 from causaldsl.identification.calculus import Goal
 from causaldsl.identification.expressions import Counterfactual
-from causaldsl.identification.outcomes import Refusal
+from causaldsl.identification.fusion import polynomial_plan
+from causaldsl.identification.outcomes import Refusal, Solution
 from causaldsl.identification.refusals.minimal_sets import SpentError, Trials
 from causaldsl.identification.result import Identification
 from causaldsl.identification.solver import Solver
@@ -20,6 +21,7 @@ from causaldsl.ir.sources import Source
 # Nodes and edges to visit for each list. Counted, not timed, so that every run gives one answer.
 _EFFORT = 12_000
 _FEWEST_TRIALS, _MOST_TRIALS = 3, 300
+_OBVIOUS_EXPERIMENTS = 2
 
 Item = TypeVar("Item")
 RemedyKind: TypeAlias = Literal["measure", "experiments", "rule_out"]
@@ -111,6 +113,15 @@ class _Screen(Solver):
 
     gave_up = False
 
+    def _solve(self, goal: Goal) -> Solution | Refusal:
+        data, graph = self.data, self.data.calculus.graph
+        whole = all(not s.given and len(s.variables) == len(graph.observed) for s in data.sources)
+        if graph.selection or not whole:
+            return super()._solve(goal)
+        # Here they are complete, and a trial has no use for a hedge or a textbook formula.
+        plan = polynomial_plan(data, goal)
+        return Solution(plan, "do-calculus") if plan else Refusal(True)
+
     def _search(self, goal: Goal) -> Refusal:
         self.gave_up = True
         return Refusal(False)
@@ -126,8 +137,10 @@ class _Finder:
         self._graph = graph = data_in(model, model.graph, self._named).calculus.graph
         self._model = replace(model, graph=graph)
         self._terms = [term for _, term in _terms(self._query)]
-        size = (len(graph.nodes) + len(graph.edges)) * len(self._terms)
-        self._budget = min(max(_EFFORT // size, _FEWEST_TRIALS), _MOST_TRIALS)
+        # Once a hedge is broken, ID may peel its variables off one pass at a time.
+        peeling = len(result.hedge.outer) ** 2 // 8 if result.hedge else 0
+        trials = _EFFORT // ((len(graph.nodes) + len(graph.edges) + peeling) * len(self._terms))
+        self._budget = min(max(trials, _FEWEST_TRIALS), _MOST_TRIALS) if trials else 0
         self.gave_up = False
         self._paths = result.hedge.confounding if result.hedge else ()
         self._treatments = result.hedge.effect.do if result.hedge else NO_NODES
@@ -152,15 +165,16 @@ class _Finder:
         def remedy(do: Nodes) -> Remedy:
             return Remedy(experiments=(tuple(sorted(do)),))
 
-        trials = Trials[str](lambda do: self._helps(remedy(do)), self._budget)
+        budget = max(self._budget, _OBVIOUS_EXPERIMENTS)
+        trials = Trials[str](lambda do: self._helps(remedy(do)), budget)
         return map(remedy, trials.by_size(self._settable(), self._treatments))
 
     def separate_experiments(self) -> Iterator[Remedy]:
         """Several experiments, on one variable each."""
+        items = [(name,) for name in self._settable()]
+        if len(items) > self._budget:  # Each is a source, which multiplies the cost of a trial.
+            raise SpentError
         if not self._helps(Remedy(experiments=((),))):
-            items = [(name,) for name in self._settable()]
-            if len(items) > self._budget:
-                raise SpentError
             yield from self._minimal(items, [], lambda chosen: Remedy(experiments=chosen))
 
     def _settable(self) -> list[str]:
