@@ -103,6 +103,7 @@ class World:
             case ex.Product():
                 return math.prod(parts())
         functions = {"+": lambda *xs: sum(xs), "-": operator.neg, "^": pow, "log": math.log}
+        functions |= {"max": max, "min": min}
         return functions[node.operator](*parts())
 
     def gap(self, first, second, lemmas=()):

@@ -1,0 +1,1 @@
+"""Bounds, as formulas over the declared data, on queries that are not identified."""

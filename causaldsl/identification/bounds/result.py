@@ -1,0 +1,119 @@
+"""The bounds on one query, and the declarations that would give or tighten them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from causaldsl.identification.bounds.dispatch import interval_of
+from causaldsl.identification.bounds.intervals import NoBoundsError
+from causaldsl.identification.bounds.known import Known
+from causaldsl.identification.json_form import JsonWriter
+from causaldsl.identification.result import Identification
+from causaldsl.identification.symbolic import Expression
+from causaldsl.ir.formulas import Action, Comparison, Constant, Node, Value, Variable, parts_of
+from causaldsl.ir.model import Kind, Model
+from causaldsl.ir.queries import ProbabilityOf, Quantity, QueryName
+from causaldsl.ir.scales import continuous_variables
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Formulas over the declared data between which the query lies, in every positive model.
+
+    They are `sharp` if a theorem says that no others are tighter for this graph and these data.
+    """
+
+    lower: Expression
+    upper: Expression
+    method: str
+    sharp: bool
+    any_value: tuple[str, ...] = ()
+    """The variables that the formulas name although every value gives the same answer."""
+
+
+class Bounding(NamedTuple):
+    """The bounds, if there are any, and kinds that would give some or bring in an instrument."""
+
+    bounds: Bounds | None = None
+    undeclared: tuple[Kind, ...] = ()
+
+    def to_dict(self, writer: JsonWriter) -> dict[str, object]:
+        """The keys `bounds` and `kinds_for_bounds`, where they have something to say."""
+        data: dict[str, object] = {}
+        if bounds := self.bounds:
+            ends = {
+                "lower": writer.expression(bounds.lower),
+                "upper": writer.expression(bounds.upper),
+            }
+            labels = {"method": bounds.method, "sharp": bounds.sharp}
+            data["bounds"] = ends | labels | {"any_value": list(bounds.any_value)}
+        if self.undeclared:
+            data["kinds_for_bounds"] = {k.variable: list(k.levels) for k in self.undeclared}
+        return data
+
+
+def bound(result: Identification) -> Bounding:
+    """Bounds on a query that is not identified. A suggested declaration is tried first."""
+    model = result.model
+    if result.identified:
+        return Bounding()
+    bounds, instruments = _attempt(result, model)
+    kinds = _missing_kinds(result) if bounds is None else []
+    if kinds:
+        declared, instruments = _attempt(result, replace(model, kinds=(*model.kinds, *kinds)))
+        if declared is None:
+            return Bounding()
+    elif bounds is None:
+        return Bounding()
+    kinds += [Kind(name, "binary", (0, 1)) for name in instruments - continuous_variables(model)]
+    return Bounding(bounds, tuple(sorted(kinds, key=lambda kind: kind.variable)))
+
+
+def _attempt(result: Identification, model: Model) -> tuple[Bounds | None, set[str]]:
+    known = Known(model)
+    try:
+        found = interval_of(known, result.asked.formula)
+    except NoBoundsError:
+        return None, set()
+    free = {name for end in (found.lower, found.upper) for name, _ in end.free_slots}
+    any_value = tuple(sorted(free.difference(_symbols(model, result.asked.formula))))
+    method = ", ".join(sorted(found.methods)) or "identification"
+    bounds = Bounds(found.lower, found.upper, method, found.sharp, any_value)
+    return bounds, known.unused_instruments
+
+
+def _symbols(model: Model, formula: Node) -> Iterator[str]:
+    """The variables that the query leaves at any value."""
+    for part in _parts(model, formula):
+        if isinstance(part, Action) and part.value is None:
+            yield part.variable
+        elif isinstance(part, Quantity):
+            events = (*part.given, *(part.events if isinstance(part, ProbabilityOf) else ()))
+            yield from (event.name for event in events if isinstance(event, Variable))
+
+
+def _missing_kinds(result: Identification) -> list[Kind]:
+    """For the query's treatments and outcomes that have no kind, one with the values it names."""
+    model = result.model
+    values: dict[str, set[Value]] = {}
+    for part in _parts(model, result.asked.formula):
+        match part:
+            case Action(name, Constant(value)) | Comparison(Variable(name), _, Constant(value)):
+                values.setdefault(name, set()).add(value)
+            case Action(name) | Variable(name):
+                values.setdefault(name, set())
+    settled = continuous_variables(model).union(model.kind_of, model.graph.selection)
+    return [_kind_with(name, values[name]) for name in values.keys() - settled]
+
+
+def _kind_with(name: str, values: set[Value]) -> Kind:
+    if values <= {0, 1}:
+        return Kind(name, "binary", (0, 1))
+    return Kind(name, "discrete", tuple(sorted(values, key=lambda v: (isinstance(v, str), v))))
+
+
+def _parts(model: Model, formula: Node) -> Iterator[Node]:
+    for part in parts_of(formula):
+        yield part
+        if isinstance(part, QueryName):
+            yield from _parts(model, model.query_named[part.name].formula)

@@ -1,0 +1,55 @@
+"""Whether the graph and the data are those of a theorem that proves a bound sharp."""
+
+from collections.abc import Iterable
+
+from causaldsl.graphs.graph import NO_NODES, Nodes, canonical
+from causaldsl.graphs.projection import as_admg
+from causaldsl.graphs.reach import Search
+from causaldsl.identification.bounds.problems import Problem
+from causaldsl.ir.model import Model
+
+
+def is_textbook_case(
+    problem: Problem,
+    *,
+    confounded: bool = True,
+    instrument: str | None = None,
+    strata: Iterable[str] | None = None,
+    observes: bool = True,
+    experiments: bool = False,
+) -> bool:
+    """Whether the model is x -> y with just these features, in each stratum of its covariates.
+
+    A covariate must cause all of x, y and the instrument, so that one stratum says nothing of
+    another. `strata` lists those that the bound is taken within; a linear bound needs none.
+    """
+    model = problem.model
+    if len(problem.treatments) != 1 or len(problem.outcomes) != 1 or _says_more(model):
+        return False
+    (x,), (y,), graph = problem.treatments, problem.outcomes, as_admg(model.graph)
+    core = {x, y} | ({instrument} if instrument else set())
+    linked = Search(graph, core, lambda *step: True).reached()
+    covariates = linked - core
+    if strata is not None and not covariates <= problem.held.union(strata):
+        return False
+    edges = {canonical(x, "->", y), *(canonical(w, "->", v) for w in covariates for v in core)}
+    edges |= {canonical(x, "<->", y)} if confounded else set()
+    edges |= {canonical(instrument, "->", x)} if instrument else set()
+    if edges != {edge for edge in graph.edges if edge[0] in core or edge[2] in core}:
+        return False
+    regimes = [NO_NODES] * observes + [problem.treatments] * experiments
+    return _has_only(model, regimes, linked)
+
+
+def _says_more(model: Model) -> bool:
+    """Whether the model restricts its mechanisms in ways that no theorem here allows for."""
+    graph = model.graph
+    restricted = model.mechanisms or model.monotone or graph.latent.intersection(model.kind_of)
+    return bool(restricted or graph.selection or not graph.is_diagram)
+
+
+def _has_only(model: Model, regimes: list[Nodes], variables: Nodes) -> bool:
+    """Whether the data are the variables' joints under these actions, and no more."""
+    whole = {s.do for s in model.data if not s.given and variables <= s.variables | s.do}
+    at_home = not any(source.domain for source in model.data)
+    return at_home and whole == {source.do for source in model.data} == set(regimes)
