@@ -5,6 +5,7 @@ and 2020; Kivva, Mokhtarian, Etesami and Kiyavash 2022; Kivva, Etesami and Kiyav
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from causaldsl.graphs.graph import NO_NODES, Nodes
 from causaldsl.graphs.latent_projection import Margin
@@ -73,10 +74,14 @@ def _combined(data: Data, core: Goal) -> Plan | None:
 
 
 def _margins_to_try(data: Data, core: Goal) -> Iterator[Nodes]:
-    """With partial sources, a variable that one of them lacks can spoil its Q-factors."""
-    selection = data.calculus.graph.selection
-    each = ((source.variables - selection) | core.variables for source in data.sources)
-    return iter(dict.fromkeys([data.mentioned | core.variables, *each]))
+    """What differs between domains often suffices, and then little is left to prune.
+
+    With partial sources, a variable that one of them lacks can spoil its Q-factors.
+    """
+    calculus, mentioned = data.calculus, data.mentioned
+    differing = mentioned.intersection(chain.from_iterable(calculus.differs.values()))
+    each = (source.variables - calculus.graph.selection for source in data.sources)
+    return iter(dict.fromkeys(nodes | core.variables for nodes in (differing, mentioned, *each)))
 
 
 def _covered(calculus: Calculus, source: Goal, margin: Margin, wanted: Sequence[Nodes]) -> Nodes:
