@@ -76,7 +76,10 @@ class Narrator:
                 yield f"Conditioning on {self.names(conditions)} makes that effect matter."
         model = result.model
         if not result.identified and (model.mechanisms or model.monotone):
-            yield "This verdict rests on the graph alone: equations and 'monotone' are not used."
+            found = any(each.formula is not None for each in result.with_assumptions)
+            yield "This verdict rests on the graph alone" + (
+                "." if found else "; no formula was found from equations or 'monotone' either."
+            )
 
     def _assumptions(self, proof: Proof) -> Iterator[str]:
         for pair in proof.cross_world:

@@ -1,0 +1,127 @@
+"""Probabilities of necessity, sufficiency and both, under monotonicity (Tian and Pearl 2000)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, product
+from typing import Any
+
+from causaldsl.graphs.reach import descendants
+from causaldsl.identification.equations.budget import NoFormulaError
+from causaldsl.identification.equations.findings import Finding
+from causaldsl.identification.equations.queries import equals, estimand_of, setting
+from causaldsl.identification.equations.translation import levels_of
+from causaldsl.ir import formulas as ir
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import ProbabilityOf, Quantity, QueryName
+from causaldsl.language.names import print_name
+
+_UNITS = [(x, response) for x in (0, 1) for response in ((0, 0), (0, 1), (1, 1))]
+"""Each kind of unit: its own x, and its y under either x. Monotonicity rules out (1, 0)."""
+_MOST_TERMS = 4
+
+
+def probabilities_of_causation(model: Model, query: ir.Formula) -> Iterator[Finding]:
+    """The query, with what it asks of a monotone binary pair put in terms of single worlds."""
+    for x, y in sorted((each.cause, each.effect) for each in model.monotone):
+        if len(levels_of(model, x)) == len(levels_of(model, y)) == 2:
+            pair = _Pair(model, x, y)
+            rewritten = pair.rewrite(query)
+            if pair.is_used and (formula := estimand_of(model, rewritten)) is not None:
+                assumption = f"monotone {print_name(x)} -> {print_name(y)}"
+                yield Finding("monotonicity", query, True, formula, (assumption,))
+
+
+class _Pair:
+    def __init__(self, model: Model, x: str, y: str) -> None:
+        self._model, self._x, self._y, self.is_used = model, x, y, False
+        self._levels = {name: levels_of(model, name) for name in (x, y)}
+
+    def rewrite(self, part: Any) -> Any:
+        match part:
+            case QueryName(name):
+                return self.rewrite(self._model.query_named[name].formula)
+            case ProbabilityOf() if not (part.do or part.policies):
+                try:
+                    return self._probability(part)
+                except NoFormulaError:
+                    return part
+            case ir.Arithmetic(operands):
+                return replace(part, operands=tuple(map(self.rewrite, operands)))
+            case ir.Call(_, arguments):
+                return replace(part, arguments=tuple(map(self.rewrite, arguments)))
+            case ir.Negative(operand):
+                return ir.Negative(self.rewrite(operand))
+            case ir.Power(base, exponent):
+                return ir.Power(self.rewrite(base), self.rewrite(exponent))
+        return part
+
+    def _probability(self, asked: ProbabilityOf) -> ir.Formula:
+        if not any(isinstance(part, ir.Action) for part in ir.parts_of(asked)):
+            return asked
+        affected = descendants(self._model.graph, [self._x])
+        covariates = tuple(
+            event
+            for event in asked.given
+            if affected.isdisjoint(ir.variables_in(event))
+            and not any(isinstance(part, ir.Action) for part in ir.parts_of(event))
+        )
+        evidence = [event for event in asked.given if event not in covariates]
+        formula = self._chance([*asked.events, *evidence], covariates)
+        if evidence:
+            formula = ir.Arithmetic((formula, self._chance(evidence, covariates)), ("/",))
+        self.is_used = True
+        return formula
+
+    def _chance(self, events: Sequence[ir.Formula], given: tuple[ir.Formula, ...]) -> ir.Formula:
+        """The shortest sum and difference of plain terms that counts the same kinds of unit."""
+        wanted = self._units(events)
+        if not any(wanted):
+            return ir.Constant(0)
+        terms = [(replace(term, given=given), units) for term, units in self._terms()]
+        for size in range(1, _MOST_TERMS + 1):
+            for chosen, plus in product(combinations(terms, size), range(1, size + 1)):
+                for added in combinations(chosen, plus):
+                    taken = [term for term in chosen if not any(term is each for each in added)]
+                    counts = [
+                        sum(units[i] for _, units in added) - sum(units[i] for _, units in taken)
+                        for i in range(len(_UNITS))
+                    ]
+                    if counts == wanted:
+                        operands = tuple(term for term, _ in (*added, *taken))
+                        signs: Any = ("+",) * (plus - 1) + ("-",) * len(taken)
+                        return ir.Arithmetic(operands, signs) if signs else operands[0]
+        raise NoFormulaError("no short formula counts these units")
+
+    def _terms(self) -> Iterator[tuple[Quantity, list[int]]]:
+        xs, ys = ([equals(v, at) for at in self._levels[v][::-1]] for v in (self._x, self._y))
+        for level, at in product(self._levels[self._y][::-1], self._levels[self._x]):
+            action = setting(self._x, at)
+            term = ProbabilityOf((equals(self._y, level),), do=(action,))
+            yield term, self._units([equals(self._y, level, action)])
+        for events in (*zip(ys), *zip(xs), *product(xs, ys)):
+            yield ProbabilityOf(events), self._units(events)
+
+    def _units(self, events: Sequence[ir.Formula]) -> list[int]:
+        joint = ir.Logical("and", tuple(events))
+        return [int(self._holds(joint, *unit)) for unit in _UNITS]
+
+    def _holds(self, event: ir.Formula, x: int, response: tuple[int, int]) -> bool:
+        match event:
+            case ir.Logical(word, operands):
+                values = [self._holds(operand, x, response) for operand in operands]
+                return all(values) if word == "and" else any(values)
+            case ir.Comparison(ir.Variable() as variable, "==" | "!=", ir.Constant(value)):
+                level = self._level(variable, x, response)
+                return (level == value) == (event.relation == "==")
+        raise NoFormulaError("the event is not about the pair")
+
+    def _level(self, variable: ir.Variable, x: int, response: tuple[int, int]) -> ir.Value:
+        xs, ys = self._levels[self._x], self._levels[self._y]
+        match variable:
+            case ir.Variable(self._x, ()):
+                return xs[x]
+            case ir.Variable(self._y, ()):
+                return ys[response[x]]
+            case ir.Variable(self._y, (ir.Action(self._x, ir.Constant(at)),)) if at in xs:
+                return ys[response[xs.index(at)]]
+        raise NoFormulaError("the event is not about the pair")

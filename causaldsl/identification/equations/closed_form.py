@@ -1,0 +1,168 @@
+"""A query worked out from the equations, as a formula of their parameters."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from math import prod
+from typing import Any
+
+from sympy import Expr, Mul, S, pi, sqrt
+
+from causaldsl.graphs.reach import ancestors, topological_order
+from causaldsl.identification.equations.averaging import Averager, Unknown
+from causaldsl.identification.equations.budget import (
+    Budget,
+    BudgetSpentError,
+    NoFormulaError,
+    denominators,
+)
+from causaldsl.identification.equations.findings import Finding
+from causaldsl.identification.equations.queries import actions_on, listed, quantities_in
+from causaldsl.identification.equations.symbols import Label, Legend, Noise
+from causaldsl.identification.equations.system import System
+from causaldsl.identification.equations.translation import (
+    Exp,
+    IsZero,
+    Translator,
+    exact,
+    levels_of,
+)
+from causaldsl.identification.terms import Fixed
+from causaldsl.ir.formulas import Action, Comparison, Constant, Formula, Value, Variable, parts_of
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import MeanOf, Quantity
+
+MOST_CASES = 64
+
+
+def closed_forms(model: Model, query: Formula) -> Iterator[Finding]:
+    """The query's value, for each setting of those of its free variables that have levels."""
+    translate = Translator(model, Legend(), Budget())
+    system = System(translate)
+    averager = Averager(system)
+    free = sorted(_free_variables(model, query) - model.graph.selection)
+    levels = {name: found for name in free if (found := levels_of(model, name))}
+    if prod(map(len, levels.values())) > MOST_CASES:
+        raise BudgetSpentError(f"the query has over {MOST_CASES} cases")
+    for values in product(*levels.values()):
+        at = dict(zip(levels, values, strict=True))
+        try:
+            formula = _Case(system, averager, at).answer(query)
+        except NoFormulaError:
+            continue
+        if system.used:
+            yield Finding(
+                "closed form",
+                query,
+                True,
+                formula,
+                (f"the equations of {listed(system.used)}",),
+                at=tuple((name, Fixed(value)) for name, value in at.items()),
+                nonzero=denominators(formula),
+                symbols={each: translate.legend[each] for each in formula.free_symbols},
+            )
+
+
+def _free_variables(model: Model, query: Formula) -> set[str]:
+    names = set()
+    for quantity in quantities_in(model, query):
+        events = (*getattr(quantity, "events", ()), *quantity.given)
+        bare = [event.name for event in events if isinstance(event, Variable)]
+        if len(set(bare)) < len(bare):
+            raise NoFormulaError("one variable has two free values")
+        actions = (part for part in parts_of(quantity) if isinstance(part, Action))
+        names |= {*bare, *(action.variable for action in actions if action.value is None)}
+    return names
+
+
+class _Case:
+    """The query at one setting of its free variables."""
+
+    def __init__(self, system: System, averager: Averager, at: Mapping[str, Value]) -> None:
+        self._system, self._averager, self._budget = system, averager, system.budget
+        self._at = {**at, **dict.fromkeys(system.model.graph.selection, 1)}
+        self._known: dict[tuple[str, Expr], Expr] = {}
+
+    def answer(self, query: Formula) -> Expr:
+        formula = self._budget.tidy(self._system.translate(query, self._quantity))
+        self._budget.expand(formula)  # Refuses a value that has turned out undefined.
+        if formula.has(Unknown, Noise, Label) or formula.is_real is False:
+            raise NoFormulaError("the equations leave the query open")
+        return formula
+
+    def _quantity(self, quantity: Any, arguments: Sequence[Expr]) -> Expr:
+        self._known = {}
+        gaps, weight = self._events(quantity, quantity.given)
+        outcomes: list[Expr] = []
+        if isinstance(quantity, MeanOf):
+            target = self._read(quantity, quantity.formula)
+        else:
+            outcomes, target = self._events(quantity, quantity.events)
+        # Of the outcomes, only a free value asks for a density; `y = 3` asks for a probability.
+        dense = all(isinstance(each, Variable) for each in getattr(quantity, "events", ()))
+        # The evidence and the outcomes are carried through each step, ahead of the two factors.
+        parts, density = [*gaps, *outcomes, weight, target], S.One
+        for is_evidence in [True] * len(gaps) + [False] * len(outcomes):
+            gap, *parts = parts
+            gap = self._budget.expand(gap)
+            allowed = is_evidence or (dense and not parts[-2].has(Noise))
+            if allowed and self._averager.is_gaussian(gap, parts):
+                height, parts = self._given_zero(gap, parts)
+                density *= 1 if is_evidence else height
+            else:
+                parts[-2 if is_evidence else -1] *= IsZero(gap)
+        weight, target = parts
+        chance = self._budget.tidy(self._averager.mean(weight))
+        if chance == 0 or any(not each.has(Noise) for each in weight.atoms(IsZero)):
+            raise NoFormulaError("the condition may be impossible")
+        return density * self._budget.tidy(self._averager.mean(target * weight) / chance)
+
+    def _given_zero(self, gap: Expr, parts: Sequence[Expr]) -> tuple[Expr, list[Expr]]:
+        """A normal variable's density at 0, and formulas with the law of `parts` given that value.
+
+        Each normal noise loses its regression on the variable, which leaves it independent of it.
+        """
+        averager, tidy = self._averager, self._budget.tidy
+        variance = tidy(averager.covariance(gap, gap))
+        if variance == 0:
+            raise NoFormulaError("the other conditions fix this one")
+        noises = {noise for part in parts for noise in part.atoms(Noise)}
+        moved = {n: n - tidy(averager.covariance(n, gap) / variance) * gap for n in noises}
+        centre = tidy(gap.xreplace(dict.fromkeys(gap.atoms(Noise), S.Zero)))
+        height = Exp(-(centre**2) / variance / 2) / sqrt(2 * pi * variance)
+        return height, [part.xreplace(moved) for part in parts]
+
+    def _events(self, quantity: Quantity, events: Sequence[Formula]) -> tuple[list[Expr], Expr]:
+        """For each event that sets a variable, what must be 0; and the others' indicator."""
+        settings, others = [], []
+        for event in events:
+            match event:
+                case Variable(name):
+                    settings.append((event, self._free_value(name)))
+                case Comparison(Variable() as variable, "==", Constant(value)):
+                    settings.append((variable, exact(value)))
+                case _:
+                    others.append(event)
+        graph, gaps = self._system.model.graph, []
+        order = topological_order(graph, ancestors(graph, (v.name for v, _ in settings)))
+        place = {name: number for number, name in enumerate(order)}
+        # Where an event holds, its variable's effects may as well read the value itself.
+        for variable, at in sorted(settings, key=lambda setting: place[setting[0].name]):
+            found = self._value(quantity, variable, quantity.do)
+            gaps.append(found - at)
+            if found.has(Noise):
+                self._known[variable.name, found] = at
+        return gaps, Mul(*(self._read(quantity, event) for event in others))
+
+    def _read(self, quantity: Quantity, formula: Formula) -> Expr:
+        return self._system.translate(formula, lambda v, _: self._value(quantity, v, quantity.do))
+
+    def _value(self, quantity: Quantity, variable: Variable, outer: Sequence[Action]) -> Expr:
+        actions = actions_on(
+            variable, outer, self._free_value, lambda v, do: self._value(quantity, v, do)
+        )
+        return self._system.value(variable.name, actions, quantity.policies, self._known)
+
+    def _free_value(self, name: str) -> Expr:
+        if name in self._at:
+            return exact(self._at[name])
+        return self._system.translate.legend.symbol("value", name)

@@ -1,0 +1,101 @@
+"""One entry of `with_assumptions`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from sympy import Basic, Expr, Symbol
+
+from causaldsl.identification.equations.symbols import Meaning
+from causaldsl.identification.json_form import JsonWriter
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Fixed, Slots
+from causaldsl.ir.formulas import Formula
+from causaldsl.ir.queries import Query
+from causaldsl.language.printer import print_query
+
+Method: TypeAlias = Literal[
+    "closed form", "covariances", "complier effect", "monotonicity", "odds ratio"
+]
+
+
+@dataclass(frozen=True)
+class Definition:
+    """An effect in the data's covariances, with the criterion and the instruments that give it."""
+
+    symbol: Symbol
+    formula: Expr
+    criterion: Literal["regression", "instrument", "conditional instrument", "half-trek"]
+    instruments: tuple[str, ...]
+    nonzero: Expr
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`quantity` equals `formula` if the assumptions hold and nothing in `nonzero` vanishes.
+
+    Unless `is_query`, the quantity is not the one that was asked for. `at` gives values to the
+    query's free variables. Without a formula, `note` says which budget was spent.
+    """
+
+    method: Method
+    quantity: Formula
+    is_query: bool
+    formula: Expr | None
+    assumptions: tuple[str, ...] = ()
+    at: Slots = ()
+    where: tuple[Definition, ...] = ()
+    nonzero: tuple[Expr, ...] = ()
+    symbols: Mapping[Symbol, Meaning] = field(default_factory=dict, compare=False)
+    note: str | None = None
+
+    @property
+    def text(self) -> str:
+        """The quantity, in the language of queries."""
+        return print_query(Query(self.quantity))
+
+    @property
+    def written_out(self) -> Expr | None:
+        """The formula with the definitions of `where` put in."""
+        values: dict[Symbol, Expr] = {}
+        for definition in self.where:
+            values[definition.symbol] = definition.formula.xreplace(values)
+        return self.formula.xreplace(values) if values and self.formula else self.formula
+
+    def to_dict(self, writer: JsonWriter) -> dict[str, object]:
+        """The entry as JSON data."""
+
+        def write(node: Basic) -> dict[str, object]:
+            if isinstance(node, Expression):
+                return writer.expression(node)
+            if node.is_Symbol:
+                kind, names, given = self.symbols[node]
+                return {"symbol": node.name, "kind": kind, "of": [*names], "given": [*given]}
+            if node.is_Rational:
+                return {"number": [node.p, node.q]}
+            name = {"Add": "+", "Mul": "*", "Pow": "^"}.get(type(node).__name__)
+            operands = sorted(node.args, key=str) if name in ("+", "*") else node.args
+            return {
+                "operator": name or type(node).__name__.lower(),
+                "operands": [*map(write, operands)],
+            }
+
+        return {
+            "method": self.method,
+            "quantity": self.text,
+            "is_query": self.is_query,
+            "at": {name: at.value for name, at in self.at if isinstance(at, Fixed)},
+            "formula": None if self.formula is None else write(self.formula),
+            "where": [
+                {
+                    "symbol": each.symbol.name,
+                    "formula": write(each.formula),
+                    "criterion": each.criterion,
+                    "instruments": list(each.instruments),
+                }
+                for each in self.where
+            ],
+            "nonzero": [*map(write, self.nonzero)],
+            "assumptions": list(self.assumptions),
+            "note": self.note,
+        }

@@ -1,0 +1,179 @@
+"""Effects in a linear model as ratios of covariances."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import permutations, product
+from math import factorial
+
+from sympy import Add, Expr, Mul, S, Symbol
+from sympy.combinatorics import Permutation
+
+from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
+from causaldsl.graphs.reach import ancestors, descendants, topological_order
+from causaldsl.graphs.separation import is_separated
+from causaldsl.graphs.separators import Separators
+from causaldsl.identification.equations.budget import NoFormulaError
+from causaldsl.identification.equations.findings import Definition
+from causaldsl.identification.equations.half_trek import HalfTreks, half_trek_systems
+from causaldsl.identification.equations.linearity import LinearDiagram
+from causaldsl.identification.equations.system import System
+
+
+class LinearEffects:
+    """Finds effects from `tables`, the sets of variables that are measured together.
+
+    `where` gathers their definitions, and `linear` the nodes whose linearity those rest on.
+    """
+
+    def __init__(self, system: System, tables: Sequence[Nodes], visible: Nodes) -> None:
+        self.diagram = LinearDiagram(system, visible)
+        self.where: dict[Symbol, Definition] = {}
+        self.linear: set[str] = set()
+        self._graph, self._tables = self.diagram.graph, tables
+        self._budget, self._symbol = system.budget, system.translate.legend.symbol
+
+    def paths(self, x: str, y: str, held: Nodes = NO_NODES) -> Nodes:
+        """The nodes after x on its paths to y that avoid `held`. Those paths must be linear."""
+        between = descendants(self._graph, [x], avoiding=held)
+        between &= ancestors(self._graph, [y], avoiding=held | {x})
+        self._budget.spend(len(self._graph.edges) // 10)
+        if any(self.diagram.bent(node) & (between | {x}) for node in sorted(between)):
+            raise NoFormulaError("the effect is not linear")
+        return between
+
+    def effect(self, x: str, y: str, held: Nodes) -> Expr:
+        """The change in y for a unit of x, with `held` fixed: at once, or arrow by arrow."""
+        between = self.paths(x, y, held)
+        self.linear |= between
+        if not between:
+            return S.Zero
+        is_total = not descendants(self._graph, [x]) & ancestors(self._graph, [y]) & held
+        if is_total and len(between) > 1:
+            symbol = self._symbol("effect", x, y)
+            if self._by_instrument(symbol, x, y, between):
+                return symbol
+        effects = {x: S.One}
+        for node in topological_order(self._graph, between):
+            parents = [parent for parent in self._graph.parents(node) if parent in effects]
+            terms = (effects[parent] * self._coefficient(parent, node) for parent in parents)
+            effects[node] = self._budget.expand(Add(*terms))
+        return effects[y]
+
+    def _coefficient(self, x: str, y: str) -> Symbol:
+        symbol = self._symbol("coef", x, y)
+        if not self._by_instrument(symbol, x, y, frozenset([y])):
+            self._by_half_treks(y)
+        return symbol
+
+    def _by_instrument(self, symbol: Symbol, x: str, y: str, between: Nodes) -> bool:
+        """Without the arrows from x into `between`, given w, z is tied to x and not to y.
+
+        This is Brito and Pearl's (2002) conditional instrument. With x as its own instrument it is
+        the single-door criterion, or the back-door one for a total effect.
+        """
+        if symbol in self.where:
+            return True
+        cut = {(x, "->", node) for node in between}
+        graph = Graph("admg", self._graph.nodes, set(self._graph.edges) - cut)
+        for z, given in self._candidates(graph, x, y, between):
+            one = frozenset([z])
+            if not is_separated(graph, one, frozenset([y]), given):
+                continue
+            if z != x and is_separated(graph, one, frozenset([x]), given):
+                continue
+            if (needed := self._needs_linear(graph, z, given, between)) is not None:
+                self.linear |= needed
+                w = tuple(sorted(given))
+                above, below = (self._symbol("cov", z, end, given=w) for end in (y, x))
+                self.where[symbol] = (
+                    Definition(symbol, above / below, "regression", (), below)
+                    if z == x
+                    else Definition(
+                        symbol,
+                        above / below,
+                        "conditional instrument" if given else "instrument",
+                        (z,),
+                        below,
+                    )
+                )
+                return True
+        return False
+
+    def _candidates(
+        self, graph: Graph, x: str, y: str, between: Nodes
+    ) -> Iterator[tuple[str, Nodes]]:
+        affected = descendants(self._graph, between)
+        inputs = frozenset(p for node in between for p in graph.parents(node)) - between
+        pairs = product(self._tables, repeat=2)
+        for shared in dict.fromkeys(a & b for a, b in pairs if x in a and y in b):
+            allowed = shared - affected
+            for z in sorted(allowed, key=lambda name: (name != x, name)):
+                self._budget.spend(1 + len(graph.edges) // 2)
+                usable = allowed - {x, z}
+                given = Separators(graph, frozenset([z]), frozenset([y])).minimal(usable)
+                if given is not None:
+                    yield z, given
+                    if inputs <= usable:
+                        yield z, inputs
+
+    def _needs_linear(self, graph: Graph, z: str, given: Nodes, between: Nodes) -> Nodes | None:
+        """The nodes whose linearity turns the separation into a partial covariance of 0."""
+        if not given:
+            return NO_NODES
+        causes = ancestors(graph, given | {z})
+        inputs = {p for node in between for p in graph.parents(node)} - between
+        confounded = any(causes.intersection(graph.linked(node, "<->")) for node in between)
+        # If y is linear in what is given plus an unrelated noise, nothing upstream matters.
+        needed = (
+            between if inputs <= given and not confounded else causes | ancestors(graph, between)
+        )
+        return None if any(map(self.diagram.bent, sorted(needed))) else needed
+
+    @cached_property
+    def _half_treks(self) -> dict[str, HalfTreks]:
+        bent = filter(self.diagram.bent, sorted(self._graph.nodes))
+        straight = frozenset(self._graph.nodes) - descendants(self._graph, bent)
+        return half_trek_systems(self._graph.subgraph(straight), self._budget)
+
+    def _by_half_treks(self, target: str) -> None:
+        if target not in self._half_treks:
+            raise NoFormulaError("no criterion identifies a coefficient")
+        needed = {target}
+        for node, system in reversed(self._half_treks.items()):
+            needed |= system.residual if node in needed else NO_NODES
+        for node, system in self._half_treks.items():
+            if node in needed:
+                self._solve(node, system)
+
+    def _solve(self, node: str, system: HalfTreks) -> None:
+        """Each instrument is uncorrelated with the node's noise; Cramer's rule does the rest."""
+        parents = self._graph.parents(node)
+        self.linear |= ancestors(self._graph, [node, *system.instruments])
+
+        def column(end: str) -> list[Expr]:
+            return [self._moment(z, end, residual=z in system.residual) for z in system.instruments]
+
+        columns = [column(parent) for parent in parents]
+        below = self._determinant(columns)
+        for place, parent in enumerate(parents):
+            above = self._determinant([*columns[:place], column(node), *columns[place + 1 :]])
+            symbol = self._symbol("coef", parent, node)
+            found = Definition(symbol, above / below, "half-trek", system.instruments, below)
+            self.where.setdefault(symbol, found)
+
+    def _moment(self, z: str, end: str, *, residual: bool) -> Expr:
+        parents = self._graph.parents(z) if residual else []
+        if not all(any({v, end} <= table for table in self._tables) for v in (z, *parents)):
+            raise NoFormulaError("the data lack a covariance")
+        explained = (self._symbol("coef", p, z) * self._symbol("cov", p, end) for p in parents)
+        return self._symbol("cov", z, end) - Add(*explained)
+
+    def _determinant(self, columns: Sequence[Sequence[Expr]]) -> Expr:
+        self._budget.spend(10 * factorial(len(columns) + 1))
+        return Add(
+            *(
+                Permutation(rows).signature()
+                * Mul(*(column[row] for column, row in zip(columns, rows, strict=True)))
+                for rows in permutations(range(len(columns)))
+            )
+        )

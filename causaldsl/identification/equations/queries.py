@@ -1,0 +1,74 @@
+"""Reading queries, and putting new ones to the solvers."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from sympy import Expr
+
+from causaldsl.identification.answer import answer
+from causaldsl.identification.equations.budget import BudgetSpentError
+from causaldsl.identification.equations.translation import exact
+from causaldsl.identification.symbolic import Expression
+from causaldsl.ir import formulas as ir
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import Quantity, Query, QueryName
+from causaldsl.language.names import print_name
+
+_MOST_LISTED = 12
+_MOST_TERMS = 1_000
+
+
+def quantities_in(model: Model, query: ir.Formula) -> Iterator[Quantity]:
+    """Each P(…) and E[…] of the query and of the queries that it names."""
+    pending, seen = [query], set()
+    while pending:
+        for part in ir.parts_of(pending.pop()):
+            if isinstance(part, Quantity):
+                yield part
+            elif isinstance(part, QueryName) and part.name not in seen:
+                seen.add(part.name)
+                pending.append(model.query_named[part.name].formula)
+
+
+def actions_on(
+    variable: ir.Variable,
+    outer: Sequence[ir.Action],
+    free: Callable[[str], Expr],
+    nested: Callable[[ir.Variable, Sequence[ir.Action]], Expr],
+) -> dict[str, Expr]:
+    """What is set in the variable's world. Its subscripts override the query's own actions."""
+    plain = [action for action in outer if not isinstance(action.value, ir.Variable)]
+    values = {}
+    for action in (*outer, *variable.under):
+        if isinstance(action.value, ir.Variable):
+            values[action.variable] = nested(action.value, plain)
+        else:
+            value = action.value
+            values[action.variable] = exact(value.value) if value else free(action.variable)
+    return values
+
+
+def estimand_of(model: Model, query: ir.Formula) -> Expression | None:
+    """The query over the declared data, by a checked derivation and without named parts."""
+    proof = answer(model, Query(query)).proof
+    if proof and proof.lemmas:
+        if proof.terms > _MOST_TERMS:
+            raise BudgetSpentError(f"the formula has over {_MOST_TERMS:,} terms")
+        proof = answer(model, Query(query), share=False).proof
+    return proof.main.end if proof else None
+
+
+def setting(name: str, value: ir.Value) -> ir.Action:
+    """`x = 1` as an action."""
+    return ir.Action(name, ir.Constant(value))
+
+
+def equals(name: str, value: ir.Value, *under: ir.Action) -> ir.Comparison:
+    """`y = 1`, or `y[x = 0] = 1`, as an event."""
+    return ir.Comparison(ir.Variable(name, under), "==", ir.Constant(value))
+
+
+def listed(names: Iterable[str]) -> str:
+    """Names in a sentence; a long list is cut, and says so."""
+    ordered = sorted(names)
+    rest = len(ordered[_MOST_LISTED:])
+    return ", ".join(map(print_name, ordered[:_MOST_LISTED])) + f" and {rest:,} more" * bool(rest)

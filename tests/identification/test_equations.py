@@ -1,0 +1,304 @@
+"""What equations, `monotone` and odds ratios add, against exact algebra and enumeration."""
+
+import itertools
+import json
+import math
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import sympy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.worlds import Units, World
+
+import causaldsl as cd
+from causaldsl.identification.questions import query_expression
+from causaldsl.ir.queries import Query
+
+SEEDS = st.integers(0, 10**6)
+seeded = settings(derandomize=True, deadline=None, max_examples=30, database=None)
+pytestmark = pytest.mark.filterwarnings("ignore::causaldsl.errors.CausalDslWarning")
+EFFECT = "E[y | do(x = 1)] - E[y | do(x = 0)]"
+MEDIATORS = """x ~ Normal(0, 1); m1 := x + Normal(0, 1); m2 := 2*x + Normal(0, 1)
+y := 0.5*x + 3*m1 - m2 + Normal(0, 1)"""
+CROSSED = "y[x = 1, m1 = m1[x = 0], m2 = m2[x = 0]]"
+COINS = "x ~ Bernoulli(0.5); y ~ Bernoulli(0.2 + 0.5*x)"
+GAUSSIAN = "x ~ Normal(0, 1); y := x + Normal(0, 1)"
+
+
+def entries(model, query, method):
+    model = cd.parse(model) if isinstance(model, str) else model
+    return [each for each in cd.identify(model, query).with_assumptions if each.method == method]
+
+
+@pytest.mark.parametrize(
+    ("model", "query", "value"),
+    [
+        (MEDIATORS, EFFECT, 1.5),
+        (MEDIATORS, f"E[{CROSSED} - y[x = 0]]", 0.5),
+        (MEDIATORS, f"E[y[x = 1] - {CROSSED}]", 1.0),
+        (MEDIATORS + "\nintervention up { m1 := 2 + Uniform(0, 1) }", "E[y | do(up)]", 7.5),
+        (GAUSSIAN, "E[x | y = 3]", 1.5),
+        (GAUSSIAN, "E[x^2 | y = 2]", 1.5),
+        (GAUSSIAN, "E[y[x = 0] | x = 1, y = 3]", 2),
+        (GAUSSIAN, "P(y > 1.96 | do(x = 0))", 0.0249979),
+        (GAUSSIAN + "; covariance x, y = 0.5", "E[y | x = 2]", 3),
+        (GAUSSIAN + "; covariance x, y = 0.5", "E[y^4]", 27),
+        (GAUSSIAN + "; x <-> y", "E[y | do(x = 2)]", 2),
+        ("x -> y; y := 2*x + f(u); u -> x; latent u", EFFECT, 2),
+        ("y ~ LogNormal(0, 1)", "E[y^2]", math.e**2),
+        ("x ~ Gamma(2, 4); y ~ Poisson(3)", "E[x^2 * y^2]", 12 * 6 / 16),
+        ("x ~ Beta(2, 3); y ~ StudentT(6)", "E[x * y^4]", 0.4 * 13.5),
+        ("x ~ Laplace(1, 2); y ~ Exponential(2)", "E[x^2 + y^2]", 9.5),
+        ("x ~ Binomial(3, 0.5); y ~ Binomial(100, 0.5)", "P(x >= 2) + E[y^2]", 2525.5),
+        (COINS, "P(x = 1 | y = 1)", 7 / 9),
+        (COINS, "P(y[x = 0] = 1 | x = 1)", 0.2),
+        ("ordinal d {lo, mid, hi}; d ~ Categorical(0.2, 0.3, 0.5)", "P(d < hi)", 0.5),
+    ],
+)
+def test_known_values(model, query, value):
+    [found] = entries(model, query, "closed form")
+    assert found.is_query
+    assert float(found.formula) == pytest.approx(value, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("model", "query"),
+    [
+        (COINS, "P(y[x = 0] = 0 | x = 1, y = 1)"),
+        (COINS, "P(y[x = 0] = 0, y[x = 1] = 1)"),
+        (COINS + "; x <-> y", "P(y = 1)"),
+        (COINS, "P(y = 1 | do(x = 5))"),
+        (GAUSSIAN + "; x <-> y", "E[y | x = 1]"),
+        (GAUSSIAN + "; x <-> y", "E[y^2]"),
+        ("x ~ Normal(0, 1); y := f(x)", EFFECT),
+        ("latent u; u -> x; y := x*u + Normal(0, 1)", EFFECT),
+        ("x ~ Normal(0, 1); y := x + StudentT(1)", EFFECT),
+        ("x ~ Normal(0, 1); y ~ Bernoulli(0.5 + x)", "E[y]"),
+        ("x ~ Normal(0, 1); y := log(x)", EFFECT),
+        ("x ~ Uniform(0, 1); y := x + Normal(0, 1)", "E[x | y = 1]"),
+        ("x := linear(); y := x^3", "E[y]"),
+    ],
+)
+def test_no_number_for_what_the_model_leaves_open(model, query):
+    assert not entries(model, query, "closed form")
+
+
+def test_names_are_never_evaluated():
+    model = "param E, I, lambda, beta; S ~ Normal(E, 1); N := I*S^2 + lambda*beta"
+    [found] = entries(model, "E[N]", "closed form")
+    e, i, lam, beta = map(sympy.Symbol, ["E", "I", "lambda", "beta"])
+    assert found.formula == (i * (e**2 + 1) + lam * beta).expand()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "x ~ Normal(0, 1); y := (x + 2)^1000000000",
+        "x ~ Normal(0, 1); y := 9^(9^(9^(9*x)))",
+        "x -> v0; v0 := linear(x); y := linear(v24)\n"
+        + "\n".join(
+            f"v{i} := linear({', '.join(f'v{j}' for j in range(i))})" for i in range(1, 25)
+        ),
+    ],
+)
+def test_a_spent_budget_is_reported(model):
+    result = cd.identify(cd.parse(model), EFFECT)
+    [found] = [each for each in result.with_assumptions if each.method == "closed form"]
+    assert found.formula is None
+    assert found.note in str(result)
+
+
+@seeded
+@given(SEEDS)
+def test_tables_equal_enumeration(seed):
+    rng, names = random.Random(seed), "abcd"
+    edges = [f"{a} -> {b}" for a, b in itertools.combinations(names, 2) if rng.random() < 0.6]
+    graph = cd.parse("\n".join(["observed a, b, c, d", *edges])).graph
+    world, lines = World(graph, seed), []
+    for name, table in world.tables.items():
+        rows = [
+            (", ".join(map(str, at)) + ": ") * bool(at) + ", ".join(map(str, table[at]))
+            for at in np.ndindex(table.shape[:-1])
+        ]
+        lines.append(f"{name} ~ table({', '.join(world.parents[name])}) {{ {'; '.join(rows)} }}")
+    y, x, z = rng.sample(names, 3)
+    result = cd.identify(cd.parse("\n".join(lines)), f"P({y} = 1 | {z}, do({x} = 0))")
+    assert len(result.with_assumptions) == world.size[z]
+    for found in result.with_assumptions:
+        truth = world.value(result.query, {(name, 0): at.value for name, at in found.at})
+        assert float(found.formula) == pytest.approx(truth)
+
+
+def random_linear(seed):
+    """A linear-Gaussian model's text and names, its coefficients and its noises' covariance."""
+    rng = random.Random(seed)
+    n = rng.randint(4, 6)
+    names, weights, noise, lines = [f"v{i}" for i in range(n)], np.zeros((n, n)), np.eye(n), []
+    for i, j in itertools.combinations(range(n), 2):
+        weights[j, i] = round(rng.uniform(0.3, 2), 3) * (rng.random() < 0.5)
+        if rng.random() < 0.3:
+            noise[i, j] = noise[j, i] = round(rng.uniform(0.05, 0.19), 3)
+            lines.append(f"covariance v{i}, v{j} = {noise[i, j]}")
+    for j in range(n):
+        terms = [f"{weights[j, i]}*v{i} + " for i in range(j) if weights[j, i]]
+        lines.append(f"v{j} := {''.join(terms)}Normal(1, 1)")
+    if rng.random() < 0.3:
+        lines.append(f"latent {names.pop(rng.randrange(n - 1))}")
+    return "\n".join(lines), names, weights, noise
+
+
+def moments(weights, noise, do):
+    free = np.array([i not in do for i in range(len(weights))])
+    mixing = np.linalg.inv(np.eye(len(free)) - weights * free[:, None])
+    return mixing @ [do.get(i, 1) for i in range(len(free))], (mixing * free) @ noise @ (
+        mixing * free
+    ).T
+
+
+def in_numbers(found, mean, covariance):
+    def value(meaning):
+        at, rest = ([int(name[1:]) for name in names] for names in meaning[1:])
+        if meaning.kind == "mean":
+            return mean[at[0]]
+        fit = np.linalg.solve(covariance[np.ix_(rest, rest)], covariance[rest, at[1]])
+        return covariance[at[0], at[1]] - covariance[at[0], rest] @ fit
+
+    formula = found.written_out
+    return float(formula.xreplace({s: value(found.symbols[s]) for s in formula.free_symbols}))
+
+
+@seeded
+@given(SEEDS)
+def test_gaussian_conditionals_equal_matrix_algebra(seed):
+    text, names, weights, noise = random_linear(seed)
+    y, x, z = (int(name[1:]) for name in random.Random(seed).sample(names, 3))
+    mean, cov = moments(weights, noise, {x: 2})
+    centre = mean[y] + cov[y, z] / cov[z, z] * (3 - mean[z])
+    [found] = entries(text, f"E[v{y}^2 | v{z} = 3, do(v{x} = 2)]", "closed form")
+    assert float(found.formula) == pytest.approx(centre**2 + cov[y, y] - cov[y, z] ** 2 / cov[z, z])
+
+
+def test_covariance_formulas_equal_matrix_algebra():
+    criteria = set()
+    for seed in range(150):
+        text, names, weights, noise = random_linear(seed)
+        acted = random.Random(seed).sample(names[:-1], 1 + seed % 2)
+        query = f"E[{names[-1]} | do({', '.join(f'{x} = 2' for x in acted)})]"
+        for found in entries(text, query, "covariances"):
+            truth = moments(weights, noise, {int(x[1:]): 2 for x in acted})[0][-1]
+            assert in_numbers(found, *moments(weights, noise, {})) == pytest.approx(truth), seed
+            criteria |= {each.criterion for each in found.where}
+    assert criteria == {"regression", "instrument", "conditional instrument", "half-trek"}
+
+
+@pytest.mark.parametrize(
+    ("model", "formula"),
+    [
+        ("z -> x; y := linear(x); x <-> y", "cov(y, z)/cov(x, z)"),
+        ("z -> x; y := linear(x); x <-> y; data P(z, x); data P(z, y)", "cov(y, z)/cov(x, z)"),
+        ("w -> z -> x; y := linear(x, w); x <-> y", "cov(y, z | w)/cov(x, z | w)"),
+        ("w -> z -> x; y := 2*x + w^2 + Normal(0, 1); x <-> y", None),
+        ("z -> x; y := x^2 + Normal(0, 1); x <-> y", None),
+        ("z -> x -> m; y := linear(m); x <-> y", None),
+        ("z -> x; y := linear(x); x <-> y; data P(x, y)", None),
+        ("z -> x; y := linear(x); x <-> y; selection s; y -> s", None),
+    ],
+)
+def test_instruments_need_linearity_and_data(model, formula):
+    found = entries(model, EFFECT, "covariances")
+    assert [str(each.written_out) for each in found] == [formula] * bool(formula)
+
+
+def monotone_units(model, seed, cause, effect):
+    units = Units(model.graph, seed, dict.fromkeys(model.graph.nodes, 2))
+    responses = units.responses[effect]
+    responses.sort(axis=1 + units.parents[effect].index(cause))
+    responses[-1] = np.indices(responses.shape[1:])[units.parents[effect].index(cause)]
+    weights = np.bincount(units.noise[effect], units.weight)
+    units.tables[effect] = np.tensordot(weights, responses[..., None] == np.arange(2), 1)
+    return units
+
+
+@seeded
+@given(SEEDS, st.sampled_from(["", "w -> z, y", "w -> z, x"]), st.booleans())
+def test_complier_effect_equals_enumeration(seed, extra, as_mean):
+    model = cd.parse(f"binary z, x, y; z -> x -> y; x <-> y; monotone z -> x; {extra}")
+    [found] = entries(model, EFFECT if as_mean else "P(y = 1 | do(x = 1))", "complier effect")
+    units = monotone_units(model, seed, "z", "x")
+    truth = units.value(query_expression(model, Query(found.quantity)), {})
+    assert not found.is_query
+    assert units.value(found.formula, {}) == pytest.approx(truth)
+
+
+@pytest.mark.parametrize("flaw", ["z -> y", "z <-> y"])
+def test_no_complier_effect_from_a_bad_instrument(flaw):
+    model = f"binary z, x, y; z -> x -> y; x <-> y; monotone z -> x; {flaw}"
+    assert not entries(model, EFFECT, "complier effect")
+
+
+@seeded
+@given(
+    SEEDS,
+    st.sampled_from(["", "w -> x, y", "x <-> y; data P(x, y); data P(y | do(x))"]),
+    st.sampled_from(
+        [
+            "P(y[x = 0] = 0 | x = 1, y = 1)",
+            "P(y[x = 1] = 1 | x = 0, y = 0)",
+            "P(y[x = 1] = 1, y[x = 0] = 0)",
+            "P(y[x = 0] = 0 | y = 1)",
+        ]
+    ),
+)
+def test_probabilities_of_causation_equal_enumeration(seed, extra, query):
+    model = cd.parse(f"binary x, y; x -> y; monotone x -> y; {extra}")
+    result = cd.identify(model, query)
+    [found] = result.with_assumptions
+    units = monotone_units(model, seed, "x", "y")
+    assert not result.identified
+    assert units.value(found.formula, {}) == pytest.approx(units.value(result.query, {}))
+
+
+ODDS = [
+    "(P(y=1 | {1}) / P(y=0 | {1})) / (P(y=1 | {0}) / P(y=0 | {0}))",
+    "P(y=1 | {1}) * (1 - P(y=1 | {0})) / (1 - P(y=1 | {1})) / P(y=1 | {0})",
+    "log(E[y | {0}] / (1 - E[y | {0}])) - log(E[y | {1}] / (1 - E[y | {1}]))",
+]
+
+
+@seeded
+@given(SEEDS, st.sampled_from(ODDS), st.sampled_from(["", "w -> x, y", "w -> x, s"]), st.booleans())
+def test_odds_ratios_equal_enumeration(seed, form, extra, causal):
+    model = cd.parse(f"binary x, y; selection s; x -> y -> s; {extra}")
+    query = form.format(*(f"do(x={at})" if causal else f"x={at}" for at in (0, 1)))
+    [found] = entries(model, query, "odds ratio")
+    assert found.is_query == (not extra or (extra == "w -> x, y" and not causal))
+    world = World(model.graph, seed, {"x": 2, "y": 2})
+    assert world.gap(found.formula, query_expression(model, Query(found.quantity))) < 1e-9
+
+
+def test_only_a_recoverable_odds_ratio_is_given():
+    model = "binary x, y; selection s; x -> y -> s"
+    assert not entries(model, "P(y=1 | x=1) / P(y=1 | x=0)", "odds ratio")
+    assert not entries(model + "; x -> s", ODDS[0].format("x=0", "x=1"), "odds ratio")
+
+
+def test_findings_lead_the_answer_and_leave_the_status():
+    result = cd.identify(cd.parse("z -> x; y := linear(x); x <-> y"), EFFECT)
+    saved = json.loads(result.render("json"))
+    assert saved["status"] == "undecided"
+    assert [each["method"] for each in saved["with_assumptions"]] == ["closed form", "covariances"]
+    for style in ("text", "latex"):
+        text = result.render(style)
+        assert text.index("must not be 0") < text.index("is undecided")
+
+
+def test_a_plain_model_loads_no_algebra():
+    code = (
+        "import sys, causaldsl as cd; r = cd.identify(cd.parse('x -> y'), 'P(y | do(x))');"
+        "str(r), r.to_dict(); sys.exit('causaldsl.identification.equations.methods' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
