@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from causaldsl.errors import LimitError, UsageError
-from causaldsl.identification.answer import answer
+from causaldsl.identification.answer import answer, data_in
 from causaldsl.identification.bounds.events import Events, negation, pinned
 from causaldsl.identification.bounds.intervals import ONE, ZERO, NoBoundsError, minus, plus, times
-from causaldsl.identification.expressions import Summation
+from causaldsl.identification.calculus import Goal
+from causaldsl.identification.expressions import Summation, terms_in
+from causaldsl.identification.fusion import polynomial_plan
+from causaldsl.identification.questions import OutOfReachError, query_expression
 from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Fixed, Index, Setting, Slot
 from causaldsl.ir.formulas import Action, Constant, Formula, Variable
@@ -17,6 +20,7 @@ from causaldsl.ir.model import Model
 from causaldsl.ir.queries import ProbabilityOf, Query
 from causaldsl.ir.scales import continuous_variables
 
+MOST_SEARCHED_VARIABLES = 5
 T = TypeVar("T")
 
 
@@ -47,11 +51,26 @@ class Known:
         """The formula over the declared data."""
         if formula not in self._estimands:
             self._estimands[formula] = None
-            with suppress(LimitError, UsageError):
-                self._estimands[formula] = answer(self.model, Query(formula), share=False).estimand
+            with suppress(LimitError, UsageError, OutOfReachError):
+                if self._is_quick(formula):
+                    result = answer(self.model, Query(formula), share=False)
+                    self._estimands[formula] = result.estimand
         if (found := self._estimands[formula]) is None:
             raise NoBoundsError
         return found
+
+    def _is_quick(self, formula: Formula) -> bool:
+        """Many terms are tried, so none may spend the whole budget of the search."""
+        model = self.model
+        if not (model.sources or model.graph.selection) or not model.graph.is_diagram:
+            return True
+        for term in terms_in(query_expression(model, Query(formula))):
+            goal = Goal.of(term)
+            data = data_in(model, model.graph, goal.variables)
+            is_small = len(data.mentioned) <= MOST_SEARCHED_VARIABLES
+            if not (is_small or data.term_for(goal) or polynomial_plan(data, goal)):
+                return False
+        return True
 
 
 @dataclass(frozen=True)
