@@ -49,6 +49,9 @@ def small_hedge(margin: Margin, core: Goal, obstacle: Obstacle) -> Hedge:
     """A hedge inside the obstacle with no node to spare, so that it points at the fault."""
     needed = causes(margin, core)
     trials = _SHRINKING_EFFORT // len(margin.graph.nodes)
+    if any(len(margin.graph.around[node]) ** 2 > _SHRINKING_EFFORT for node in margin.hidden):
+        # Projecting a latent with many children costs more than the trials that drop them.
+        trials += 4 * len(obstacle.outer).bit_length()
     kept = shrink(sorted(obstacle.outer), lambda s: bool(_obstacle_in(margin, s, needed)), trials)
     inner, outer = _obstacle_in(margin, kept, needed) or obstacle
     region = margin.graph.subgraph(margin.with_hidden_causes(outer))

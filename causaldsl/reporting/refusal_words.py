@@ -7,7 +7,7 @@ from causaldsl.graphs.graph import Edge
 from causaldsl.identification.refusals.counterexample import Counterexample
 from causaldsl.identification.refusals.remedies import Remedy
 from causaldsl.identification.result import Identification
-from causaldsl.identification.terms import Fixed
+from causaldsl.identification.terms import Fixed, Setting, Slot
 from causaldsl.ir.model import Model
 from causaldsl.reporting.formula_latex import escape
 from causaldsl.reporting.narration import Narrator
@@ -39,7 +39,7 @@ def refusal_latex(result: Identification, narrator: Narrator) -> list[str]:
 def _counterexample(found: Counterexample | None, narrator: Narrator) -> Iterator[str]:
     if found is None:
         return
-    point = {(name, 0): Fixed(level) for name, level in found.at.items()}
+    point: dict[Slot, Setting] = {(name, 0): Fixed(level) for name, level in found.at.items()}
     query = narrator.math(narrator.printer.doprint(found.query.at(point)))
     first, second = map(_rounded, found.values)
     yield "Two positive models of the graph agree on all the data, yet"

@@ -170,6 +170,12 @@ def test_a_long_chain_has_equations_without_tables():
     assert result.remedies.experiments[0].experiments == (("v0",),)
 
 
+def test_a_latent_with_many_children_gets_a_small_hedge():
+    names = [f"v{i}" for i in range(2000)]
+    model = cd.parse(f"{' -> '.join(names)}; latent u; u -> {', '.join(names)}")
+    assert cd.identify(model, "P(v1999 | do(v0))").hedge.outer == {"v0", "v1"}
+
+
 def minimal(result, items, remedy):
     found = []
     for size in range(1, len(items) + 1):

@@ -150,7 +150,7 @@ class Counterexample:
         coins, goal = Coins(equations), Goal.of(self.query.term)
 
         def chance(levels: Mapping[str, Value]) -> Fraction:
-            event, share = {}, Fraction(1)
+            event, share = dict[Bit, int](), Fraction(1)
             for name, level in levels.items():
                 code = self.codes[name][level]
                 event |= {bit: code >> bit[1] & 1 for bit in self.bits_of(name)}
