@@ -6,6 +6,7 @@ import io
 import lzma
 import os
 import re
+import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -53,7 +54,9 @@ def from_file(file: Any, levels: Collection[object], rows: int | None) -> Cells 
     if _STATA.match(content):
         return _from_stata(content)
     if _WORKBOOK.match(content):
-        with _decoding("a workbook"):
+        with _decoding("a workbook"), warnings.catch_warnings():
+            # pandas has no way to pass calamine this option, on which no cell's value depends.
+            warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)
             sheets = pd.read_excel(
                 io.BytesIO(content),
                 sheet_name=None,

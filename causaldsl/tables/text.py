@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,7 @@ _SEPARATORS = ["\t", ";", ",", "|"]
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLANK = ',;" \t\n\f\xa0'
 _SNIFFED = 20_000  # Characters.
+_NUMPY_NUMBER = re.compile(r"-?\d\.\d{18}e[+-]\d+")
 
 
 def from_text(
@@ -74,8 +76,10 @@ def _from_lines(lines: list[str], numbers: list[int], missing: list[str]) -> Cel
     if place + 1 == len(first):
         raise DataError(f"the table has no rows, perhaps for an open quote; {LAYOUT}")
     width = len(first[place + 1][2])
-    if names[0] == "#" and len(names) == width + 1:  # As numpy.savetxt writes a header.
-        del names[0]
+    if lines[start].startswith("# "):
+        names = _uncommented(names, first[place + 1][2])
+    # As pandas prints a frame: the row labels start their lines, with spaces above them.
+    overhangs = separator == " " == lines[start][0] and all(line[0] != " " for line in lines[end:])
     starts = []
     for start, _, record in chain(first[place + 1 :], records):
         if len(record) != width or not _fits(names, record):
@@ -97,7 +101,8 @@ def _from_lines(lines: list[str], numbers: list[int], missing: list[str]) -> Cel
         low_memory=False,
     )
     line_of = np.array(starts)
-    cells = from_columns(_padded(names, frame, header), frame, lambda row: f"line {line_of[row]}")
+    names = _padded(names, frame, header, overhangs)
+    cells = from_columns(names, frame, lambda row: f"line {line_of[row]}")
     cells = replace(cells, decimal=decimal)
     check_edges(cells, header)
     return cells
@@ -129,19 +134,30 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, int, list[
         start = reader.line_num
 
 
+def _uncommented(names: list[str], row: list[str]) -> list[str]:
+    """The names without the "# " that numpy.savetxt puts first. "# of visits" is a name, though."""
+    if names[0] == "#":
+        return names[1:] if len(names) == len(row) + 1 else names
+    name = names[0][1:].strip()
+    is_numeric = all(cell in MISSING or as_number(cell) is not None for cell in row)
+    is_numpy = any(map(_NUMPY_NUMBER.fullmatch, row)) or (is_numeric and " " not in name)
+    return [name, *names[1:]] if is_numpy else names
+
+
 def _fits(names: list[str], record: list[str]) -> bool:
     """Lines may end in spare separators, and R writes no field above its row names."""
     spare = names[len(record) :] or record[len(names) + 1 :]
     return not any(spare)
 
 
-def _padded(names: list[str], frame: pd.DataFrame, header: str) -> list[str]:
+def _padded(names: list[str], frame: pd.DataFrame, header: str, overhangs: bool) -> list[str]:
     """One name for each column, where the header has fewer or more fields than the rows."""
     width = frame.shape[1]
     if width > len(names) and frame.iloc[:, len(names)].notna().any():
         first = frame.iloc[:, 0]
-        counts_rows = first.dtype.kind == "i" and first.tolist() == list(range(1, len(first) + 1))
-        if not (counts_rows or (first.dtype.kind == "O" and first.is_unique)):
+        counts_rows = first.dtype.kind == "i" and first.iloc[0] in (0, 1)
+        counts_rows = counts_rows and bool((np.diff(first) == 1).all())
+        if not (overhangs or counts_rows or (first.dtype.kind == "O" and first.is_unique)):
             raise DataError(f"{header} has {len(names)} names for {width} columns; {LAYOUT}")
         names = ["", *names]
     return (names + [""] * width)[:width]
