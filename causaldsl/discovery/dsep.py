@@ -26,11 +26,7 @@ def thin_by_possible_d_sep(skeleton: Skeleton, triples: Triples) -> tuple[Skelet
     Spirtes, Glymour and Scheines (2000), with each edge's sets kept to its biconnected component
     (Colombo, Maathuis, Kalisch and Richardson 2012). The candidates are fixed at the start.
     """
-    search = skeleton.search
-    # Pairs that only knowledge parts still need a separating set.
-    ends = search.keys(triples.left, triples.right)[triples.ambiguous]
-    unexplained = np.intersect1d(ends, search.keys_of(search.knowledge.apart))
-    edges = skeleton.edges + [divmod(key, search.count) for key in unexplained.tolist()]
+    search, edges = skeleton.search, skeleton.edges
     search.watch.begin("Possible-D-SEP", 1)
     if (candidates := _candidates(search, edges, triples)) is None:
         return skeleton, 0

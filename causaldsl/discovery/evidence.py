@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from causaldsl.discovery.independence import NOBODY
 from causaldsl.discovery.skeleton import Skeleton
-from causaldsl.discovery.triples import separations
+from causaldsl.discovery.triples import as_if_absent, separations
 from causaldsl.discovery.watch import Watch
 from causaldsl.graphs.graph import Graph
 
@@ -32,15 +32,23 @@ class Evidence(NamedTuple):
 
 
 def gather(skeleton: Skeleton, graph: Graph, pairs: Iterable[tuple[str, str]]) -> list[Evidence]:
-    """The evidence on each pair, by name. Marginal tests were not stored, and are made again."""
+    """The evidence on each pair, by name. Tests that were not stored or not needed are made now."""
     search = replace(skeleton.search, watch=Watch())
+    skeleton = replace(skeleton, search=search)
     names, knowledge = search.test.names, search.knowledge
     number = {name: i for i, name in enumerate(names)}
     keys = search.keys_of({(number[min(pair)], number[max(pair)]) for pair in pairs})
-    scores, sets = separations(replace(skeleton, search=search), keys)
-    known = set(search.keys_of([*knowledge.required, *knowledge.apart]).tolist())
+    required = set(search.keys_of(knowledge.required).tolist())
+    known = required.union(search.keys_of(knowledge.apart | knowledge.withheld).tolist())
+    with search.watch.showing():
+        search.watch.begin("evidence", len(keys))
+        tests = list(zip(*(each.tolist() for each in separations(skeleton, keys)), strict=True))
+        for i, key in enumerate(keys.tolist()):
+            if key in required:
+                scores, sets = as_if_absent(skeleton, key)
+                tests[i] = float(scores[0]), sets[0].tolist()
     found = []
-    for key, score, row in zip(keys.tolist(), scores.tolist(), sets.tolist(), strict=True):
+    for key, (score, row) in zip(keys.tolist(), tests, strict=True):
         a, b = (names[end] for end in divmod(key, search.count))
         adjacent = any(other == b for _, other in graph.around[a])
         given = tuple(names[v] for v in sorted(row) if v != NOBODY)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from causaldsl.discovery.completion import class_of, legal_pag
 from causaldsl.discovery.constraint import Run, start
 from causaldsl.discovery.dsep import thin_by_possible_d_sep
+from causaldsl.discovery.forbidden import bar_non_ancestors, without_withheld
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery
 from causaldsl.discovery.skeleton import Skeleton, find_skeleton
@@ -30,26 +31,36 @@ def fci(
     triples, stopped_at = judge_triples(skeleton, colliders), None
     if not skeleton.oracle and not run.search.watch.cut:
         skeleton, stopped_at = thin_by_possible_d_sep(skeleton, triples)
-        if skeleton.neighbours is not first.neighbours or triples.ambiguous.any():
+        if skeleton.neighbours is not first.neighbours:
             triples = judge_triples(skeleton, colliders)
     run.settings["possible_d_sep_depth"] = depth if stopped_at is None else stopped_at
     if stopped_at is not None:
         run.notes.append(
             f"Possible-D-SEP stopped at sets of {stopped_at} variables; give depth to go further"
         )
-    return pag_result(run, Verdicts(skeleton, triples))
+    while (found := pag_result(run, Verdicts(skeleton, triples))) is None:
+        pass
+    return found
 
 
-def pag_result(run: Run, verdicts: Verdicts) -> Discovery:
-    """The legal graph that keeps what it can of the verdicts."""
+def pag_result(run: Run, verdicts: Verdicts) -> Discovery | None:
+    """The legal graph that keeps what it can of the verdicts.
+
+    None if its marks let knowledge give further arrowheads, so that orientation must start afresh.
+    """
     graph, conflicts = legal_pag(verdicts, run.problem.nodes)
+    if bar_non_ancestors(graph, run.search):
+        return None
     found = run.result(graph, verdicts.skeleton, verdicts.triples, conflicts)
-    return replace(found, ambiguous=(*found.ambiguous, *verdicts.undecided_paths()))
+    found = replace(found, ambiguous=(*found.ambiguous, *verdicts.undecided_paths()))
+    return without_withheld(found, run.search)
 
 
 def swamped_result(run: Run, skeleton: Skeleton) -> Discovery:
     """A legal graph for a search that was cut too early to judge its triples."""
-    names = run.search.test.names
+    names, knowledge = run.search.test.names, run.search.knowledge
+    knowledge.bar(knowledge.forbidden)
+    skeleton = skeleton.without(run.search.keys_of(knowledge.withheld))
     dag, conflicts = run.any_dag(skeleton)
     mag = Graph("mag", names, [(names[a], "->", names[b]) for a, b in dag])
     return run.result(class_of(mag, skeleton, run.problem.nodes), skeleton, None, conflicts)

@@ -54,25 +54,28 @@ class Knowledge:
         self.required: list[Pair] = []
         self.order: dict[int, set[int]] = {}
         self.apart: set[Pair] = set()
-        """The pairs, lower number first, that no edge may join."""
+        """The pairs, lower number first, that no edge may join, and that a search leaves out."""
+        self.withheld: set[Pair] = set()
+        """The same if causes are hidden. An inducing path may join these, so they leave last."""
+        self.forbidden: set[Pair] = set()
+        """Each (a, b) where a is no direct cause of b."""
         self._hidden_causes = hidden_causes
-        self._forbidden: set[Pair] = set()
         if model is not None:
             self._read(model, {name: i for i, name in enumerate(names)})
         self._later = self._closure()
-        self._no_cause = self._later.copy() if self._forbidden else self._later
-        for a, b in self._forbidden:
-            self._no_cause[b, a >> 3] |= 1 << (a & 7)
+        self._no_cause = self._later.copy() if self.forbidden else self._later
         if not hidden_causes:
-            self.apart |= {(min(a, b), max(a, b)) for a, b in self._forbidden if self.bars(b, a)}
+            self.bar(self.forbidden)
+            self.apart |= {(min(a, b), max(a, b)) for a, b in self.forbidden if self.bars(b, a)}
 
     def _read(self, model: Model, number: dict[str, int]) -> None:
         self.required = [(number[a], number[b]) for a, _, b in model.graph.edges]
         for a, b in self.required:
             self.order.setdefault(a, set()).add(b)
+        unjoined = self.withheld if self._hidden_causes else self.apart
         for rule in model.forbidden:
             a, b = number[rule.first], number[rule.second]
-            (self._forbidden if rule.link == "->" else self.apart).add((a, b))
+            (self.forbidden if rule.link == "->" else unjoined).add((a, b))
         steps = (step for each in model.tiers for step in pairwise(each.tiers))
         for gate, (earlier, later) in enumerate(steps, self.count):
             self.order[gate] = {number[name] for name in later}
@@ -93,7 +96,12 @@ class Knowledge:
         return later
 
     def __bool__(self) -> bool:
-        return bool(self.order or self._forbidden or self.apart)
+        return bool(self.order or self.forbidden or self.apart or self.withheld)
+
+    def bar(self, arrows: Iterable[Pair]) -> None:
+        """Rule out some of the `forbidden` arrows. In a MAG, that denies indirect causes too."""
+        for a, b in arrows:
+            self._no_cause[b, a >> 3] |= 1 << (a & 7)
 
     def bars(self, a: int, b: int) -> bool:
         """Whether a -> b is ruled out."""

@@ -39,11 +39,11 @@ def rfci(
     while not run.is_swamped(skeleton):
         triples, before = judge_triples(skeleton, colliders), skeleton.neighbours
         skeleton = _thin(skeleton, _beside_triples(skeleton, triples))
-        if skeleton.neighbours is before:
+        while skeleton.neighbours is before:
             verdicts = Verdicts(skeleton, triples)
             verdicts.skeleton = skeleton = _thin(skeleton, _along_paths(verdicts))
-            if skeleton.neighbours is before:
-                return pag_result(run, verdicts)
+            if skeleton.neighbours is before and (found := pag_result(run, verdicts)):
+                return found
     return swamped_result(run, skeleton)
 
 

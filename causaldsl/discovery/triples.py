@@ -101,6 +101,13 @@ def separations(skeleton: Skeleton, pairs: Indices) -> Outcomes:
     return merged
 
 
+def as_if_absent(skeleton: Skeleton, key: int) -> Outcomes:
+    """The weakest test of an edge that the search did not try, given either end's neighbours."""
+    pair = np.array([key], np.int64)
+    rest = skeleton.without(pair)
+    return _best_separations(rest, pair, *_questions(rest, pair))
+
+
 def _unshielded(neighbours: Batch) -> tuple[Indices, Indices, Indices]:
     if (paths := count_paths(neighbours)) > MAX_PATHS:
         raise LimitError(

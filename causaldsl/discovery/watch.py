@@ -80,10 +80,18 @@ class Watch:
         try:
             if ours:
                 signal.signal(signal.SIGINT, interrupt)
-            yield
+            with self.showing():
+                yield
         finally:
             if ours:
                 signal.signal(signal.SIGINT, usual)
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        """Take the progress bar down afterwards, which gives the terminal its cursor back."""
+        try:
+            yield
+        finally:
             if self._bar:
                 self._bar.stop()
                 self._bar = None

@@ -7,6 +7,7 @@ from causaldsl.errors import Span
 from causaldsl.formats.draft import Draft, listed
 from causaldsl.formats.losses import check_links, check_names
 from causaldsl.ir.model import Model
+from causaldsl.language.names import shown
 
 _SECTIONS = ("addtemporal", "forbiddirect", "requiredirect")
 
@@ -39,9 +40,11 @@ def read(draft: Draft) -> None:
 
 
 def _names(draft: Draft, line: str, span: Span) -> list[str]:
-    if "*" in line:
-        raise draft.text.failure(span, "a wildcard needs the data; write the names out")
-    return [draft.node(name, span) for name in line.replace(",", " ").split()]
+    names = line.replace(",", " ").split()
+    if pattern := next((name for name in names if "*" in name), None):
+        message = f"wildcards are not expanded; replace {shown(pattern)} with the columns' names"
+        raise draft.text.failure(span, message)
+    return [draft.node(name, span) for name in names]
 
 
 def _state_tiers(

@@ -1,13 +1,14 @@
 """Knowledge holds in every phase, or is refused before the first."""
 
 import random
+from itertools import combinations, permutations
 
 import pytest
 from support.gaussian import exact_frame
-from support.graphs import graph, marks, random_diagram
+from support.graphs import ancestors_of, graph, marks, random_diagram
 from support.searches import adjacencies, check_result, noisy, true_knowledge, wild_knowledge
 
-from causaldsl import CausalDslError, UsageError, discover, parse
+from causaldsl import CausalDslError, UsageError, discover, parse, project
 from causaldsl.discovery.ci.fisher_z import FisherZ
 from causaldsl.graphs.mag import mag_of
 
@@ -64,6 +65,68 @@ def test_true_knowledge_adds_only_true_marks(method, depth):
         assert (adjacencies(found.graph), found.conflicts) == (adjacencies(mag), ())
         decided = ">" if method == "pc" else "->"
         assert all(m == marks(mag)[end] for end, m in marks(found.graph).items() if m in decided)
+
+
+@pytest.mark.parametrize("method", ["fci", "rfci"])
+def test_no_direct_cause_may_still_be_an_ancestor(method):
+    truth = parse("a -> m -> b; latent l; l -> m, b")
+    found = discover(truth, method, knowledge=parse("forbid a -> b; a -> m"))
+    assert found.graph == graph("pmg", "a -> m o-o b; a o-o b")
+    found = discover(truth, method, knowledge=parse("forbid a -> b; a -> m -> b"))
+    assert found.graph == graph("pmg", "a -> m -> b; a -> b")
+
+
+@pytest.mark.parametrize("method", ["fci", "rfci"])
+def test_no_cause_of_any_length_gives_an_arrowhead(chain, method):
+    found = discover(chain, method, knowledge=parse("forbid a -> b"))
+    assert found.graph == graph("pmg", "b o-> a; b o-o c")
+    found = discover(chain, method, knowledge=parse("forbid a -> b; forbid b -> a"))
+    assert found.graph == graph("pmg", "a <-> b -> c")
+
+
+def test_a_forbidden_arrow_leaves_proven_selection_alone():
+    cycle = graph("mag", "a -- b -- c -- d -- a")
+    assert discover(cycle, "fci", knowledge=parse("forbid a -> b")).graph.edges == cycle.edges
+
+
+def direct_knowledge(rng, dag):
+    """What is true of a diagram's direct causes, whatever inducing paths add to its MAG."""
+    direct = project(dag, "admg")
+    order = sorted(direct.nodes, key=lambda node: len(ancestors_of(direct, [node])))
+    arrows, joined = {(a, b) for a, k, b in direct.edges if k == "->"}, adjacencies(direct)
+    lines = [f"{a} -> {b}" for a, b in sorted(arrows)]
+    lines += [f"forbid {a} -- {b}" for a, b in combinations(order, 2) if {a, b} not in joined]
+    lines += [f"forbid {a} -> {b}" for a, b in permutations(order, 2) if (a, b) not in arrows]
+    lines.append("tiers " + " < ".join(order[i] for i in sorted(rng.sample(range(len(order)), 3))))
+    share = rng.choice([0.15, 0.4, 0.8])
+    return parse("\n".join(line for line in lines if rng.random() < share))
+
+
+@pytest.mark.parametrize(("method", "depth"), [("fci", None), ("fci", 99), ("rfci", None)])
+def test_knowledge_of_direct_causes_gives_only_the_true_mags_marks(method, depth):
+    rng = random.Random(3)
+    for _ in range(80):
+        dag = random_diagram(rng, 8, 0.4, latents=2)
+        knowledge, truth = direct_knowledge(rng, dag), marks(mag_of(dag))
+        found = discover(dag, method, knowledge=knowledge, depth=depth)
+        check_result(found, knowledge)
+        parted = {frozenset((r.first, r.second)) for r in knowledge.forbidden if r.link == "--"}
+        assert adjacencies(found.graph) - parted == adjacencies(mag_of(dag)) - parted
+        assert found.conflicts == ()
+        assert all(m in ("o", truth[end]) for end, m in marks(found.graph).items())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_required_edge_has_real_evidence(chain, method):
+    evidence = discover(chain, method, knowledge=parse("a -> c")).evidence("a", "c")
+    assert (evidence.given, evidence.known, evidence.adjacent) == (("b",), True, True)
+    assert evidence.p_value > 0.99
+
+
+def test_a_wildcard_is_named(tmp_path):
+    (path := tmp_path / "known.txt").write_text("/knowledge\naddtemporal\n1 c*\n2 a b\n")
+    with pytest.raises(CausalDslError, match=r"replace .c\*. with the columns' names"):
+        discover(CHAIN, knowledge=path)
 
 
 @pytest.mark.parametrize("method", METHODS)

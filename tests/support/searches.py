@@ -55,6 +55,17 @@ def true_knowledge(rng, mag):
     return parse("\n".join(lines + [line for line in optional if rng.random() < 0.15]))
 
 
+def _may_cause_otherwise(mark, a, b):
+    """Whether a causes selection, or a longer potentially directed path leads to b."""
+    if any(end == a and m == "-" == mark[a, far] for (far, end), m in mark.items()):
+        return True
+    steps = [(x, y) for x, y in mark if mark[y, x] != ">" and (x, y) != (a, b)]
+    reached = {a}
+    while new := {y for x, y in steps if x in reached} - reached:
+        reached |= new
+    return b in reached or (mark[b, a], mark[a, b]) == ("-", "o")
+
+
 def check_result(found, knowledge=None):
     """The graph is legal, and shows all of the knowledge."""
     graph = found.graph
@@ -65,7 +76,13 @@ def check_result(found, knowledge=None):
     mark = marks(graph)
     assert set(knowledge.graph.edges) <= set(graph.edges)
     for rule in knowledge.forbidden:
-        assert mark.get((rule.second, rule.first)) in (None, ">" if rule.link == "->" else None)
+        a, b = rule.first, rule.second
+        if rule.link == "--":
+            stays = f"{min(a, b)!r} and {max(a, b)!r}; their forbidden edge stays"
+            assert ((b, a) in mark) == any(stays in note for note in found.notes)
+        elif mark.get((b, a), ">") != ">":
+            assert found.method != "pc"
+            assert _may_cause_otherwise(mark, a, b)
     for each in knowledge.tiers:
         for early, late in combinations(each.tiers, 2):
             assert not late & ancestors_of(graph, early)

@@ -18,7 +18,8 @@ class Sample:
         self.order = table.places_of(self.names)
         self.categorical = np.array([table.columns[j].scale != "continuous" for j in self.order])
         self.complete = ~np.isnan(values.max(axis=0))[self.order]
-        self._values = values
+        # Continuous columns may be the caller's memory, and a result keeps its test.
+        self._values = values if self.categorical.all() else values.copy(order="K")
         low, high = np.fmin.reduce(values)[self.order], np.fmax.reduce(values)[self.order]
         refuse_constants(low, high, self.names)
         self.levels = np.array([len(table.columns[j].levels) for j in self.order])
