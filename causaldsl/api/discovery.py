@@ -1,11 +1,13 @@
 """Causal discovery: from a table to a graph."""
 
 import os
+import re
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from causaldsl.api.models import ModelLike, as_model
+from causaldsl.api.models import ModelLike, as_causal_model, as_model
 from causaldsl.discovery.options import whole_number
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.registry import METHODS
@@ -13,11 +15,14 @@ from causaldsl.discovery.result import Discovery
 from causaldsl.discovery.watch import Watch
 from causaldsl.discovery.workers import start_workers
 from causaldsl.errors import CausalDslWarning, UsageError, unknown
+from causaldsl.formats.registry import COMMENTS, FORMAT_OF_SUFFIX, FORMATS
 from causaldsl.graphs.graph import Graph
 from causaldsl.ir.model import Model
 from causaldsl.lazy import resolve
 from causaldsl.tables.read import read_table
 from causaldsl.tables.table import Covariance, Table
+
+_OPENING_BYTES = 4096
 
 
 def discover(
@@ -34,7 +39,7 @@ def discover(
 
     `data` is a path, an open file, a pandas or Polars frame, or a 2-D array, whose columns are
     named x0, x1 and so on; `rows` is the sample size if it is a bare covariance matrix. A model or
-    an .scm file in its place is a perfect test. `knowledge` is a model or its file: its arrows are
+    its file in its place is a perfect test. `knowledge` is a model or its file: its arrows are
     required, and its tiers, `forbid` statements and kinds hold.
 
     "pc", "fci" and "rfci" take the options `alpha` (0.01), `test` (by the columns' kinds), `depth`
@@ -62,12 +67,28 @@ def discover(
 
 
 def _read(data: Any, knowledge: Model | None, rows: int | None) -> Table | Covariance | Model:
-    is_model_file = isinstance(data, str | os.PathLike) and Path(data).suffix.lower() == ".scm"
+    is_model_file = isinstance(data, str | os.PathLike) and _holds_model(Path(data))
     if not (is_model_file or isinstance(data, Model | Graph)):
         return read_table(data, knowledge, rows=rows)
     if rows is not None:
         raise UsageError("rows is the sample size of a covariance matrix, and a model has none")
-    model = as_model(data)
+    model = as_causal_model(data)
     if not model.graph.observed:
         raise UsageError("the model has no observed variable")
     return model
+
+
+def _holds_model(file: Path) -> bool:
+    """Whether a file's extension or opening is a model's. A pipe can be read only once."""
+    if (suffix := file.suffix.lower()) in (".csv", ".tsv"):
+        return False
+    if suffix == ".scm" or suffix in FORMAT_OF_SUFFIX:
+        return True
+    start = ""
+    with suppress(OSError, ValueError):  # The table reader says what is wrong.
+        if file.is_file():
+            with file.open(encoding="utf-8", errors="replace") as stream:
+                start = stream.read(_OPENING_BYTES)
+    # A header such as "a~b" opens like lavaan.
+    openings = (each.opening for name, each in FORMATS.items() if name != "lavaan")
+    return any(re.match(f"{COMMENTS}(?:{opening})", start) for opening in openings if opening)

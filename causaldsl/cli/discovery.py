@@ -9,6 +9,7 @@ from causaldsl.cli.inputs import STANDARD_STREAM, read_model, standard_input
 from causaldsl.cli.output import Format, Output, OutputFile
 from causaldsl.discovery.registry import METHODS, TESTS, Entry
 from causaldsl.errors import UsageError
+from causaldsl.formats.registry import split_format
 
 _INTERRUPTED = 130
 
@@ -21,7 +22,8 @@ def discover(
     data: Annotated[
         str,
         typer.Argument(
-            metavar="DATA", help="A table, - for standard input, or an .scm file as a perfect test."
+            metavar="DATA",
+            help="A table, - for standard input, or a model (FILE, FORMAT:FILE) as a perfect test.",
         ),
     ],
     method: Annotated[str, typer.Option(help=_choices(METHODS))] = "pc",
@@ -53,12 +55,14 @@ def discover(
     destination = Output(output, style, ["scm", "text"], [data, knowledge])
     if explain and explain_edges:
         raise UsageError("give --explain or --explain-edges, not both")
-    if data == knowledge == STANDARD_STREAM:
+    model_format, file = split_format(data)
+    if file == split_format(knowledge or "")[1] == STANDARD_STREAM:
         raise UsageError("the data and the knowledge cannot both come from standard input")
     options = {"test": test, "alpha": alpha, "depth": depth}
     options |= {"colliders": colliders, "time_limit": time_limit}
+    table = standard_input() if data == STANDARD_STREAM else data
     found = causaldsl.discover(
-        standard_input() if data == STANDARD_STREAM else data,
+        read_model(data) if model_format else table,
         method,
         knowledge=None if knowledge is None else read_model(knowledge),
         rows=rows,
