@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import groupby
 
-from sympy import Expr, Function, Pow, Rational, Symbol
+from sympy import Expr, Function, Pow, Rational, S, Symbol
 from sympy.printing.latex import LatexPrinter as SympyLatex
+from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
 from causaldsl.identification.equations.findings import Definition, Finding
@@ -27,6 +28,7 @@ _CRITERIA = {
     "conditional instrument": "by the conditional instrument {}",
     "half-trek": "by half-treks from {}",
 }
+_LONGEST_NUMBER = 40
 _RELATIONS = {"is_zero": "=", "is_positive": ">"}
 
 
@@ -39,7 +41,9 @@ def text_paragraphs(findings: Sequence[Finding], narrator: Narrator) -> Iterator
             lines.append(f"    {first.text}")
             for each in group:
                 case = narrator.printer.listing([*map(narrator.printer.slot, each.at)])
-                lines.append(f"    = {write(each.formula)}" + f"    at {case}" * bool(case))
+                lines.append(
+                    f"    {_value(each.formula, write, '≈')}" + f"    at {case}" * bool(case)
+                )
             for part in first.where:
                 reason = _criterion(part, narrator)
                 lines.append(f"    where {write(part.symbol)} = {write(part.formula)}, {reason}")
@@ -56,13 +60,24 @@ def latex_paragraphs(findings: Sequence[Finding], narrator: Narrator) -> Iterato
             for each in group:
                 case = narrator.printer.listing([*map(narrator.printer.slot, each.at)])
                 rows.append(
-                    f"&= {write(each.formula)}" + rf" \quad\text{{at }} {case}" * bool(case)
+                    "&"
+                    + _value(each.formula, write, r"\approx")
+                    + rf" \quad\text{{at }} {case}" * bool(case)
                 )
             for part in first.where:
                 reason = rf"\quad\text{{{_criterion(part, narrator)}}}"
                 rows.append(f"{write(part.symbol)} &= {write(part.formula)} {reason}")
             lines += [r"\begin{align*}", " \\\\\n".join(f"  {r}" for r in rows), r"\end{align*}"]
         yield "\n".join([*lines, *_provisos(group, narrator, write)]) + "\n"
+
+
+def _value(formula: Expr, write: Callable[[Expr], str], about: str) -> str:
+    """The right side. A number also shows its first digits, and only those if it is long."""
+    exactly = f"= {write(formula)}"
+    if not formula.is_number or (formula.is_Rational and _decimal(formula)):
+        return exactly
+    rounded = f"{about} {write(formula.evalf(6))}"
+    return rounded if len(exactly) > _LONGEST_NUMBER else f"{exactly} {rounded}"
 
 
 def _groups(findings: Sequence[Finding]) -> Iterator[list[Finding]]:
@@ -78,7 +93,7 @@ def _opening(finding: Finding, quote: Callable[[str], str]) -> str:
     if finding.method == "complier effect":
         opening += " (not the average effect, and not the query)"
     elif not finding.is_query:
-        opening = "A conditional odds ratio (not the query, and it does not average to it)"
+        opening = "A conditional odds ratio (not the query)"
     assumed = " and ".join(map(quote, finding.assumptions))
     return f"{opening}, assuming {assumed}:" if assumed else f"{opening}, from the graph alone:"
 
@@ -142,9 +157,16 @@ class _Text(StrPrinter):  # type: ignore[misc]
         return str(super()._print_Function(call))
 
     def _print_Pow(self, power: Pow, rational: bool = False) -> str:  # noqa: N802
-        if power.exp.is_Integer and power.exp > 0:
-            return f"{self.parenthesize(power.base, 60)}^{power.exp}"
-        return str(super()._print_Pow(power, rational))
+        if power.exp.is_negative or power.exp == S.Half:
+            return str(super()._print_Pow(power, rational))
+        return "^".join(self.parenthesize(part, PRECEDENCE["Pow"]) for part in power.args)
+
+    # A model may have its own E or pi.
+    def _print_Exp1(self, number: Expr) -> str:  # noqa: N802
+        return "exp(1)"
+
+    def _print_Pi(self, number: Expr) -> str:  # noqa: N802
+        return "π"
 
 
 class _Latex(SympyLatex):  # type: ignore[misc]

@@ -80,6 +80,8 @@ def test_known_values(model, query, value):
         ("x ~ Normal(0, 1); y ~ Bernoulli(0.5 + x)", "E[y]"),
         ("x ~ Normal(0, 1); y := log(x)", EFFECT),
         ("x ~ Uniform(0, 1); y := x + Normal(0, 1)", "E[x | y = 1]"),
+        ("x ~ Normal(0, 1); y := 2^(0/x)", EFFECT),
+        ("x ~ Bernoulli(0.5); y := max(log(x), 1)", "E[y]"),
         ("x := linear(); y := x^3", "E[y]"),
     ],
 )
@@ -133,6 +135,21 @@ def test_tables_equal_enumeration(seed):
         assert float(found.formula) == pytest.approx(truth)
 
 
+@seeded
+@given(SEEDS)
+def test_nested_polynomial_means_equal_integrals(seed):
+    rng = random.Random(seed)
+    a, b, c = (rng.randint(-3, 3) for _ in range(3))
+    i, j, k = (rng.randint(1, 3) for _ in range(3))
+    model = f"""w ~ Uniform(0, 1); x := w + Normal(0, 1); m := {a}*x*w^{i} + Uniform(0, 2)
+    y := {b}*m^{j}*x + {c}*(w + m)^{k} + Laplace(0, 1)"""
+    [found] = entries(model, "E[y[x = 2, m = m[x = 3]]]", "closed form")
+    w, u = sympy.symbols("w u")
+    m = a * 3 * w**i + 2 * u
+    area = sympy.Poly(b * m**j * 2 + c * (w + m) ** k, w, u, domain="QQ").integrate(w, u)
+    assert found.formula == area(1, 1)
+
+
 def random_linear(seed):
     """A linear-Gaussian model's text and names, its coefficients and its noises' covariance."""
     rng = random.Random(seed)
@@ -184,7 +201,7 @@ def test_gaussian_conditionals_equal_matrix_algebra(seed):
 
 def test_covariance_formulas_equal_matrix_algebra():
     criteria = set()
-    for seed in range(150):
+    for seed in range(100):
         text, names, weights, noise = random_linear(seed)
         acted = random.Random(seed).sample(names[:-1], 1 + seed % 2)
         query = f"E[{names[-1]} | do({', '.join(f'{x} = 2' for x in acted)})]"

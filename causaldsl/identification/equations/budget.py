@@ -70,8 +70,16 @@ class Budget:
             require_small(S.One, formula.exp)
             power = int(abs(formula.exp))
             return max(counts[0], comb(counts[0] + power - 1, power))
-        self.spend(sum(counts))
+        self.spend(sum(counts) + depth**2 * bool(counts))  # sympy rereads nested calls.
         return 1
+
+
+def require_defined(*formulas: Expr) -> None:
+    """Refuse what comes of dividing by 0, or of a root or logarithm out of its range."""
+    if any(
+        each.has(*_UNDEFINED) or (each.is_number and each.is_real is False) for each in formulas
+    ):
+        raise NoFormulaError("the value is undefined")
 
 
 def denominators(formula: Expr) -> tuple[Expr, ...]:

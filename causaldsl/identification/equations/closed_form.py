@@ -14,6 +14,7 @@ from causaldsl.identification.equations.budget import (
     BudgetSpentError,
     NoFormulaError,
     denominators,
+    require_defined,
 )
 from causaldsl.identification.equations.findings import Finding
 from causaldsl.identification.equations.queries import actions_on, listed, quantities_in
@@ -50,12 +51,13 @@ def closed_forms(model: Model, query: Formula) -> Iterator[Finding]:
         except NoFormulaError:
             continue
         if system.used:
+            tied = any(system.used.issuperset(each.pair) for each in model.covariances)
             yield Finding(
                 "closed form",
                 query,
                 True,
                 formula,
-                (f"the equations of {listed(system.used)}",),
+                (f"the equations of {listed(system.used)}", *["their covariances"] * tied),
                 at=tuple((name, Fixed(value)) for name, value in at.items()),
                 nonzero=denominators(formula),
                 symbols={each: translate.legend[each] for each in formula.free_symbols},
@@ -84,8 +86,8 @@ class _Case:
 
     def answer(self, query: Formula) -> Expr:
         formula = self._budget.tidy(self._system.translate(query, self._quantity))
-        self._budget.expand(formula)  # Refuses a value that has turned out undefined.
-        if formula.has(Unknown, Noise, Label) or formula.is_real is False:
+        require_defined(formula)
+        if formula.has(Unknown, Noise, Label):
             raise NoFormulaError("the equations leave the query open")
         return formula
 

@@ -6,7 +6,12 @@ from typing import Any
 from sympy import Add, Dummy, Expr
 
 from causaldsl.graphs.graph import NO_NODES, Nodes
-from causaldsl.identification.equations.budget import Budget, NoFormulaError, denominators
+from causaldsl.identification.equations.budget import (
+    Budget,
+    NoFormulaError,
+    denominators,
+    require_defined,
+)
 from causaldsl.identification.equations.findings import Finding
 from causaldsl.identification.equations.linear_effects import LinearEffects
 from causaldsl.identification.equations.queries import actions_on, listed, quantities_in
@@ -66,7 +71,7 @@ class _Means:
         # Only the effects that have not cancelled need to be identified.
         left = {s: self._effects.effect(*key) for key, s in self._pending.items() if formula.has(s)}
         formula = budget.tidy(formula.xreplace(left))
-        budget.expand(formula)  # Refuses a value that has turned out undefined.
+        require_defined(formula)
         if formula.has(Label):
             raise NoFormulaError("labels have no mean")
         return formula

@@ -154,7 +154,7 @@ class _Table:
                 events = quantity.events
         given = [event for event in quantity.given if event not in self.given]
         subscripts = [part for part in ir.parts_of(quantity) if isinstance(part, ir.Action)]
-        actions = [(action.variable, action.value) for action in subscripts]
+        actions: list[tuple[str, Any]] = [(action.variable, action.value) for action in subscripts]
         sides = [[*map(self._setting, events)], [*map(self._setting, given)], actions]
         names = [name for side in sides for name, _ in side]
         if quantity.policies or len(set(names)) < len(names) or (actions and given):

@@ -12,6 +12,7 @@ from causaldsl.identification.equations.budget import (
     Budget,
     BudgetSpentError,
     NoFormulaError,
+    require_defined,
     require_small,
 )
 from causaldsl.identification.equations.symbols import Label, Legend, Noise
@@ -27,6 +28,7 @@ def deferred(name: str, rule: Callable[..., Expr | None]) -> Any:
     """A sympy function that applies the rule once its arguments are no longer random."""
 
     def evaluate(cls: type, *arguments: Expr) -> Expr | None:
+        require_defined(*arguments)
         return None if any(each.has(Noise) for each in arguments) else rule(*arguments)
 
     return type(name, (Function,), {"eval": classmethod(evaluate)})
@@ -68,8 +70,8 @@ _FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "cos": sympy.cos,
     "tanh": sympy.tanh,
     "logistic": lambda x: 1 / (1 + Exp(-x)),
-    "min": sympy.Min,
-    "max": sympy.Max,
+    "min": deferred("Least", sympy.Min),
+    "max": deferred("Greatest", sympy.Max),
 }
 _RELATIONS: dict[str, Callable[[Expr], Expr]] = {
     "==": IsZero,
@@ -136,6 +138,7 @@ class Translator:
         is_leaf = isinstance(formula, ir.Variable | Quantity)
         inner = [] if is_leaf else ir.children_of(formula)
         parts = [self(part, leaf, depth + 1) for part in inner if isinstance(part, ir.Formula)]
+        require_defined(*parts)
         combined = self._combine(formula, parts)
         return leaf(formula, parts) if combined is None else combined
 
@@ -166,10 +169,8 @@ class Translator:
         return None
 
     def _call(self, function: str, parts: list[Expr]) -> Expr:
-        if function in ("min", "max"):  # sympy compares every pair, and only real numbers.
+        if function in ("min", "max"):  # sympy compares every pair.
             self.budget.spend(100 * len(parts) ** 2)
-            if any(part.is_number and not part.is_real for part in parts):
-                raise NoFormulaError("the value is undefined")
         return _FUNCTIONS[function](*parts)
 
     def _compare(self, comparison: ir.Comparison, sides: list[Expr]) -> Expr:
