@@ -50,7 +50,7 @@ def answer(
         expression = query_expression(model, query)
     except OutOfReachError as obstacle:
         return replace(question, reason=str(obstacle))
-    question, variables = replace(question, query=expression), _variables(model, expression)
+    question, variables = replace(question, query=expression), query_variables(model, expression)
     if model.graph.is_diagram:
         solver = Solver(data_in(model, model.graph, variables), shorten=shorten)
         return _decide(question, solver, share)
@@ -78,10 +78,10 @@ class _InMember(Solver):
         return self._in_class.refusal(goal) or super().solve(goal)
 
 
-def _variables(model: Model, expression: Expression) -> Nodes:
+def query_variables(model: Model, expression: Expression) -> Nodes:
     """Every variable that the query or one of its policies names."""
     names: set[str] = set()
-    for _, term in _terms(expression):
+    for _, term in query_terms(expression):
         if isinstance(term, Counterfactual):
             names |= {name for name, _ in term.own_slots}
             names |= {
@@ -100,7 +100,8 @@ def data_in(model: Model, diagram: Graph, variables: Nodes) -> Data:
     return Data(Calculus(diagram.subgraph(ancestors(diagram, named)), differs), model.data)
 
 
-def _terms(expression: Expression) -> Iterator[tuple[Path, Expression]]:
+def query_terms(expression: Expression) -> Iterator[tuple[Path, Expression]]:
+    """The terms that must be identified, with their paths."""
     kinds = (Probability, Expectation, Counterfactual)
     return ((path, part) for path, part in walk(expression) if isinstance(part, kinds))
 
@@ -111,8 +112,8 @@ def _decide(
     model, expression = question.model, question.query
     assert expression is not None
     solutions: dict[Path, Solution] = {}
-    for path, term in _terms(expression):
-        outcome = _solve_term(model, solver, term, expression.free_slots)
+    for path, term in query_terms(expression):
+        outcome = solve_term(model, solver, term, expression.free_slots)
         if isinstance(outcome, Refusal):
             return _refused(question, expression, path, outcome)
         solutions[path] = outcome
@@ -125,9 +126,10 @@ def _decide(
     return replace(question, status="identified", proof=proof, method=method, through=through)
 
 
-def _solve_term(
+def solve_term(
     model: Model, solver: Solver | ClassSolver, term: Expression, free: frozenset[Slot]
 ) -> Solution | Refusal:
+    """A plan for one term of any kind, whose sums keep clear of the `free` symbols."""
     term = Probability.of(term.term) if isinstance(term, Expectation) else term
     if isinstance(term, Probability) and not term.term.policies:
         return solver.solve(Goal.of(term.term))
@@ -140,7 +142,7 @@ def _solve_term(
     except UnreachableError as obstacle:
         return obstacle.refusal._replace(proved=obstacle.refusal.proved and work.is_exact)
     solutions: dict[Path, Solution] = {}
-    for path, part in _terms(work.whole):
+    for path, part in query_terms(work.whole):
         if not part.term.policies:
             outcome = solver.solve(Goal.of(part.term))
             if isinstance(outcome, Refusal):

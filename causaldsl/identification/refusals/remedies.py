@@ -7,7 +7,13 @@ from typing import Literal, TypeAlias, TypeVar
 from causaldsl.errors import LimitError
 from causaldsl.graphs.graph import NO_NODES, Edge, Graph, Nodes, canonical
 from causaldsl.graphs.reach import ancestors, descendants
-from causaldsl.identification.answer import _solve_term, _terms, _variables, answer, data_in
+from causaldsl.identification.answer import (
+    answer,
+    data_in,
+    query_terms,
+    query_variables,
+    solve_term,
+)
 from causaldsl.identification.calculus import Goal
 from causaldsl.identification.expressions import Counterfactual
 from causaldsl.identification.fusion import polynomial_plan
@@ -133,10 +139,10 @@ class _Finder:
     def __init__(self, result: Identification) -> None:
         assert result.query is not None
         model, self._query = result.model, result.query
-        self._named = _variables(model, self._query)
+        self._named = query_variables(model, self._query)
         self._graph = graph = data_in(model, model.graph, self._named).calculus.graph
         self._model = replace(model, graph=graph)
-        self._terms = [term for _, term in _terms(self._query)]
+        self._terms = [term for _, term in query_terms(self._query)]
         # Once a hedge is broken, ID may peel its variables off one pass at a time.
         peeling = len(result.hedge.outer) ** 2 // 8 if result.hedge else 0
         trials = _EFFORT // ((len(graph.nodes) + len(graph.edges) + peeling) * len(self._terms))
@@ -198,7 +204,7 @@ class _Finder:
     def _helps(self, remedy: Remedy) -> bool:
         model = remedy.applied_to(self._model)
         solver = _Screen(data_in(model, model.graph, self._named), shorten=False)
-        outcomes = (_solve_term(model, solver, t, self._query.free_slots) for t in self._terms)
+        outcomes = (solve_term(model, solver, t, self._query.free_slots) for t in self._terms)
         helps = not any(isinstance(outcome, Refusal) for outcome in outcomes)
         self.gave_up |= solver.gave_up
         return helps
