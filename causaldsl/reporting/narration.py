@@ -1,11 +1,18 @@
 """The words about an identification, with formulas and names left to each output format."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from causaldsl.identification.derivation import Derivation, Proof, Separation, Step
-from causaldsl.identification.expressions import Probability, Summation, part_at, terms_in, walk
+from causaldsl.identification.expressions import (
+    Path,
+    Probability,
+    Summation,
+    part_at,
+    terms_in,
+    walk,
+)
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.result import Identification
 from causaldsl.identification.symbolic import Expression
@@ -100,13 +107,16 @@ class Narrator:
         A line shows that term's whole formula where it is short, otherwise the part that changes.
         """
         terms = {path: part for path, part in walk(derivation.start) if not part.parts}
-        short = {path for path in terms if _is_short(part_at(derivation.end, path))}
+        lines = [
+            (step, before, whole, _term_of(step, terms))
+            for step, before, whole in derivation.lines()
+            # Without actions, a counterfactual term and a plain one read the same.
+            if step.law != "definition" or step.to.term.do
+        ]
+        last = {term: whole for _, _, whole, term in lines if term is not None}
+        short = {term for term, whole in last.items() if _is_short(part_at(whole, term))}
         current = None
-        for step, before, whole in derivation.lines():
-            if step.law == "definition" and not step.to.term.do:
-                continue  # Without actions, a counterfactual term and a plain one read the same.
-            prefixes = (step.path[:depth] for depth in range(len(step.path) + 1))
-            term = next((path for path in prefixes if path in terms), None)
+        for step, before, whole, term in lines:
             if term is not None and term in short:
                 left = None if term == current else terms[term]
                 yield Line(left, part_at(whole, term), self._reason(step))
@@ -158,3 +168,9 @@ class Narrator:
 
 def _is_short(formula: Expression) -> bool:
     return sum(1 for _ in terms_in(formula)) <= _MAX_TERMS_IN_LINE
+
+
+def _term_of(step: Step, terms: Container[Path]) -> Path | None:
+    """The query's term within which the step is taken."""
+    prefixes = (step.path[:depth] for depth in range(len(step.path) + 1))
+    return next((path for path in prefixes if path in terms), None)
