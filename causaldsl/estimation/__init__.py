@@ -1,0 +1,1 @@
+"""From models and formulas to numbers: simulate, falsify, fit and estimate."""
