@@ -1,0 +1,1 @@
+"""Estimators for adjustment and instruments, with their learners and diagnostics."""
