@@ -1,0 +1,1 @@
+"""From an estimand and data to a number with its interval."""

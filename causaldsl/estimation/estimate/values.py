@@ -1,0 +1,160 @@
+"""The formulas of a query, evaluated on arrays that may stand for labelled levels."""
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from causaldsl.errors import DataError, UsageError
+from causaldsl.ir.formulas import (
+    Arithmetic,
+    Call,
+    Coefficient,
+    Comparison,
+    Conditional,
+    Constant,
+    Formula,
+    Logical,
+    Negative,
+    Not,
+    Power,
+    Value,
+    Variable,
+    children_of,
+    parts_of,
+)
+from causaldsl.ir.model import Kind, Model
+from causaldsl.ir.queries import Query
+from causaldsl.kernels.arrays import Floats
+from causaldsl.language.printer import print_query
+from causaldsl.tables.table import listing
+
+OPERATIONS: Mapping[str, Callable[..., Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "and": np.logical_and,
+    "or": np.logical_or,
+    "logistic": lambda x: (1 + np.tanh(x / 2)) / 2,
+    "min": lambda *xs: reduce(np.minimum, xs),
+    "max": lambda *xs: reduce(np.maximum, xs),
+    **{name: getattr(np, name) for name in ("exp", "log", "sqrt", "abs", "sin", "cos", "tanh")},
+}
+_RELATIONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class Operand(NamedTuple):
+    """Numbers or, with `levels`, their codes."""
+
+    values: Any
+    levels: tuple[Value, ...] = ()
+
+    @classmethod
+    def fixed(cls, value: Value, kind: Kind | None = None) -> "Operand":
+        """One value of a variable of that kind."""
+        levels = kind.levels if kind and value in kind.levels else (value,)
+        return cls(levels.index(value), levels)
+
+    @property
+    def is_worded(self) -> bool:
+        """Whether some level is no number."""
+        return any(isinstance(level, str) for level in self.levels)
+
+    def decoded(self, kind: type = float) -> Any:
+        """The levels in place of their codes."""
+        codes = np.asarray(self.values)
+        return np.array(self.levels, kind)[codes.astype(np.int64)] if self.levels else codes
+
+
+def evaluate(model: Model, formula: Formula, operands: Mapping[str, Operand]) -> Floats:
+    """The formula's value, with true as 1, wherever the operands' arrays broadcast."""
+    known: dict[int, Operand] = {}
+    with np.errstate(all="ignore"):
+        for part in reversed([p for p in parts_of(formula) if isinstance(p, Formula)]):
+            if isinstance(part, Variable):
+                known[id(part)] = operands.get(part.name, Operand(np.nan))
+            else:
+                known[id(part)] = _apply(model, part, [known[id(c)] for c in children_of(part)])
+    values: Floats = np.asarray(_numbers(formula, known[id(formula)]), np.float64)
+    if not np.isfinite(values).all():
+        raise DataError(f"{_text(formula)} is undefined or infinite at some values in the data")
+    return values
+
+
+def _apply(model: Model, part: Formula, inner: list[Operand]) -> Operand:
+    match part:
+        case Constant(value):
+            return Operand.fixed(value)
+        case Coefficient(name):
+            return Operand(_coefficient(model, name))
+        case Comparison(_, relation, _):
+            return Operand(1.0 * _RELATIONS[relation](*_comparable(part, *inner)))
+    return Operand(1.0 * arithmetic(part, [_numbers(part, each) for each in inner]))
+
+
+def arithmetic(part: Formula, inner: list[Any]) -> Any:
+    """One operation of a formula, on the values of its children."""
+    match part:
+        case Arithmetic(_, operators):
+            steps = zip(operators, inner[1:], strict=True)
+            return reduce(lambda left, step: OPERATIONS[step[0]](left, step[1]), steps, inner[0])
+        case Logical(word):
+            return reduce(OPERATIONS[word], inner)
+        case Negative():
+            return -inner[0]
+        case Not():
+            return inner[0] == 0
+        case Power():
+            return np.power(*inner)
+        case Conditional():
+            return np.where(*inner)
+        case Call(function) if function in OPERATIONS:
+            return OPERATIONS[function](*inner)
+    raise UsageError(f"{_text(part)} has no known value")
+
+
+def _coefficient(model: Model, name: str) -> float:
+    value = next(each.value for each in model.parameters if each.name == name)
+    if value is None:
+        raise UsageError(f"the parameter '{name}' needs a value: write `param {name} = …`")
+    return value
+
+
+def _numbers(part: Formula, operand: Operand) -> Any:
+    if operand.is_worded:
+        raise DataError(
+            f"{_text(part)} needs numbers, and has the levels {listing(operand.levels)}; "
+            "ask for the probability of one level"
+        )
+    return operand.decoded()
+
+
+def _comparable(part: Comparison, left: Operand, right: Operand) -> tuple[Any, Any]:
+    """Words are compared by their place among the levels."""
+    if not (left.is_worded or right.is_worded):
+        return left.decoded(), right.decoded()
+    levels = max(left.levels, right.levels, key=len)
+    for side in (left, right):
+        if not side.levels or not set(side.levels) <= set(levels):
+            if part.relation in ("==", "!=") and np.ndim(left.values) == np.ndim(right.values) == 0:
+                return left.decoded(object), right.decoded(object)
+            raise DataError(
+                f"{_text(part)} compares the levels {listing(levels)} with other values"
+            )
+    left, right = (Operand(s.values, tuple(map(levels.index, s.levels))) for s in (left, right))
+    return left.decoded(), right.decoded()
+
+
+def _text(formula: Formula) -> str:
+    return print_query(Query(formula))
