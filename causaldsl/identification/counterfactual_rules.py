@@ -25,7 +25,7 @@ def by_consistency(model: Model, before: Counterfactual, after: Expression) -> b
     unfolded = worlds.claims(events)
     claims = set(unfolded.known)
     if evidence:
-        return False
+        return bool(after == given_the_evidence(worlds, events, evidence))
     if after == ZERO:
         return any(isinstance(at, Fixed) and at != unfolded.values[n] for n, at in claims)
     *weights, rest = after.parts if isinstance(after, Product) and after.parts else [after]
@@ -39,6 +39,22 @@ def by_consistency(model: Model, before: Counterfactual, after: Expression) -> b
             weights.remove(equality(variable, at, value))
             claims.remove((number, at))
     return not weights and _is_joint(rest) and claims == set(worlds.claims(rest.sides[0]).known)
+
+
+def given_the_evidence(worlds: Worlds, events: Events, evidence: Events) -> Expression:
+    """The conditional without the events that the evidence settles, or 0 if it rules them out."""
+    joint = worlds.claims(events + evidence)
+    if any(isinstance(at, Fixed) and at != joint.values[number] for number, at in joint.known):
+        return ZERO
+    unfolded = worlds.claims(evidence, events)
+    weights, rest = [], []
+    for (potential, at), (number, _) in zip(events, unfolded.others, strict=True):
+        value = unfolded.values.get(number)
+        if isinstance(at, int) and isinstance(value, Fixed):
+            weights.append(equality(potential.variable, at, value))
+        elif at != value:
+            rest.append((potential, at))
+    return Product.of([*weights, *[Counterfactual.of(rest, evidence)] * bool(rest)])
 
 
 def by_independence(model: Model, before: Counterfactual, after: Expression) -> bool:

@@ -5,6 +5,7 @@ Districts of those are independent. A district that asks for two values of one v
 any experiment; every other is a Q-factor.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,14 +13,28 @@ from causaldsl.errors import UsageError
 from causaldsl.graphs.graph import Nodes
 from causaldsl.graphs.latent_projection import Margin
 from causaldsl.identification.calculus import Goal
-from causaldsl.identification.counterfactual_rules import ZERO, complement, equality
-from causaldsl.identification.expressions import Counterfactual, Path, Probability, Product, Ratio
+from causaldsl.identification.counterfactual_rules import (
+    ZERO,
+    complement,
+    equality,
+    given_the_evidence,
+)
+from causaldsl.identification.disproof import names
+from causaldsl.identification.expressions import (
+    Counterfactual,
+    Path,
+    Probability,
+    Product,
+    Ratio,
+    walk,
+)
 from causaldsl.identification.fusion import missing_districts
 from causaldsl.identification.id_algorithm import small_margins
 from causaldsl.identification.outcomes import Refusal
 from causaldsl.identification.rewriting import Rewriting, UnreachableError
 from causaldsl.identification.terms import Event, Events, Fixed, Potential, Slot, Term
 from causaldsl.identification.worlds import Unfolded, Worlds
+from causaldsl.ir.model import Model
 from causaldsl.language.printer import print_name
 
 
@@ -58,8 +73,21 @@ def reduce_counterfactual(work: Rewriting, path: Path = ()) -> None:
         raise UnreachableError(
             Refusal(False, "counterfactuals need one causal diagram, not a class")
         )
-    if not evidence:
+    if evidence:
+        _reduce_conditional(work, path, events, evidence)
+    else:
         _reduce_joint(work, path)
+
+
+def _reduce_conditional(work: Rewriting, path: Path, events: Events, evidence: Events) -> None:
+    worlds = Worlds(work.data.calculus.graph)
+    if given_the_evidence(worlds, (), evidence) == ZERO:
+        raise UsageError("the conditions of the query contradict each other")
+    if (simpler := given_the_evidence(worlds, events, evidence)) != work.part(path):
+        work.by_rule("consistency", path, simpler)
+        for place, part in walk(simpler, path):
+            if isinstance(part, Counterfactual):
+                reduce_counterfactual(work, place)
         return
     events, evidence = _without_idle_evidence(work, path, events, evidence)
     if not evidence:
@@ -67,7 +95,8 @@ def reduce_counterfactual(work: Rewriting, path: Path = ()) -> None:
         return
     joint = Counterfactual.of(dict.fromkeys(events + evidence))
     work.by_law("Bayes", path, Ratio.of(joint, Counterfactual.of(evidence)))
-    for side in (0, 1):
+    # Where few levels leave the evidence in doubt, they leave the whole in doubt: so it goes first.
+    for side in (1, 0):
         reduce_counterfactual(work, (*path, side))
 
 
@@ -76,8 +105,6 @@ def _without_idle_evidence(
 ) -> tuple[Events, Events]:
     worlds = Worlds(work.data.calculus.graph)
     unfolded = worlds.claims(evidence, events)
-    if any(isinstance(at, Fixed) and at != unfolded.values[n] for n, at in unfolded.known):
-        raise UsageError("the conditions of the query contradict each other")
     noises = {
         event: worlds.noises([claim]) for event, claim in zip(evidence, unfolded.known, strict=True)
     }
@@ -131,6 +158,7 @@ def _reduce_joint(work: Rewriting, path: Path) -> None:
         visible = next(small_margins(graph, named, visible, suffices))
     causes, districts = _districts(work, events, visible)
     if clashing := next((district for district in districts if district.clashes()), None):
+        work.is_exact &= not any(_few_levels_may_help(work.model, each) for each in districts)
         _go_round(work, place, events, clashing)
         return
     body = work.sum_over(
@@ -236,14 +264,25 @@ def _go_round(work: Rewriting, path: Path, events: Events, district: _Factor) ->
             for part in ((*path, 0), (*path, 1, 0)):
                 reduce_counterfactual(work, part)
             return
-    variables = ", ".join(
-        sorted({print_name(potential.variable) for potential, _ in district.events})
-    )
+    acted = [name for name in clashes if any(name in dict(p.under) for p, _ in district.events)]
+    variables = names({potential.variable for potential, _ in district.events})
     reason = (
-        f"it needs {variables} jointly with {print_name(clashes[0])} at two values for the same "
-        "unit, which no experiment can show"
+        f"it needs to know {variables} of the same unit with {print_name([*acted, *clashes][0])} "
+        "at two values at once, which no experiment can show"
     )
     raise UnreachableError(Refusal(few_levels != clashes, reason))
+
+
+def _few_levels_may_help(model: Model, district: _Factor) -> bool:
+    """Whether an action runs over few levels, at each of which two responses may be one."""
+    responses = Counter(potential.variable for potential, _ in district.events)
+    return any(
+        isinstance(at, int) and name in model.kind_of and model.kind_of[name].levels
+        for potential, _ in district.events
+        if responses[potential.variable] > 1
+        for name, at in potential.under
+        if name in district.clashes()
+    )
 
 
 def _clashes_with_itself(events: Events, name: str) -> bool:
@@ -254,5 +293,5 @@ def _clashes_with_itself(events: Events, name: str) -> bool:
     return len(actions) == 1 and sum(potential.variable == name for potential, _ in events) == 1
 
 
-def _places_of(events: Events, names: Sequence[str]) -> Iterator[int]:
-    return (place for place, (potential, _) in enumerate(events) if potential.variable in names)
+def _places_of(events: Events, variables: Sequence[str]) -> Iterator[int]:
+    return (place for place, (potential, _) in enumerate(events) if potential.variable in variables)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from causaldsl.graphs.graph import Nodes
-from causaldsl.graphs.latent_projection import Margin
+from causaldsl.graphs.graph import Graph, Nodes
+from causaldsl.graphs.latent_projection import Margin, hidden_path
 from causaldsl.identification.calculus import Goal
 from causaldsl.identification.data import Data
 from causaldsl.identification.districts import Obstacle, towers
@@ -43,8 +43,8 @@ def names(variables: Iterable[str]) -> str:
 
 def _no_source(district: Nodes) -> str:
     return (
-        f"no source shows how {names(district)} responds to its causes in the target population: "
-        "in each, that is confounded, differs, or is set by the experiment"
+        f"no source shows the mechanism of {names(district)} in the target population: "
+        "in each, it is confounded, differs, or is set by the experiment"
     )
 
 
@@ -54,15 +54,23 @@ def _lost_to_selection(data: Data, margin: Margin, goal: Goal) -> Refusal | None
     if len(graph.selection) != 1 or any(s.do or s.domain for s in data.sources):
         return None
     [node] = graph.selection
-    explained = all(link == "<-" and other in margin.visible for link, other in graph.around[node])
-    if not explained or any(node not in source.given for source in data.sources):
+    if graph.children(node) or any(node not in source.given for source in data.sources):
         return None
     if goal.do:
+        measured = all(link == "<-" and v in margin.visible for link, v in graph.around[node])
         source = Goal(margin.visible, graph.selection)
-        lost = not core.given and bool(missing_districts(calculus, [source], margin, core))
+        lost = not core.given and (
+            _tied_to_an_outcome(graph, node, core)
+            or (measured and bool(missing_districts(calculus, [source], margin, core)))
+        )
     else:
         lost = not calculus.equal(goal, goal._replace(given=goal.given | graph.selection))
     if not lost:
         return None
-    causes = names(graph.parents(node))
-    return Refusal(True, f"rows are selected on {causes}, and no unbiased data undo that")
+    causes = names(other for _, other in graph.around[node])
+    return Refusal(True, f"selection is tied to {causes}, and no unbiased data undo that")
+
+
+def _tied_to_an_outcome(graph: Graph, selection: str, core: Goal) -> bool:
+    """With a shared hidden cause, selection can reweight the outcome in any way."""
+    return any(hidden_path(graph, (y, "<->", selection), graph.latent) for y in core.outcomes)

@@ -1,5 +1,6 @@
 """Checking a saved result against a model."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ from causaldsl.errors import ProofError, UsageError
 from causaldsl.identification.answer import answer
 from causaldsl.identification.checker import check_proof
 from causaldsl.identification.expressions import Summation, walk
-from causaldsl.identification.json_form import FORMAT_VERSION, JsonReader
+from causaldsl.identification.json_form import FORMAT_VERSION, JsonReader, JsonWriter
 from causaldsl.identification.questions import query_expression
 from causaldsl.identification.refusals.forms import check_saved
 from causaldsl.ir.model import Model
@@ -33,6 +34,7 @@ def _check(model: Model, query: Query, saved: Mapping[str, Any], reader: JsonRea
     status, name = saved["status"], saved.get("name", "")
     if name in model.query_named and model.query_named[name].formula != query.formula:
         raise ProofError(f"in this model, '{name}' is another query")
+    _check_extras(model, query, saved)
     if status == "undecided":
         return "undecided, which claims nothing"
     if status != "identified":
@@ -55,3 +57,22 @@ def _check(model: Model, query: Query, saved: Mapping[str, Any], reader: JsonRea
             raise ProofError(f"in this model, '{index.variable}' needs {right}")
     steps = sum(len(line.steps) for line in (proof.main, *proof.lemmas))
     return f"the derivation holds ({steps} step{'s' * (steps != 1)})"
+
+
+def _check_extras(model: Model, query: Query, saved: Mapping[str, Any]) -> None:
+    """Bounds and results under assumptions have no derivation, so they are made afresh."""
+    if not (saved.get("bounds") or saved.get("with_assumptions")):
+        return
+    fresh, writer = answer(model, query), JsonWriter(model)
+    findings = [finding.to_dict(writer) for finding in fresh.with_assumptions]
+    if any(
+        _as_saved(each) not in _as_saved(findings) for each in saved.get("with_assumptions", [])
+    ):
+        raise ProofError("the model does not give what stands under 'with_assumptions'")
+    bounds = saved.get("bounds")
+    if bounds and _as_saved(bounds) != _as_saved(fresh.bounding.to_dict(writer)["bounds"]):
+        raise ProofError("the model does not give these bounds")
+
+
+def _as_saved(data: object) -> Any:
+    return json.loads(json.dumps(data))

@@ -153,3 +153,15 @@ def test_a_name_that_ends_in_a_prime_is_not_taken_for_a_symbol():
     saved = cd.identify(model, "P(y | do(x))").to_dict()
     assert saved["estimand"]["of"]["product"][1]["sum"] == {"x''": "x"}
     assert cd.verify(model, saved).checked
+
+
+def test_bounds_and_assumptions_are_checked_afresh():
+    query = "P(y[x = 0] = 0 | x = 1, y = 1)"
+    model = cd.parse("binary x, y; x -> y; monotone x -> y")
+    saved = cd.identify(model, query).to_dict()
+    assert cd.verify(model, json.dumps(saved).encode()).checked
+    with pytest.raises(cd.ProofError, match="with_assumptions"):
+        cd.verify(cd.parse("binary x, y; x -> y"), saved)
+    saved["bounds"]["lower"] = saved["bounds"]["upper"]
+    with pytest.raises(cd.ProofError, match="these bounds"):
+        cd.verify(model, saved)

@@ -122,6 +122,28 @@ def test_the_observed_outcome_is_its_own_counterfactual():
     assert identify("x -> y", "P(y[x = 1] = 0, x = 1, y = 1)").identified
 
 
+@pytest.mark.parametrize(
+    ("model", "query", "value"),
+    [
+        ("x -> y; x <-> y; data P(* | do(x))", "P(y[x = 1] = 1 | x = 1, y = 0)", "0"),
+        ("z -> x -> y", "P(y[x = 0] = 1 | y[x = 0, z = 0] = 1, y = 1)", "1"),
+        ("x -> y; x <-> y", "P(x = 1 | y[x = 1] = 1, y = 0)", "0"),
+    ],
+)
+def test_consistency_alone_can_settle_a_query(model, query, value):
+    result = identify(model, query)
+    assert str(result.estimand) == value
+    assert cd.verify(result.model, result.to_dict()).checked
+
+
+@pytest.mark.parametrize(
+    "query", ["P(y[x = 1] = 1, y[x = 0] = 1 | y = 0)", "P(y[x = 1] = 1 | y[x = 0] = 0, y = 1)"]
+)
+def test_what_two_levels_settle_is_not_called_unidentifiable(query):
+    assert identify("x -> y", query).status == "not identifiable"
+    assert identify("binary x, y; x -> y", query).status != "not identifiable"
+
+
 def test_independence_fails_once_the_mediator_is_confounded():
     saved = identify("x -> m -> y; x -> y", "P(y[x = 1, m = m[x = 0]])").to_dict()
     with pytest.raises(cd.ProofError, match="independence"):

@@ -111,6 +111,11 @@ def test_selection_is_undone_district_by_district_without_a_search():
     assert polynomial_plan(data_in(model, model.graph, goal.variables), goal).size == 1
 
 
+@pytest.mark.parametrize("query", ["P(y)", "P(y | do(x))"])
+def test_selection_that_shares_a_cause_with_the_outcome(query):
+    assert identify("selection s; x -> y; s <-> y", query).status == "not identifiable"
+
+
 def test_the_transport_formula():
     model = "z -> x, y; x -> y; x <-> y; domain lab differs z; data P(z); data P(* | do(x)) in lab"
     result = identify(model)
@@ -121,7 +126,7 @@ def test_the_transport_formula():
 def test_a_difference_in_the_outcome_does_not_transport():
     result = identify("x -> y; x <-> y; domain lab differs y; data P(*); data P(* | do(x)) in lab")
     assert result.status == "not identifiable"
-    assert "no source shows how y responds" in result.reason
+    assert "no source shows the mechanism of y" in result.reason
 
 
 def test_a_surrogate_experiment():
