@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from causaldsl.api.adjustment import instruments as instruments
     from causaldsl.api.adjustment import is_adjustment_set as is_adjustment_set
     from causaldsl.api.discovery import discover as discover
+    from causaldsl.api.fitting import falsify as falsify
+    from causaldsl.api.fitting import fit as fit
     from causaldsl.api.formats import convert as convert
     from causaldsl.api.formats import from_matrix as from_matrix
     from causaldsl.api.formats import from_networkx as from_networkx
@@ -43,6 +45,8 @@ if TYPE_CHECKING:
     from causaldsl.errors import ModelError as ModelError
     from causaldsl.errors import ProofError as ProofError
     from causaldsl.errors import UsageError as UsageError
+    from causaldsl.estimation.falsify import Falsification as Falsification
+    from causaldsl.estimation.fitting.result import Fit as Fit
     from causaldsl.graphs.graph import Graph as Graph
     from causaldsl.identification.result import Identification as Identification
     from causaldsl.identification.result import Verification as Verification
@@ -56,6 +60,9 @@ _EXPORTS = {
     "api.discovery": "discover",
     "api.graphs": "compare implications is_ancestral is_legal is_maximal markov_equivalent "
     "project separated",
+    "api.fitting": "falsify fit",
+    "estimation.falsify": "Falsification",
+    "estimation.fitting.result": "Fit",
     "api.formats": "convert from_matrix from_networkx to_matrix to_networkx",
     "api.identification": "identify verify",
     "api.independence": "independence_test",

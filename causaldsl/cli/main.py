@@ -10,7 +10,15 @@ from typing import Annotated
 import typer
 
 import causaldsl
-from causaldsl.cli import adjustment, discovery, graphs, identification, independence, models
+from causaldsl.cli import (
+    adjustment,
+    discovery,
+    fitting,
+    graphs,
+    identification,
+    independence,
+    models,
+)
 from causaldsl.errors import CausalDslError, CausalDslWarning, ModelError
 
 app = typer.Typer(
@@ -28,6 +36,8 @@ for command in (
     *graphs.COMMANDS,
     adjustment.adjust,
     discovery.discover,
+    fitting.falsify,
+    fitting.fit,
 ):
     app.command()(command)
 app.command("test")(independence.independence)

@@ -24,6 +24,8 @@ PRINTERS: dict[str, dict[str, str]] = {
     "Comparison": {"text": "reporting.graph_text:print_comparison"},
     "SeparationTest": {"text": "reporting.graph_text:print_separation"},
     "Verdict": {"text": "reporting.graph_text:print_verdict"},
+    "Falsification": {"text": "reporting.fitting_text:print_falsification"},
+    "Fit": dict.fromkeys(("text", "scm"), "reporting.fitting_text:print_fit"),
     "Implications": {"text": "reporting.implications_text:print_implications"},
     "Independence": {"text": "reporting.independence_text:print_independence"},
     "Verification": {"text": "reporting.identification_text:print_verification"},

@@ -1,0 +1,59 @@
+"""The commands that hold a model against data."""
+
+from typing import Annotated, BinaryIO
+
+import typer
+
+import causaldsl
+from causaldsl.cli.inputs import STANDARD_STREAM, ModelFile, Strict, read_model, standard_input
+from causaldsl.cli.output import Format, Output, OutputFile
+from causaldsl.discovery.registry import TESTS
+from causaldsl.errors import UsageError
+
+Data = Annotated[str, typer.Argument(metavar="DATA", help="A table, or - for standard input.")]
+Rows = Annotated[int | None, typer.Option(help="A covariance matrix's sample size.")]
+
+
+def falsify(
+    model: ModelFile,
+    data: Data,
+    alpha: Annotated[float, typer.Option(help="The chance of rejecting a true model.")] = 0.05,
+    test: Annotated[
+        str | None, typer.Option(help=f"{', '.join(TESTS)}. Default: by kinds.")
+    ] = None,
+    rows: Rows = None,
+    limit: Annotated[int | None, typer.Option(help="List at most this many of each sort.")] = None,
+    seed: Annotated[int, typer.Option(help="For the kernel tests.")] = 0,
+    strict: Strict = False,
+    style: Format = None,
+    output: OutputFile = None,
+) -> None:
+    """Test what the model implies against data. Formats: text, json."""
+    destination, table = Output(output, style, ["text"], [model, data]), _table(model, data)
+    result = causaldsl.falsify(
+        read_model(model), table, alpha=alpha, test=test, rows=rows, limit=limit, seed=seed
+    )
+    destination.show(result)
+    if strict and result.rejected:
+        raise typer.Exit(1)
+
+
+def fit(
+    model: ModelFile,
+    data: Data,
+    rows: Rows = None,
+    linear: Annotated[
+        bool, typer.Option("--linear", help="Read all undeclared columns as continuous.")
+    ] = False,
+    style: Format = None,
+    output: OutputFile = None,
+) -> None:
+    """Put numbers in the model's equations and tables. Formats: scm, json."""
+    destination, table = Output(output, style, ["scm", "text"], [model, data]), _table(model, data)
+    destination.show(causaldsl.fit(read_model(model), table, rows=rows, linear=linear))
+
+
+def _table(model: str, data: str) -> str | BinaryIO:
+    if model == data == STANDARD_STREAM:
+        raise UsageError("only one of the model and the data can come from standard input")
+    return standard_input() if data == STANDARD_STREAM else data

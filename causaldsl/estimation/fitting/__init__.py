@@ -1,0 +1,1 @@
+"""Numbers for a model's mechanisms: linear equations by maximum likelihood, tables by counting."""

@@ -1,0 +1,91 @@
+"""Fitted weights, written into a model. What has no proper value stays a free param."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+
+from causaldsl.estimation.fitting.linear import Solution
+from causaldsl.estimation.fitting.result import rounded
+from causaldsl.estimation.fitting.specification import SQUARED, Specification, stated_mechanisms
+from causaldsl.formats.linear import Slot
+from causaldsl.ir.formulas import (
+    Arithmetic,
+    Call,
+    Coefficient,
+    Comparison,
+    Conditional,
+    Constant,
+    Draw,
+    Formula,
+    Variable,
+)
+from causaldsl.ir.mechanisms import Covariance, Equation, Mechanism, Parameter
+from causaldsl.ir.model import Model
+
+
+def with_weights(model: Model, specification: Specification, solution: Solution) -> Model:
+    """Written equations keep their form and get values for their params; the rest get numbers."""
+    fixed = {s: w for s, w in specification.weights.items() if isinstance(w, float)}
+    values = fixed | {
+        slot: each.value
+        for slot, each in solution.fitted.items()
+        if each.value is not None and slot not in solution.improper
+    }
+    labelled = {specification.weights[slot]: value for slot, value in values.items()}
+    parameters = {p.name: _valued(p, labelled) for p in model.parameters}
+
+    def weight(slot: Slot) -> Formula:
+        if slot in values:
+            return Constant(rounded(values[slot]))
+        name = specification.name_of(slot)
+        while name in parameters or name in model.graph:
+            name += "_"
+        parameters[name] = Parameter(name)
+        return Coefficient(name)
+
+    slopes = defaultdict(list)
+    for y, operator, x in specification.weights:
+        if operator == "~":
+            slopes[y].append(x)
+
+    def equation(y: str) -> Equation:
+        terms = [weight((y, "~1", ""))]
+        for x in slopes[y]:
+            terms.append(Arithmetic((weight((y, "~", x)), _regressor(specification, x)), ("*",)))
+        variance = values.get((y, "~~", y))
+        sd = Constant(rounded(math.sqrt(variance))) if variance else None
+        terms.append(Draw("Normal", (Constant(0), sd or Call("sqrt", (weight((y, "~~", y)),)))))
+        return Equation(y, Arithmetic(tuple(terms), ("+",) * (len(terms) - 1)))
+
+    stated = stated_mechanisms(model)
+    mechanisms: dict[str, Mechanism] = {m.variable: m for m in model.mechanisms}
+    covariances = {each.pair: each for each in model.covariances}
+    for slot in specification.weights:
+        a, operator, b = slot
+        if operator == "~~" and a == b and not isinstance(stated.get(a), Equation):
+            mechanisms[a] = equation(a)
+        elif operator == "~~" and a != b and (a, b) not in covariances and slot in values:
+            covariances[a, b] = Covariance((a, b), weight(slot))
+    return replace(
+        model,
+        mechanisms=tuple(mechanisms[name] for name in sorted(mechanisms)),
+        parameters=tuple(parameters[name] for name in sorted(parameters)),
+        covariances=tuple(covariances[pair] for pair in sorted(covariances)),
+    )
+
+
+def _valued(parameter: Parameter, labelled: dict[float | str | None, float]) -> Parameter:
+    name = parameter.name
+    if name in labelled:
+        return Parameter(name, rounded(labelled[name]))
+    if name + SQUARED in labelled:
+        return Parameter(name, rounded(math.sqrt(labelled[name + SQUARED])))
+    return parameter
+
+
+def _regressor(specification: Specification, name: str) -> Formula:
+    variable, level = specification.regressors.get(name, (name, None))
+    if level is None:
+        return Variable(variable)
+    test = Comparison(Variable(variable), "==", Constant(level))
+    return Conditional(test, Constant(1), Constant(0))

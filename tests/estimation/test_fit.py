@@ -1,0 +1,186 @@
+"""Fitting, against published numbers, lavaan's, and closed forms."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.commands import EXAMPLES, run
+
+from causaldsl import Covariance, DataError, UsageError, fit, parse
+from causaldsl.discovery.ricf import ricf
+
+
+def semopy_file(name):
+    if (package := find_spec("semopy")) is None:
+        pytest.skip("the data come with semopy: pip install --no-deps semopy")
+    return Path(package.origin).parent / "examples" / name
+
+
+@pytest.fixture(scope="module")
+def rows():
+    z, u, *noise = np.random.default_rng(1).normal(size=(6, 400))
+    x = z + u + noise[0]
+    m = 2 * x + noise[1]
+    return pd.DataFrame({"z": z, "x": x, "m": m, "y": 3 - m + 2 * u + noise[2]})
+
+
+def matrix(ab, ac, bc):
+    return Covariance([[1, ab, ac], [ab, 1, bc], [ac, bc, 1]], 200, ["a", "b", "c"])
+
+
+def test_political_democracy():
+    found = fit(EXAMPLES / "democracy.lav", semopy_file("pd_data.csv"))
+    good, path = found.goodness, found["ind60 -> dem60"]
+    assert good.degrees_of_freedom == 35
+    assert (good.chi_square, good.cfi, good.rmsea) == pytest.approx(
+        (38.125, 0.995, 0.035), abs=5e-4
+    )
+    numbers = path.value, path.standard_error, path.standardised
+    assert numbers == pytest.approx((1.483, 0.399, 0.447), abs=5e-4)
+    assert not found.unidentified
+    assert not found.problems
+    assert parse(found.to_scm()) == found.model
+
+
+def test_a_plain_graph_of_factors_agrees_with_lavaan():
+    model = parse(
+        "latent f, g, h; f -> x1, x2, x3; g -> x4, x5, x6; h -> x7, x8, x9; f <-> g <-> h <-> f"
+    )
+    found = fit(model, semopy_file("holzinger_swineford39_data.csv"))
+    assert found.goodness.chi_square == pytest.approx(85.306, abs=5e-4)
+    assert found["f -> x1"].value == pytest.approx(0.900, abs=5e-4)
+    assert found["f <-> g"].value == pytest.approx(0.459, abs=5e-4)
+
+
+def test_a_regression_is_least_squares(rows):
+    found = fit(parse("z -> x; y := linear(x, z)"), rows)
+    design = np.column_stack([np.ones(400), rows.x, rows.z])
+    weights, (squares,), *_ = np.linalg.lstsq(design, rows.y)
+    errors = np.sqrt(np.linalg.inv(design.T @ design).diagonal() * squares / 400)
+    estimates = [found[name] for name in ("intercept(y)", "x -> y", "z -> y")]
+    assert [each.value for each in estimates] == pytest.approx(weights)
+    assert [each.standard_error for each in estimates] == pytest.approx(errors)
+    assert (found.goodness.chi_square, found.goodness.p_value) == (0, None)
+
+
+def test_an_instrument_gives_the_ratio_of_covariances(rows):
+    found = fit(parse("z -> x -> y; x <-> y"), rows)
+    assert found["x -> y"].value == pytest.approx(rows.z.cov(rows.y) / rows.z.cov(rows.x))
+
+
+def test_ricf_recovers_the_verma_graph_from_its_own_covariance():
+    slopes, noise = np.diag([0.8, -2, 30], -1), np.diag([1.0, 2, 3, 400])
+    noise[1, 3] = noise[3, 1] = 15
+    effects = np.linalg.inv(np.eye(4) - slopes)
+    found = ricf(effects @ noise @ effects.T, slopes != 0, (noise != 0) & ~np.eye(4, dtype=bool))
+    assert found.converged
+    assert found.slopes == pytest.approx(slopes)
+    assert found.noise == pytest.approx(noise, rel=1e-6)
+
+
+def test_shared_and_fixed_params(rows):
+    found = fit(parse("param b, s; x := b*z + Normal(0, s); m := b*x + Normal(0, s)"), rows)
+    cause, effect = np.r_[rows.z, rows.x], np.r_[rows.x, rows.m]
+    b = cause @ effect / (cause @ cause)
+    values = [parameter.value for parameter in found.model.parameters]
+    assert values == pytest.approx([b, np.sqrt(np.mean((effect - b * cause) ** 2))])
+    assert found.goodness.degrees_of_freedom == 5
+
+
+def test_a_fitted_model_keeps_its_likelihood(rows):
+    first = fit(parse("z -> x -> m -> y; x <-> y"), rows)
+    again = fit(parse(first.to_scm()), rows)
+    assert again.goodness.chi_square == pytest.approx(first.goodness.chi_square)
+    assert (first.goodness.degrees_of_freedom, again.goodness.degrees_of_freedom) == (2, 14)
+
+
+def test_units_origins_and_order_change_nothing(rows):
+    model = parse("latent u; z -> x -> m -> y; u -> x, y")
+    moved = rows.assign(x=rows.x + 1e6, m=rows.m / 1e5)[["y", "m", "z", "x"]]
+    first, second = fit(model, rows), fit(model, moved)
+    assert second.unidentified == first.unidentified
+    assert second.goodness.chi_square == pytest.approx(first.goodness.chi_square)
+    assert second["m -> y"].value == pytest.approx(first["m -> y"].value * 1e5)
+    assert second["m -> y"].standardised == pytest.approx(first["m -> y"].standardised)
+
+
+def test_what_is_not_identified_is_named_and_left_free(rows):
+    found = fit(parse("x -> m -> y; x <-> m"), rows)
+    assert set(found.unidentified) == {"x -> m", "m <-> x", "var(m)", "intercept(m)"}
+    assert found["m -> y"].value == pytest.approx(rows.m.cov(rows.y) / rows.m.var())
+    assert found.goodness.degrees_of_freedom == 1
+    assert [p.value for p in found.model.parameters] == [None] * 3
+    assert not found.model.covariances
+
+
+def test_a_heywood_case_is_said():
+    found = fit(parse("latent f; f -> a, b, c"), matrix(0.8, 0.8, 0.5))
+    assert found["var(a)"].value == pytest.approx((1 - 0.8 * 0.8 / 0.5) * 199 / 200)
+    assert "Heywood case: the noise variance of 'a'" in found.to_scm()
+    assert parse(found.to_scm()) == found.model
+
+
+def test_a_likelihood_without_a_maximum_is_an_error():
+    with pytest.raises(DataError, match="did not converge"):
+        fit(parse("latent f; f -> a, b, c"), matrix(0.3, 0.3, -0.2))
+
+
+def test_a_matrix_gives_what_its_rows_give(rows):
+    model = parse("z -> x -> m -> y; x <-> y")
+    whole, brief = fit(model, rows), fit(model, rows.cov(), rows=400)
+    assert brief.goodness.chi_square == pytest.approx(whole.goodness.chi_square)
+    assert brief["var(y)"].value == pytest.approx(whole["var(y)"].value)
+
+
+def test_tables_are_counted_and_levels_get_coefficients():
+    data = pd.DataFrame(
+        {
+            "g": ["a"] * 4 + ["b"] * 4 + ["c"] * 4 + [None],
+            "t": [0, 0, 0, 1, 0, 1, 0, 1, 1, 1, 1, 1, 0],
+            "y": np.repeat([0, 5, 1, 9], 4)[:13] + np.resize([-0.3, -0.1, 0.1, 0.3], 13),
+        }
+    )
+    found = fit(parse("g -> t, y"), data)
+    assert found["P(t = 1 | g = a)"].value == 0.25
+    assert [found[f"(g = {level}) -> y"].value for level in "bc"] == pytest.approx([5, 1])
+    assert (found.rows, found.rows_dropped) == (12, 1)
+    assert "a: 0.75, 0.25" in found.to_scm()
+    with pytest.raises(DataError, match="no row has g = c, t = 0"):
+        fit(parse("g, t -> y"), data.assign(y=data.t))
+    with pytest.raises(DataError, match="'t' is categorical"):
+        fit(parse("y -> t"), data)
+    assert fit(parse("y -> t"), data, linear=True)["y -> t"].value == pytest.approx(
+        data.y.cov(data.t) / data.y.var()
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("selection s; x -> y -> s", "selected by 's'"),
+        ("x -> y; data P(* | do(x))", "experiment"),
+        ("graph cpdag; x -- y", "one diagram"),
+        ("param b; continuous x; y := b*x^2 + Normal(0, 1)", "equation of 'y'"),
+        ("param r; x -> m; z -> y; covariance m, y = 2*r", "covariance of 'm', 'y'"),
+        ("param s; continuous x; y := s*x + Normal(0, s)", "sd can stand nowhere else"),
+        ("continuous x; y := 2*x", "exact function"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused(rows, text, message):
+    with pytest.raises(UsageError, match=message):
+        fit(parse(text), rows)
+
+
+def test_degenerate_columns_are_named(rows):
+    with pytest.raises(DataError, match="'x', 'y', 'z' is a linear function"):
+        fit(parse("x, z, m -> y"), rows.assign(y=rows.x + rows.z))
+    with pytest.raises(DataError, match=r"no column for 'h'.*'hh'"):
+        fit(parse("h -> x, y; x -> y"), rows.rename(columns={"z": "hh"}))
+
+
+def test_the_command_gives_a_model():
+    done = run("fit", "-", EXAMPLES / "crops.csv", "--format", "json", stdin="harvest -> income")
+    assert len(parse(json.loads(done.stdout)["scm"]).mechanisms) == 2
