@@ -17,6 +17,9 @@ class Entry(NamedTuple):
 ESTIMATORS = (
     Entry("estimation.estimate.discrete:when_strata_are_full", ()),
     # adjustment
-    # general
+    Entry(
+        "estimation.general.estimator:by_regressions",
+        ("front-door", "mediation", "sequential", "transport", "selection", "policy", "plug-in"),
+    ),
     Entry("estimation.estimate.discrete:by_counting", ("discrete",)),
 )

@@ -1,0 +1,1 @@
+"""Estimands with continuous variables, beyond plain adjustment."""

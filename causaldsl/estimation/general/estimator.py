@@ -1,0 +1,145 @@
+"""The estimator: which case a task is, its values, their influence, and what they assume."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from causaldsl.errors import LimitError, UsageError
+from causaldsl.estimation.estimate.contract import Fitted, Target, Task
+from causaldsl.estimation.estimate.samples import Sample
+from causaldsl.estimation.general.chains import written_out
+from causaldsl.estimation.general.elimination import fitted
+from causaldsl.estimation.general.fits import Fits
+from causaldsl.estimation.general.functions import Points
+from causaldsl.estimation.general.regression import Overlap
+from causaldsl.identification.expressions import Ratio, walk
+from causaldsl.identification.means import is_event
+from causaldsl.ir.formulas import Value, Variable, parts_of
+from causaldsl.kernels.arrays import Floats
+
+MAX_TERMS = 200
+NEAREST_SHARE = 0.2
+
+_CASE_ASSUMPTIONS = {
+    "mediation": "The mediator under one treatment is independent of the outcome under another, "
+    "given the covariates. The graph implies this, but no experiment can test it.",
+    "transport": "The populations share every mechanism that no `domain` statement lists.",
+    "selection": "Selection depends only on what the graph says that it does.",
+}
+
+
+class _Result(NamedTuple):
+    value: float
+    influence: dict[Sample, Floats]
+    overlaps: list[Overlap]
+    densities: set[str]
+    chosen: dict[str, Value]
+
+
+def by_regressions(task: Task) -> Fitted | None:
+    """Any estimand with a continuous variable, by iterated series regressions."""
+    case, settings = _case(task), task.settings
+    continuous = any(not column.levels for s in task.samples for column in s.table.columns)
+    if settings.estimator not in (case, "plug-in") and (settings.estimator or not continuous):
+        return None
+    if settings.treatment_learner or settings.learner not in (None, "splines", "linear"):
+        raise UsageError(
+            f"the {case} estimator takes the learner 'splines' or 'linear' and no other, "
+            "since its interval holds for least squares only"
+        )
+    results = [_estimate(task, target) for target in task.targets]
+    return Fitted(
+        case,
+        np.array([result.value for result in results]),
+        {s: np.column_stack([result.influence[s] for result in results]) for s in task.samples},
+        assumptions=_assumptions(task, case, results),
+        diagnostics=_diagnostics(results),
+    )
+
+
+def _estimate(task: Task, target: Target) -> _Result:
+    proof = target.identification.proof
+    assert proof is not None and target.estimand is not None
+    if proof.terms > MAX_TERMS:
+        raise LimitError(
+            f"the estimand has {proof.terms:,} terms; with continuous variables the limit is "
+            f"{MAX_TERMS}"
+        )
+    fits = Fits(task)
+    choose = cache(partial(_best_covered, fits, target))
+    estimate = fitted(fits, written_out(target.estimand, proof.lemmas, choose)).at(Points(1, {}))
+    influence, overlaps = fits.influence(estimate)
+    value = float(estimate.values[0])
+    value = min(max(value, 0.0), 1.0) if is_event(target.outcome) else value
+    chosen = {name: choose(name) for name in proof.any_value}
+    return _Result(value, influence, overlaps, fits.densities, chosen)
+
+
+def _best_covered(fits: Fits, target: Target, name: str) -> Value:
+    """For a variable that may take any value: a typical one among the rows most like the target."""
+    sample = fits.sample_with(name)
+    assert sample is not None
+    distances = np.zeros(sample.rows)
+    for column in sample.table.columns:
+        if (value := {**target.given, **target.do}.get(column.name)) is None:
+            continue
+        if column.levels:
+            distances += 100.0 * ~sample.matching({column.name: value})
+        elif not isinstance(value, str):
+            numbers = sample.numbers(column.name)
+            distances += ((numbers - value) / (numbers.std() or 1)) ** 2
+    near = distances <= np.quantile(distances, NEAREST_SHARE)
+    if levels := sample.levels(name):
+        return levels[np.bincount(sample.codes(name)[near]).argmax()]
+    # Halfway to the centre, where it also occurs with all values of the variables summed over.
+    numbers = sample.numbers(name)
+    centre = (np.median(numbers[near]) + np.median(numbers)) / 2
+    return round(float(centre), 2 - int(np.log10(numbers.std() or 1) // 1))
+
+
+def _case(task: Task) -> str:
+    targets, sources = task.targets, [sample.source for sample in task.samples]
+    variables = (p for t in targets for p in parts_of(t.outcome) if isinstance(p, Variable))
+    parts = [part for t in targets if t.estimand is not None for _, part in walk(t.estimand)]
+    cases = {
+        "mediation": any(isinstance(a.value, Variable) for v in variables for a in v.under),
+        "policy": any(target.identification.method == "policy" for target in targets),
+        "transport": any(source.domain for source in sources),
+        "selection": any(source.given & task.model.graph.selection for source in sources),
+        "front-door": any(target.identification.method == "front-door" for target in targets),
+        "sequential": any(len(target.do) > 1 for target in targets)
+        and not any(isinstance(part, Ratio) for part in parts),
+    }
+    return next((case for case, applies in cases.items() if applies), "plug-in")
+
+
+def _assumptions(task: Task, case: str, results: Sequence[_Result]) -> tuple[str, ...]:
+    shape = (
+        "linear, within each level of the discrete variables that the query fixes"
+        if task.settings.learner == "linear"
+        else "smooth enough for cubic splines and products of up to three variables, "
+        "with fewer terms where rows are few"
+    )
+    found = [f"Each conditional mean and probability in the formula is {shape}."]
+    if densities := sorted(set().union(*(result.densities for result in results))):
+        found.append(
+            f"In {' and '.join(densities)}, the conditions shift the variable and scale it "
+            "linearly, but do not change the shape of its distribution."
+        )
+    if case in _CASE_ASSUMPTIONS:
+        found.append(_CASE_ASSUMPTIONS[case])
+    if len(task.samples) > 1:
+        found.append("The tables are independent samples.")
+    return tuple(found)
+
+
+def _diagnostics(results: Sequence[_Result]) -> dict[str, object]:
+    """Each conditional once, at its weakest."""
+    overlaps = (overlap for result in results for overlap in result.overlaps)
+    weakest = {o.conditional: o for o in sorted(overlaps, key=lambda o: -o.effective_rows)}
+    found: dict[str, object] = {"regressions": [weakest[key]._asdict() for key in sorted(weakest)]}
+    if any(result.chosen for result in results):
+        found["any_value"] = [result.chosen for result in results]
+    return found

@@ -1,0 +1,104 @@
+"""The terms of a series regression: as rich as the rows allow, and chosen without the response."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from causaldsl.kernels.arrays import Floats
+
+MAX_TERMS = 120
+ROWS_PER_TERM = 12
+MIN_ROWS_FOR_CURVES = 40
+"""Within rarer strata, the continuous variables have the effects that they have elsewhere."""
+
+
+class Atom(NamedTuple):
+    """A function of one column: a level's indicator (degree 0), a power, or a spline's piece."""
+
+    column: int
+    degree: int
+    at: float | None = None
+
+    def of(self, values: Floats) -> Floats:
+        """Its value in each row."""
+        if self.degree == 0:
+            return np.asarray(values == self.at, np.float64)
+        if self.at is not None:
+            # Pieces point away from the centre, which keeps them far from collinear.
+            values = np.maximum(0, values - self.at if self.at > 0 else self.at - values)
+        return np.asarray(prod([values] * self.degree))
+
+
+Term = tuple[Atom, ...]
+
+
+class Sieve:
+    """Indicators, cubic splines and their products (Newey 1994).
+
+    Columns with `levels` hold codes. Without `curved` there are only indicators and straight lines.
+    """
+
+    def __init__(
+        self, columns: Sequence[Floats], levels: Sequence[int], rows: int, *, curved: bool
+    ) -> None:
+        self._scales = [
+            (0.0, 1.0) if count else (float(np.median(column)), float(column.std()) or 1.0)
+            for column, count in zip(columns, levels, strict=True)
+        ]
+        self._standard = self._standardised(columns)
+        self._atoms = [_atoms(j, x, levels[j], rows) for j, x in enumerate(self._standard)]
+        self.terms = self._richest(min(MAX_TERMS, rows // ROWS_PER_TERM) if curved else 0)
+
+    def design(self, columns: Sequence[Floats], size: int) -> Floats:
+        """Rows by terms."""
+        standard = self._standardised(columns)
+        atoms = {atom: atom.of(standard[atom.column]) for atom in set().union(*self.terms)}
+        design = np.ones((len(self.terms), size))
+        for row, term in zip(design, self.terms, strict=True):
+            for atom in term:
+                row *= atoms[atom]
+        return design.T
+
+    def _standardised(self, columns: Sequence[Floats]) -> list[Floats]:
+        return [(x - centre) / sd for x, (centre, sd) in zip(columns, self._scales, strict=True)]
+
+    def _richest(self, budget: int) -> list[Term]:
+        alone: list[Term] = [(), *((atom,) for atoms in self._atoms for atom in atoms)]
+        # An indicator that costs nothing gives each stratum a surface of its own.
+        for degree, indicator_cost in ((3, 0), (3, 1), (2, 1)):
+            products = (term for term in self._products((), degree, indicator_cost) if term[1:])
+            terms = alone + list(islice(products, budget))
+            if len(terms) <= budget:
+                return terms
+        for degree in (3, 2):
+            if len(terms := [t for t in alone if not t or t[0].degree <= degree]) <= budget:
+                return terms
+        return [term for term in alone if not term or term[0].degree <= 1]
+
+    def _products(self, term: Term, left: int, indicator_cost: int) -> Iterator[Term]:
+        for atoms in self._atoms[term[-1].column + 1 if term else 0 :]:
+            for atom in atoms:
+                cost, longer = atom.degree or indicator_cost, (*term, atom)
+                if cost <= left and self._has_rows(longer):
+                    yield longer
+                    yield from self._products(longer, left - cost, indicator_cost)
+
+    def _has_rows(self, term: Term) -> bool:
+        inside = [self._standard[atom.column] == atom.at for atom in term if not atom.degree]
+        if len(inside) in (0, len(term)):
+            return True
+        rows = np.logical_and.reduce(inside)
+        return bool(MIN_ROWS_FOR_CURVES <= rows.sum() <= len(rows) - MIN_ROWS_FOR_CURVES)
+
+
+def _atoms(column: int, values: Floats, levels: int, rows: int) -> list[Atom]:
+    if levels:
+        return [Atom(column, 0, float(code)) for code in np.unique(values)[1:]]
+    distinct = np.unique(values)
+    pieces = min(int(rows**0.2), len(distinct) // 8)
+    knots = np.quantile(distinct, np.arange(1, pieces) / max(pieces, 1))
+    powers = [Atom(column, degree) for degree in (1, 2, 3) if degree < len(distinct)]
+    return powers + [Atom(column, 3, float(knot)) for knot in knots]
