@@ -26,6 +26,7 @@ class Settings:
     bootstrap: int = 1000
     seed: int = 0
     threads: int | None = None
+    terms: str | None = None
 
 
 @dataclass(frozen=True)

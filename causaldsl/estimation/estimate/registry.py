@@ -16,7 +16,8 @@ class Entry(NamedTuple):
 
 ESTIMATORS = (
     Entry("estimation.estimate.discrete:when_strata_are_full", ()),
-    # adjustment
+    Entry("estimation.adjustment.adjust:adjust", ("aipw", "regression", "weighting")),
+    Entry("estimation.adjustment.instruments:instrumental", ("2sls",), identified=False),
     Entry(
         "estimation.general.estimator:by_regressions",
         ("front-door", "mediation", "sequential", "transport", "selection", "policy", "plug-in"),

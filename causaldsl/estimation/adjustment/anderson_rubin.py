@@ -1,0 +1,80 @@
+"""A ratio of effects, with a confidence set that holds however weak its denominator is."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from math import inf
+
+import numpy as np
+from scipy.linalg import eigvals
+from scipy.special import fdtri
+
+from causaldsl.estimation.adjustment.basis import Floats
+
+
+@dataclass(frozen=True)
+class ReducedForm:
+    """The instruments' effects on the outcome (row 0) and on the treatment (row 1).
+
+    `covariance` is that of the flattened effects, with `freedom` degrees of freedom.
+    """
+
+    effects: Floats
+    covariance: Floats
+    freedom: int
+
+    @property
+    def count(self) -> int:
+        """The number of instruments."""
+        return int(self.effects.shape[1])
+
+    def _between(self, left: Floats, right: Floats) -> Floats:
+        blocks = self.covariance.reshape(2, self.count, 2, self.count)
+        return np.asarray(np.einsum("a,aibj,b->ij", left, blocks, right))
+
+    def statistic(self, mix: Floats) -> float:
+        """The F statistic for no effect on this mix of the outcome and the treatment."""
+        effect, variance = mix @ self.effects, self._between(mix, mix)
+        # An exact fit has no variance, and the floor turns that into a very large statistic.
+        floor = 1e-12 * (effect @ effect + np.trace(np.abs(variance))) + 1e-300
+        solved = np.linalg.solve(variance + floor * np.eye(self.count), effect)
+        return abs(float(effect @ solved)) / self.count
+
+    @property
+    def first_stage(self) -> float:
+        """The F statistic of the instruments' effects on the treatment."""
+        return self.statistic(np.array([0.0, 1.0]))
+
+    def confidence_set(self, level: float) -> list[tuple[float, float]]:
+        """The slopes b for which no effect on y - b x is seen (Anderson and Rubin 1949).
+
+        At an end, the matrix `critical * variance - effect effect'` is singular. It is quadratic
+        in b, so the ends are eigenvalues, and no grid can miss a piece.
+        """
+        critical = float(fdtri(self.count, self.freedom, level))
+        sizes = np.sqrt(
+            (self.effects**2).sum(axis=1) + self.covariance.diagonal().reshape(2, -1).sum(axis=1)
+        )
+        sizes[sizes == 0] = 1
+        y, x = np.diag([1, -1] / sizes)
+
+        def part(left: Floats, right: Floats) -> Floats:
+            seen = np.outer(left @ self.effects, right @ self.effects)
+            return self.count * critical * self._between(left, right) - seen
+
+        zero, one = np.zeros((self.count, self.count)), np.eye(self.count)
+        roots = eigvals(
+            np.block([[zero, one], [-part(y, y), -part(y, x) - part(x, y)]]),
+            np.block([[one, zero], [zero, part(x, x)]]),
+        )
+        ends = sorted({float(root.real) for root in roots if abs(root) < 1e12})
+        pieces: list[tuple[float, float]] = []
+        for low, high in pairwise([-inf, *ends, inf]):
+            if self.statistic(y + _inside(low, high) * x) <= critical:
+                joined = pieces and pieces[-1][1] == low
+                pieces.append((pieces.pop()[0] if joined else low, high))
+        unit = float(sizes[0] / sizes[1])
+        return [(low * unit, high * unit) for low, high in pieces]
+
+
+def _inside(low: float, high: float) -> float:
+    return float(np.tan((np.arctan(low) + np.arctan(high)) / 2))

@@ -1,0 +1,115 @@
+"""Overlap, balance and sensitivity for one comparison of two arms, as JSON data."""
+
+from collections.abc import Iterator
+from math import exp, log, sqrt
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from causaldsl.estimation.adjustment.basis import Floats
+from causaldsl.estimation.adjustment.sensitivity import e_value, robustness_value
+from causaldsl.estimation.adjustment.study import Arm, Mean, Study, TreatmentModel
+from causaldsl.estimation.adjustment.treatment import DoseDensity, Propensity
+from causaldsl.estimation.estimate.samples import stratum
+
+BINS = 20
+# A method that needs no model of the treatment fits one to this many rows, to judge overlap.
+OVERLAP_ROWS = 20_000
+
+
+def overlap_model(study: Study) -> tuple[Study, TreatmentModel]:
+    """A linear or logistic model of the treatment, and the rows that it was fitted to."""
+    if len(study) > OVERLAP_ROWS:
+        strata = np.zeros(len(study), np.intp) if study.is_continuous else study.received
+        counts = np.bincount(strata)
+        # Thinning all levels alike keeps the probabilities; the rarest must not vanish.
+        share = max(OVERLAP_ROWS / len(study), 200 / counts[counts > 0].min())
+        kept = np.random.default_rng(study.settings.seed).random(len(study)) < share
+        study = study.thinned(kept)
+    fold = np.zeros(len(study), np.intp)
+    if study.is_continuous:
+        return study, DoseDensity(study, "linear", fold)
+    return study, Propensity(study, "linear", fold, floor=False)
+
+
+def overlap(study: Study, model: TreatmentModel, arms: tuple[Arm, Arm]) -> dict[str, Any]:
+    """Each arm's rows by their score for the second arm, and what its weights leave of them."""
+    score = model.score(arms[1])
+    span = (score.min(), score.max()) if study.is_continuous else (0, 1)
+    edges = np.histogram_bin_edges(score, BINS, span)
+    groups = []
+    for arm in dict.fromkeys(arms):
+        weights = study.weights * model.weights(arm)
+        rows = weights > 0
+        groups.append(
+            {
+                "arm": stratum(study.setting(arm.at)),
+                "rows": int(rows.sum()),
+                "effective_rows": float(weights.sum() ** 2 / (weights @ weights)),
+                "range": [float(score[rows].min()), float(score[rows].max())],
+                "counts": np.histogram(score[rows], edges)[0].tolist(),
+            }
+        )
+    name = study.treatments[0]
+    label = f"expected {name}" if study.is_continuous else f"probability of {groups[-1]['arm']}"
+    return {"score": label, "edges": edges.tolist(), "arms": groups}
+
+
+def balance(study: Study, model: TreatmentModel, arms: tuple[Arm, Arm]) -> list[dict[str, Any]]:
+    """Each covariate's standardised difference between the arms, before and after weighting."""
+    after = [study.weights * model.weights(arm) for arm in arms]
+    before = [study.weights * (weights > 0) for weights in after]
+    found = []
+    for name, values in _indicators(study):
+        old, new = ([np.average(values, weights=w) for w in each] for each in (before, after))
+        spreads = [
+            np.average((values - m) ** 2, weights=w) for m, w in zip(old, before, strict=True)
+        ]
+        scale = sqrt(sum(spreads) / 2) or values.std()
+        if values.min() < values.max():
+            first, second = (float((means[1] - means[0]) / scale) for means in (old, new))
+            found.append({"covariate": name, "before": first, "after": second})
+    return found
+
+
+def _indicators(study: Study) -> Iterator[tuple[str, Floats]]:
+    for name in study.covariates:
+        values = study.sample.table.values[study.rows, study.sample.table.places_of([name])[0]]
+        levels = study.sample.levels(name)
+        if not levels:
+            yield name, values
+        for code in range(len(levels) == 2, len(levels)):
+            yield stratum({name: levels[code]}), 1.0 * (values == code)
+
+
+def sensitivity(
+    study: Study, means: tuple[Mean, Mean], residuals: Floats, *, is_risk: bool
+) -> dict[str, float]:
+    """What would bring the difference to 0, and what would bring its interval there."""
+    first, second = means
+    quantile = NormalDist().inv_cdf((1 + study.settings.level) / 2)
+
+    def margin(influence: Floats) -> float:
+        shares = study.weights * influence / len(study)
+        if study.sample.clusters is not None:
+            shares = np.bincount(study.sample.clusters[study.rows], shares)
+        return quantile * sqrt(shares @ shares)
+
+    representer = second.representer - first.representer
+    scale = sqrt(study.mean(residuals**2) * study.mean(representer**2))
+    effect = abs(second.value - first.value)
+    nearest = effect - margin(second.influence - first.influence)
+    found = {
+        "robustness_value": robustness_value(effect, scale),
+        "robustness_value_of_interval": robustness_value(nearest, scale),
+    }
+    if is_risk and min(first.value, second.value) > 0:
+        ratio = second.value / first.value
+        relative = second.influence / second.value - first.influence / first.value
+        found |= {
+            "risk_ratio": ratio,
+            "e_value": e_value(ratio),
+            "e_value_of_interval": e_value(exp(max(0, abs(log(ratio)) - margin(relative)))),
+        }
+    return found

@@ -1,0 +1,201 @@
+"""One subgroup's rows as arrays, and what each method of adjustment makes of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from causaldsl.errors import ModelError, UsageError
+from causaldsl.estimation.adjustment.basis import Codes, Floats
+from causaldsl.estimation.adjustment.learners import Learner, Mask, assign_folds, encode
+from causaldsl.estimation.estimate.contract import Settings
+from causaldsl.estimation.estimate.samples import Sample, stratum
+from causaldsl.ir.formulas import Arithmetic, Formula, Value, variables_in
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import MeanOf
+from causaldsl.language.compiler import parse_query
+from causaldsl.tables.table import listing
+
+
+class Arm(NamedTuple):
+    """The treatments' values that are set and, for an effect on the treated, those received."""
+
+    at: tuple[Value, ...]
+    among: tuple[Value, ...] | None = None
+
+
+class Mean(NamedTuple):
+    """An estimate, which is about the mean of `representer` times the outcome."""
+
+    value: float
+    influence: Floats
+    representer: Floats
+
+
+class Means(NamedTuple):
+    """A mean for each arm, and the outcome model's errors: 0 in rows that it does not cover."""
+
+    each: Sequence[Mean]
+    residuals: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The rows of `sample` that `rows` picks, with the arms that are asked about."""
+
+    sample: Sample
+    rows: Mask | slice
+    treatments: tuple[str, ...]
+    covariates: tuple[str, ...]
+    terms: tuple[Formula, ...]
+    arms: tuple[Arm, ...]
+    settings: Settings
+    subgroup: str = ""
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Sampling weights, with mean 1."""
+        weights = self.sample.weights[self.rows]
+        return np.asarray(weights / weights.mean())
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def thinned(self, kept: Mask) -> "Study":
+        """The same study on some of its rows."""
+        rows = np.arange(self.sample.rows)[self.rows][kept]
+        table = replace(self.sample.table, values=self.sample.table.values[rows])
+        sample = replace(self.sample, table=table, weights=self.weights[kept], clusters=None)
+        return replace(self, sample=sample, rows=slice(None))
+
+    def mean(self, values: Floats) -> float:
+        """The weighted mean of a value for each row."""
+        return float(np.einsum("i,i", self.weights, values)) / len(self)
+
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether the treatment is a dose."""
+        return not self.sample.levels(self.treatments[0])
+
+    @cached_property
+    def dose(self) -> Floats:
+        """A continuous treatment's values."""
+        return self.sample.numbers(self.treatments[0])[self.rows]
+
+    @cached_property
+    def levels(self) -> tuple[tuple[Value, ...], ...]:
+        """The treatments' values that the arms name."""
+        return tuple(dict.fromkeys(at for arm in self.arms for at in arm if at is not None))
+
+    @cached_property
+    def received(self) -> Codes:
+        """Each row's place in `levels`; one past the last if it has another treatment."""
+        codes = np.full(len(self), len(self.levels))
+        for code, at in enumerate(self.levels):
+            codes[self.sample.matching(self.setting(at))[self.rows]] = code
+        return codes
+
+    def has(self, at: tuple[Value, ...] | None) -> Floats:
+        """1 in the rows that received these values; in all rows for None."""
+        return np.ones(len(self)) if at is None else 1.0 * (self.received == self.levels.index(at))
+
+    def setting(self, at: tuple[Value, ...]) -> Mapping[str, Value]:
+        """The treatments, by name, at these values."""
+        return dict(zip(self.treatments, at, strict=True))
+
+    def place(self, at: tuple[Value, ...]) -> str:
+        """These values of the treatments in this subgroup, for a message."""
+        return stratum(self.setting(at)) + (f" where {self.subgroup}" if self.subgroup else "")
+
+    @cached_property
+    def features(self) -> Floats:
+        """The covariates, and the terms that do not read a treatment."""
+        plain = [t for t in self.terms if set(self.treatments).isdisjoint(variables_in(t))]
+        return features_of(self.sample, self.covariates, plain)[self.rows]
+
+    def dose_features(self, at: Value | None = None, *, alone: bool = False) -> Floats:
+        """The dose, observed or set, and the terms that read it (with `alone`, nothing else)."""
+        [name] = self.treatments
+        read = ((term, variables_in(term)) for term in self.terms)
+        terms = [t for t, names in read if name in names and not (alone and len(names) > 1)]
+        setting = None if at is None else {name: at}
+        columns = (self.sample.evaluate(term, setting)[self.rows] for term in terms)
+        return np.column_stack([self.dose if at is None else np.full(len(self), at), *columns])
+
+    @cached_property
+    def fold(self) -> Codes:
+        """Each row's fold for cross-fitting."""
+        clusters = None if self.sample.clusters is None else self.sample.clusters[self.rows]
+        strata = None if self.is_continuous else self.received
+        folds = self.settings.folds if self.features.size or self.is_continuous else 1
+        return assign_folds(len(self), folds, self.settings.seed, clusters, strata)
+
+    @property
+    def learner(self) -> Learner:
+        """The outcome's learner. Terms spell out a parametric model."""
+        chosen = self.settings.learner
+        return ("linear" if self.terms else "splines") if chosen is None else chosen
+
+    @property
+    def treatment_learner(self) -> Learner:
+        """The treatment's learner. A scikit-learn regressor for the outcome is not reused."""
+        if self.settings.treatment_learner is not None:
+            return self.settings.treatment_learner
+        return self.learner if isinstance(self.learner, str) else "splines"
+
+    def given(self, rows: Mask) -> Floats | None:
+        """Some rows' weights for a learner, which need not accept any if there are none."""
+        return self.weights[rows] if self.sample.is_weighted else None
+
+
+class TreatmentModel(Protocol):
+    """A fitted model of the treatment given the covariates."""
+
+    def score(self, arm: Arm) -> Floats:
+        """Each row's probability of the arm, or its expected dose."""
+
+    def weights(self, arm: Arm) -> Floats:
+        """Weights with mean 1 that make the arm's rows stand for its population."""
+
+
+class Method(NamedTuple):
+    """A method that is ready for any outcome, with what it assumes."""
+
+    means: Callable[[Floats], Means]
+    assumption: str
+    treatment: TreatmentModel | None = None
+
+
+def features_of(sample: Sample, names: Sequence[str], terms: Sequence[Formula] = ()) -> Floats:
+    """The named columns, categories as indicators, and then the terms."""
+    columns = [
+        (sample.codes(name), count) if count else (sample.numbers(name), 0)
+        for name in names
+        for count in [len(sample.levels(name))]
+    ]
+    return encode(sample.rows, [*columns, *((sample.evaluate(term), 0) for term in terms)])
+
+
+def read_terms(model: Model, text: str | None, allowed: Sequence[str]) -> tuple[Formula, ...]:
+    """The parts of a sum such as `age^2 + age*sex`, which may read the `allowed` variables."""
+    if text is None:
+        return ()
+    try:
+        mean = parse_query(model, f"E[{text}]", "<terms>").formula
+    except ModelError as error:
+        problem = error.diagnostics[0].message
+        raise UsageError(f"terms are a sum such as 'age^2 + age*sex': {problem}") from error
+    if not isinstance(mean, MeanOf) or mean != MeanOf(mean.formula):
+        raise UsageError(f"terms are a sum such as 'age^2 + age*sex', and not {text!r}")
+    whole = mean.formula
+    if others := sorted(set(variables_in(whole)) - set(allowed)):
+        raise UsageError(
+            f"the terms read {listing(others)}, and may read only {listing(allowed) or 'nothing'}"
+        )
+    if not isinstance(whole, Arithmetic) or "*" in whole.operators or "/" in whole.operators:
+        return (whole,)
+    if "-" in whole.operators:
+        raise UsageError("terms are joined by +; put a difference in brackets")
+    return whole.operands

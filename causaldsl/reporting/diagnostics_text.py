@@ -1,0 +1,68 @@
+"""The diagnostics of adjustment and of instruments, in words."""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+MAX_COMPARISONS = 4
+WEAK = 10
+
+
+def diagnostics_lines(diagnostics: Mapping[str, Any]) -> list[str]:
+    """The lines that follow an estimate; none for diagnostics of another kind."""
+    if "first_stage_f" in diagnostics:
+        return [*_instruments(diagnostics)]
+    if "comparisons" not in diagnostics:
+        return []
+    comparisons = diagnostics["comparisons"]
+    lines = [f"Adjusted for {', '.join(diagnostics['covariates']) or 'nothing'}."]
+    for comparison in comparisons[:MAX_COMPARISONS]:
+        against = f", against {comparison['against']}" if comparison["effects"] else ""
+        lines.append(f"{comparison['treatment']}{against}:")
+        lines += [f"  {line}" for line in _comparison(comparison)]
+    if (more := len(comparisons) - MAX_COMPARISONS) > 0:
+        lines.append(f"The JSON result has {more} more comparisons.")
+    return lines
+
+
+def _instruments(diagnostics: Mapping[str, Any]) -> Iterator[str]:
+    given, strength = ", ".join(diagnostics["covariates"]), diagnostics["first_stage_f"]
+    yield f"Instrument: {', '.join(diagnostics['instruments'])}{given and f', given {given}'}."
+    yield f"First-stage F: {strength:.4g}" + (", which is weak." if strength < WEAK else ".")
+    if "compliers" in diagnostics:
+        yield f"Compliers are {diagnostics['compliers']:.0%} of the population."
+    if pieces := diagnostics.get("confidence_set"):
+        yield "The interval is Anderson and Rubin's, which holds even if the instrument is weak."
+        if len(pieces) > 1:
+            gaps = (f"{a[1]:.4g} to {b[0]:.4g}" for a, b in pairwise(pieces))
+            yield f"Within it, the data rule out {' and '.join(gaps)}."
+
+
+def _comparison(comparison: Mapping[str, Any]) -> Iterator[str]:
+    overlap, balance = comparison["overlap"], comparison["balance"]
+    for arm in overlap["arms"]:
+        low, high = arm["range"]
+        yield (
+            f"Overlap at {arm['arm']}: {arm['rows']:,} rows, worth {arm['effective_rows']:,.0f} "
+            f"once weighted; {overlap['score']} from {low:.2g} to {high:.2g}."
+        )
+    if balance:
+        old, new = (max(balance, key=lambda row: abs(row[key])) for key in ("before", "after"))
+        yield (
+            f"Balance: the largest standardised difference is {abs(old['before']):.2f} "
+            f"({old['covariate']}) before weighting, {abs(new['after']):.2f} "
+            f"({new['covariate']}) after."
+        )
+    for effect in comparison["effects"]:
+        raw = f" (unadjusted {effect['unadjusted']:.3g})" if "unadjusted" in effect else ""
+        yield f"Difference in {effect['outcome']}: {effect['adjusted']:.3g}{raw}."
+        yield (
+            f"  To remove it, a hidden confounder must explain {effect['robustness_value']:.1%} of "
+            "what is left of both treatment and outcome "
+            f"({effect['robustness_value_of_interval']:.1%} for the interval to reach 0)."
+        )
+        if "e_value" in effect:
+            yield (
+                f"  Risk ratio {effect['risk_ratio']:.3g}, with E-value {effect['e_value']:.3g} "
+                f"({effect['e_value_of_interval']:.3g} for the interval to reach 1)."
+            )
