@@ -46,10 +46,15 @@ def read_table(
     return source.select(names)
 
 
+def open_table(data: Any, model: Model) -> Cells | Covariance | Table:
+    """The data in memory, for `read_table` to take several sets of columns from."""
+    return _source(data, {level for kind in model.kinds for level in kind.levels}, None)
+
+
 def _source(data: Any, levels: set[Any], rows: int | None) -> Cells | Covariance | Table:
     # Files and frames go through pandas, which arrays should not wait for.
     source: Cells | Covariance | Table
-    if isinstance(data, Table | Covariance):
+    if isinstance(data, Cells | Table | Covariance):
         source = data
     elif isinstance(data, np.ndarray) and data.dtype.names is None:
         source = _from_array(data)
