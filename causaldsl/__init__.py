@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from causaldsl.api.adjustment import instruments as instruments
     from causaldsl.api.adjustment import is_adjustment_set as is_adjustment_set
     from causaldsl.api.discovery import discover as discover
+    from causaldsl.api.estimation import estimate as estimate
     from causaldsl.api.fitting import falsify as falsify
     from causaldsl.api.fitting import fit as fit
     from causaldsl.api.formats import convert as convert
@@ -35,6 +36,10 @@ if TYPE_CHECKING:
     from causaldsl.api.independence import independence_test as independence_test
     from causaldsl.api.models import load as load
     from causaldsl.api.models import parse as parse
+    from causaldsl.api.simulation import compute as compute
+    from causaldsl.api.simulation import counterfactual as counterfactual
+    from causaldsl.api.simulation import random_equations as random_equations
+    from causaldsl.api.simulation import simulate as simulate
     from causaldsl.discovery.ci.result import Independence as Independence
     from causaldsl.discovery.result import Discovery as Discovery
     from causaldsl.errors import CausalDslError as CausalDslError
@@ -45,6 +50,7 @@ if TYPE_CHECKING:
     from causaldsl.errors import ModelError as ModelError
     from causaldsl.errors import ProofError as ProofError
     from causaldsl.errors import UsageError as UsageError
+    from causaldsl.estimation.estimate.result import Estimate as Estimate
     from causaldsl.estimation.falsify import Falsification as Falsification
     from causaldsl.estimation.fitting.result import Fit as Fit
     from causaldsl.graphs.graph import Graph as Graph
@@ -58,6 +64,8 @@ _EXPORTS = {
     "api.adjustment": "adjust adjustment_sets backdoor_set frontdoor_sets instruments "
     "is_adjustment_set",
     "api.discovery": "discover",
+    "api.estimation": "estimate",
+    "estimation.estimate.result": "Estimate",
     "api.graphs": "compare implications is_ancestral is_legal is_maximal markov_equivalent "
     "project separated",
     "api.fitting": "falsify fit",
@@ -67,6 +75,7 @@ _EXPORTS = {
     "api.identification": "identify verify",
     "api.independence": "independence_test",
     "api.models": "load parse",
+    "api.simulation": "compute counterfactual random_equations simulate",
     "discovery.ci.result": "Independence",
     "discovery.result": "Discovery",
     "errors": "CausalDslError CausalDslWarning DataError FileError LimitError ModelError "

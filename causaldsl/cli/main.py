@@ -13,11 +13,13 @@ import causaldsl
 from causaldsl.cli import (
     adjustment,
     discovery,
+    estimation,
     fitting,
     graphs,
     identification,
     independence,
     models,
+    simulation,
 )
 from causaldsl.errors import CausalDslError, CausalDslWarning, ModelError
 
@@ -36,8 +38,10 @@ for command in (
     *graphs.COMMANDS,
     adjustment.adjust,
     discovery.discover,
+    *simulation.COMMANDS,
     fitting.falsify,
     fitting.fit,
+    estimation.estimate,
 ):
     app.command()(command)
 app.command("test")(independence.independence)

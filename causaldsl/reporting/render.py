@@ -19,6 +19,7 @@ PRINTERS: dict[str, dict[str, str]] = {
         "latex": "reporting.identification_latex:print_identification",
     },
     "AdjustmentTest": {"text": "reporting.adjustment_text:print_test"},
+    "Estimate": {"text": "reporting.estimate_text:print_estimate"},
     "Advice": {"text": "reporting.adjustment_text:print_advice"},
     "Projection": dict.fromkeys(("text", "scm"), "reporting.graph_text:print_projection"),
     "Comparison": {"text": "reporting.graph_text:print_comparison"},
@@ -28,6 +29,8 @@ PRINTERS: dict[str, dict[str, str]] = {
     "Fit": dict.fromkeys(("text", "scm"), "reporting.fitting_text:print_fit"),
     "Implications": {"text": "reporting.implications_text:print_implications"},
     "Independence": {"text": "reporting.independence_text:print_independence"},
+    "Computation": {"text": "reporting.simulation_text:print_computation"},
+    "Counterfactual": {"text": "reporting.simulation_text:print_counterfactual"},
     "Verification": {"text": "reporting.identification_text:print_verification"},
 }
 

@@ -85,14 +85,15 @@ def evaluate(model: Model, formula: Formula, operands: Mapping[str, Operand]) ->
             if isinstance(part, Variable):
                 known[id(part)] = operands.get(part.name, Operand(np.nan))
             else:
-                known[id(part)] = _apply(model, part, [known[id(c)] for c in children_of(part)])
+                known[id(part)] = operate(model, part, [known[id(c)] for c in children_of(part)])
     values: Floats = np.asarray(_numbers(formula, known[id(formula)]), np.float64)
     if not np.isfinite(values).all():
         raise DataError(f"{_text(formula)} is undefined or infinite at some values in the data")
     return values
 
 
-def _apply(model: Model, part: Formula, inner: list[Operand]) -> Operand:
+def operate(model: Model, part: Any, inner: list[Operand]) -> Operand:
+    """One node of a formula, on the values of its children."""
     match part:
         case Constant(value):
             return Operand.fixed(value)
@@ -149,9 +150,7 @@ def _comparable(part: Comparison, left: Operand, right: Operand) -> tuple[Any, A
         if not side.levels or not set(side.levels) <= set(levels):
             if part.relation in ("==", "!=") and np.ndim(left.values) == np.ndim(right.values) == 0:
                 return left.decoded(object), right.decoded(object)
-            raise DataError(
-                f"{_text(part)} compares the levels {listing(levels)} with other values"
-            )
+            raise DataError(f"{_text(part)} mixes the levels {listing(levels)} with others")
     left, right = (Operand(s.values, tuple(map(levels.index, s.levels))) for s in (left, right))
     return left.decoded(), right.decoded()
 

@@ -1,0 +1,83 @@
+"""`estimate`."""
+
+from collections.abc import Iterator, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+from causaldsl.api.models import ModelLike, as_causal_model, as_query
+from causaldsl.errors import UsageError, unknown
+from causaldsl.estimation.estimate.contract import Settings
+from causaldsl.estimation.estimate.dispatch import estimate_identified
+from causaldsl.estimation.estimate.registry import ESTIMATORS
+from causaldsl.estimation.estimate.result import Estimate
+from causaldsl.estimation.estimate.routing import Tables
+from causaldsl.estimation.estimate.unidentified import estimate_unidentified
+from causaldsl.identification.answer import answer
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import Query
+
+_RANGES = {"folds": (2, 100), "bootstrap": (20, 100_000), "seed": (0, 2**32 - 1)}
+
+
+def estimate(
+    model: ModelLike,
+    data: Any = None,
+    query: str | Query | None = None,
+    *,
+    estimator: str | None = None,
+    learner: Any = None,
+    treatment_learner: Any = None,
+    weights: str | None = None,
+    clusters: str | None = None,
+    level: float = 0.95,
+    folds: int = 5,
+    bootstrap: int = 1000,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Estimate:
+    """The query's value in the data with an interval, or bounds if it is not identified.
+
+    `data` is one table, or a mapping from sources to tables; without it, the files that the model
+    names are read. `weights` and `clusters` name columns. `learner` and `treatment_learner` are
+    scikit-learn estimators.
+    """
+    settings = Settings(
+        estimator, learner, treatment_learner, folds, level, bootstrap, seed, threads
+    )
+    return next(estimate_each(as_causal_model(model), data, [query], settings, weights, clusters))
+
+
+def estimate_each(
+    model: Model,
+    data: Any,
+    queries: Sequence[str | Query | None],
+    settings: Settings,
+    weights: str | None,
+    clusters: str | None,
+) -> Iterator[Estimate]:
+    """Several queries, from one reading of the data."""
+    _check(settings)
+    for role, column in {"weights": weights, "clusters": clusters}.items():
+        if column is not None and not (isinstance(column, str) and column):
+            raise UsageError(f"{role} takes the name of a column")
+    if weights and weights == clusters:
+        raise UsageError(f"'{weights}' cannot hold both the weights and the clusters")
+    tables = Tables(model, data, weights, clusters)
+    for query in [as_query(model, each) for each in queries]:
+        verdict = answer(model, query)
+        method = estimate_identified if verdict.identified else estimate_unidentified
+        yield method(verdict, tables, settings)
+
+
+def _check(settings: Settings) -> None:
+    names = list(dict.fromkeys(name for entry in ESTIMATORS for name in entry.names))
+    if settings.estimator is not None and settings.estimator not in names:
+        raise unknown("estimator", str(settings.estimator), names)
+    if not (isinstance(settings.level, Real) and 0 < settings.level < 1):
+        raise UsageError(f"level is between 0 and 1, such as 0.95, and not {settings.level!r}")
+    ranges = _RANGES | ({} if settings.threads is None else {"threads": (1, 1024)})
+    for name, (least, most) in ranges.items():
+        if not (
+            isinstance(value := getattr(settings, name), Integral) and least <= int(value) <= most
+        ):
+            raise UsageError(f"{name} is a whole number from {least} to {most:,}, not {value!r}")

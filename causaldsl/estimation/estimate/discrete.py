@@ -1,0 +1,146 @@
+"""The estimator for discrete data: the formula itself, on the observed frequencies."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+
+import numpy as np
+
+from causaldsl.errors import LimitError, UsageError
+from causaldsl.estimation.estimate.contract import Fitted, Settings, Task
+from causaldsl.estimation.estimate.contraction import Contraction, Lemmas
+from causaldsl.estimation.estimate.counts import Counts
+from causaldsl.estimation.estimate.factors import MAX_CELLS
+from causaldsl.estimation.estimate.samples import Sample
+from causaldsl.estimation.estimate.values import Operand, evaluate
+from causaldsl.identification.expressions import Expectation, Probability, Weight, walk
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Fixed
+from causaldsl.ir.formulas import Value, variables_in
+from causaldsl.ir.model import Model
+from causaldsl.kernels.arrays import Floats, Indices
+
+MAX_WORK = 2_000_000_000
+"""Cells times bootstrap draws."""
+_FEW_STRATA = 16
+_ROWS_PER_STRATUM = 20
+
+Formulas = Sequence[tuple[Expression, Lemmas]]
+
+
+def when_strata_are_full(task: Task) -> Fitted | None:
+    """Count, if every column is discrete and the strata are few for the rows."""
+    settings = task.settings
+    if settings.learner is not None or settings.treatment_learner is not None:
+        return None
+    if not all(column.levels for sample in task.samples for column in sample.table.columns):
+        return None
+    for part in _parts(_formulas(task)):
+        if isinstance(part, Probability | Expectation) and not part.term.policies:
+            sample = task.sample_for(part.term)
+            behind = dict(part.term.given + part.term.do).keys() - task.model.graph.selection
+            strata = prod(len(sample.levels(name)) for name in behind)
+            if strata > max(_FEW_STRATA, sample.rows / _ROWS_PER_STRATUM):
+                return None
+    try:
+        return by_counting(task)
+    except LimitError:
+        return None
+
+
+def by_counting(task: Task) -> Fitted | None:
+    """The plug-in estimate, if nothing continuous stands behind a bar."""
+    formulas = _formulas(task)
+    if uncountable(formulas, task.samples):
+        return None
+    values, replicates = count(task.model, formulas, task.samples, task.settings)
+    return Fitted("discrete", values, replicates=replicates)
+
+
+def uncountable(formulas: Formulas, samples: Sequence[Sample]) -> list[str]:
+    """The continuous variables that the formulas condition on, or match between terms."""
+    names: set[str] = set()
+    for part in _parts(formulas):
+        if isinstance(part, Probability | Expectation):
+            names.update(dict(part.term.slots if part.term.policies else part.term.given))
+            names.update(dict(part.term.do))
+    return sorted(names & _continuous(samples))
+
+
+def count(
+    model: Model, formulas: Formulas, samples: Sequence[Sample], settings: Settings
+) -> tuple[Floats, Floats]:
+    """Each formula on the observed frequencies, and on bootstrap draws of them."""
+    if names := uncountable(formulas, samples):
+        raise UsageError(f"the formula needs strata of '{names[0]}', which is continuous")
+    levels, counts = _tabulated(model, formulas, samples)
+    by_source = {sample.source: each for sample, each in zip(samples, counts, strict=True)}
+
+    def evaluated(weights: Sequence[Floats], draws: int) -> tuple[Floats, Contraction]:
+        work = Contraction(model, levels, by_source, dict(zip(by_source, weights, strict=True)))
+        values = [np.broadcast_to(work.value(*formula), draws) for formula in formulas]
+        return np.column_stack(values), work
+
+    values, work = evaluated([each.observed[None] for each in counts], 1)
+    if work.cells * settings.bootstrap > MAX_WORK:
+        raise LimitError(
+            f"the formula takes {work.cells:,} cells for each of {settings.bootstrap:,} bootstrap "
+            f"draws, and the limit is {MAX_WORK:,} in all; ask for fewer draws"
+        )
+    batch = max(1, MAX_CELLS // max(work.cells, 1, *(each.width for each in counts)))
+    streams = np.random.default_rng(settings.seed).spawn(len(counts))
+    replicates = []
+    for done in range(0, settings.bootstrap, batch):
+        draws = min(batch, settings.bootstrap - done)
+        weights = [each.drawn(random, draws) for each, random in zip(counts, streams, strict=True)]
+        replicates.append(evaluated(weights, draws)[0])
+    return values[0], np.concatenate(replicates)
+
+
+def _formulas(task: Task) -> Formulas:
+    proofs = ((target.estimand, target.identification.proof) for target in task.targets)
+    return [
+        (estimand, proof.lemmas) for estimand, proof in proofs if estimand is not None and proof
+    ]
+
+
+def _parts(formulas: Formulas) -> Iterator[Expression]:
+    lemmas = {id(each): each for _, each in formulas}.values()
+    wholes = [*(formula for formula, _ in formulas), *(x.end for each in lemmas for x in each)]
+    return (part for whole in wholes for _, part in walk(whole))
+
+
+def _continuous(samples: Sequence[Sample]) -> set[str]:
+    return {c.name for sample in samples for c in sample.table.columns if not c.levels}
+
+
+def _tabulated(
+    model: Model, formulas: Formulas, samples: Sequence[Sample]
+) -> tuple[dict[str, tuple[Value, ...]], list[Counts]]:
+    levels = {kind.variable: kind.levels for kind in model.kinds if kind.levels}
+    levels |= {c.name: c.levels for sample in samples for c in sample.table.columns if c.levels}
+    codes = {s: {name: s.codes(name) for name in s.table.names if s.levels(name)} for s in samples}
+    for name in _continuous(samples):
+        holding = [sample for sample in samples if name in sample.table.names]
+        numbers = np.unique(np.concatenate([sample.numbers(name) for sample in holding]))
+        first, classes = _classes(model, formulas, name, numbers)
+        levels[name] = tuple(numbers[first].tolist())
+        for sample in holding:
+            codes[sample][name] = classes[numbers.searchsorted(sample.numbers(name))]
+    return levels, [Counts(sample, codes[sample], levels) for sample in samples]
+
+
+def _classes(
+    model: Model, formulas: Formulas, name: str, numbers: Floats
+) -> tuple[Indices, Indices]:
+    """One of each set of values that the formulas cannot tell apart, and each value's set."""
+    seen = [np.zeros(len(numbers))]
+    for part in dict.fromkeys(_parts(formulas)):
+        if isinstance(part, Weight | Expectation) and name in (read := variables_in(part.formula)):
+            alone = len(read) == 1
+            seen.append(
+                evaluate(model, part.formula, {name: Operand(numbers)}) if alone else numbers
+            )
+        if isinstance(at := dict(part.own_slots).get(name), Fixed):
+            seen.append(1.0 * (numbers == at.value))
+    _, first, classes = np.unique(seen, axis=1, return_index=True, return_inverse=True)
+    return first, classes.ravel()

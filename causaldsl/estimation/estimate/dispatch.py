@@ -1,0 +1,132 @@
+"""Offer a query to the estimators in turn, and turn the first answer into a result."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from causaldsl.errors import UsageError
+from causaldsl.estimation.estimate.contract import Finished, Fitted, Settings, Task
+from causaldsl.estimation.estimate.intervals import Intervals, intervals
+from causaldsl.estimation.estimate.questions import Cell, Question, cells_of
+from causaldsl.estimation.estimate.registry import ESTIMATORS
+from causaldsl.estimation.estimate.result import Estimate, Row, Usage
+from causaldsl.estimation.estimate.routing import Tables
+from causaldsl.estimation.estimate.samples import Sample
+from causaldsl.estimation.estimate.sources import describe
+from causaldsl.identification.result import Identification
+from causaldsl.ir.formulas import Value
+from causaldsl.ir.queries import ProbabilityOf
+from causaldsl.lazy import resolve
+
+_NO_WIDTH = (
+    "An interval has no width because the rows do not vary there; a rare outcome may be unseen."
+)
+
+
+def estimate_identified(verdict: Identification, tables: Tables, settings: Settings) -> Estimate:
+    """The estimate of an identified query."""
+    if found := by_first_estimator(verdict, tables, settings):
+        return found
+    who = f"the estimator '{settings.estimator}' does not take" if settings.estimator else None
+    raise UsageError(f"{who or 'no estimator takes'} {verdict.estimand} on these columns")
+
+
+def by_first_estimator(
+    verdict: Identification, tables: Tables, settings: Settings
+) -> Estimate | None:
+    """The result of the first estimator that takes the query."""
+    entries = [
+        entry
+        for entry in ESTIMATORS
+        if entry.identified == verdict.identified
+        if settings.estimator is None or settings.estimator in entry.names
+    ]
+    if not entries:
+        return None
+    question = Question(verdict)
+    samples = tables.samples(question.terms if verdict.identified else ())
+    cells = cells_of(verdict, samples, tables)
+    targets, combine = question.targets(cells)
+    if not targets:
+        raise UsageError("the query reads no data")
+    task = Task(verdict.model, verdict, targets, samples, settings, tables.observed, combine)
+    for entry in entries:
+        match resolve(entry.function)(task):
+            case Fitted() as fitted:
+                return _from_fitted(task, cells, fitted)
+            case Finished() as finished:
+                return _from_finished(task, finished)
+    return None
+
+
+def rows_of(cells: Sequence[Cell], found: Intervals) -> tuple[Row, ...]:
+    """One row for each cell."""
+    numbers = zip(cells, *(each.tolist() for each in found), strict=True)
+    return tuple(
+        Row(labelled(cell), v, error, (low, high)) for cell, v, error, low, high in numbers
+    )
+
+
+def labelled(cell: Cell) -> dict[str, Value]:
+    """The cell's values by the names of their symbols."""
+    return {name + "'" * at: value for (name, at), value in cell.items() if isinstance(at, int)}
+
+
+def usage_of(samples: Sequence[Sample]) -> tuple[Usage, ...]:
+    """The rows used and dropped in each sample."""
+    return tuple(
+        Usage(
+            describe(sample.model, sample.source),
+            sample.rows,
+            sample.rows_dropped,
+            None if sample.clusters is None else int(sample.clusters.max()) + 1,
+            sample.is_weighted,
+        )
+        for sample in samples
+    )
+
+
+def common_assumptions(verdict: Identification, samples: Sequence[Sample]) -> Iterator[str]:
+    """What every estimator relies on."""
+    yield "the graph is right"
+    for first, second in verdict.proof.cross_world if verdict.proof else ():
+        yield f"the events of {first} and {second} are independent across worlds"
+    is_clustered = any(sample.clusters is not None for sample in samples)
+    yield f"{'clusters' if is_clustered else 'rows'} are independent draws"
+    if any(sample.rows_dropped for sample in samples):
+        yield "the complete rows stand for those that were dropped"
+
+
+def _from_fitted(task: Task, cells: Sequence[Cell], fitted: Fitted) -> Estimate:
+    verdict, level = task.identification, task.settings.level
+    samples = list(fitted.influence or task.samples)
+    found = intervals(fitted, task.combine, samples, level)
+    if isinstance(verdict.asked.formula, ProbabilityOf):
+        found = Intervals(found.values.clip(0, 1), found.errors, *np.clip(found[2:], 0, 1))
+    is_flat = len(task.targets) == len(cells) and (found.errors == 0).any()
+    return Estimate(
+        verdict,
+        verdict.text,
+        level,
+        rows_of(cells, found),
+        fitted.estimator,
+        usage_of(samples),
+        (*common_assumptions(verdict, samples), *fitted.assumptions),
+        fitted.diagnostics,
+        (_NO_WIDTH,) * bool(is_flat),
+    )
+
+
+def _from_finished(task: Task, found: Finished) -> Estimate:
+    verdict, (low, high) = task.identification, found.interval
+    return Estimate(
+        verdict,
+        found.quantity or verdict.text,
+        task.settings.level,
+        (Row({}, float(found.value), float(found.standard_error), (float(low), float(high))),),
+        found.estimator,
+        usage_of([found.sample]),
+        (*common_assumptions(verdict, [found.sample]), *found.assumptions),
+        found.diagnostics,
+        is_query=found.quantity is None,
+    )

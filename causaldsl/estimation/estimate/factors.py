@@ -1,0 +1,107 @@
+"""Tables over symbols, in which a cell can be undefined and remember why."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from causaldsl.errors import LimitError
+from causaldsl.identification.terms import Setting, Slot
+from causaldsl.kernels.arrays import Floats, Indices
+
+MAX_CELLS = 4_000_000
+
+
+class Factor(NamedTuple):
+    """`values` has an axis of draws and then one for each symbol; `holes` has one draw.
+
+    A positive number in `holes` says that the cell is undefined, and which stratum is to blame.
+    """
+
+    axes: tuple[Slot, ...]
+    values: Floats
+    holes: Indices
+
+    @classmethod
+    def full(cls, axes: Sequence[Slot], values: Floats) -> "Factor":
+        """A factor that is defined everywhere."""
+        return cls(tuple(axes), values, np.zeros((1, *values.shape[1:]), np.int64))
+
+    @property
+    def sizes(self) -> dict[Slot, int]:
+        """The number of levels on each axis."""
+        return dict(zip(self.axes, self.values.shape[1:], strict=True))
+
+    def along(self, axes: Sequence[Slot]) -> "Factor":
+        """The same, arranged to broadcast over those axes."""
+        order = [0, *(1 + self.axes.index(axis) for axis in axes if axis in self.axes)]
+        new = tuple(1 + place for place, axis in enumerate(axes) if axis not in self.axes)
+        values, holes = (np.expand_dims(array.transpose(order), new) for array in self[1:])
+        return Factor(tuple(axes), values, holes)
+
+    def summed(self, axis: Slot) -> "Factor":
+        """The sum over one axis, which is undefined if any of its terms is."""
+        place, rest = 1 + self.axes.index(axis), tuple(a for a in self.axes if a != axis)
+        return Factor(rest, self.values.sum(place), self.holes.max(place))
+
+    def averaged(self, axis: Slot, weights: Floats) -> "Factor":
+        """The weighted mean over one axis of the cells that are defined."""
+        rest = tuple(other for other in self.axes if other != axis)
+        _, values, holes = self.along([*rest, axis])
+        shares = weights * (holes == 0)
+        total = shares.sum(-1)
+        mean = (np.where(shares > 0, values, 0) * shares).sum(-1) / np.where(total > 0, total, 1)
+        return Factor(rest, mean, np.where(total > 0, 0, holes.max(-1)))
+
+    def renamed(self, settings: Mapping[Slot, Setting], code: Callable[..., int]) -> "Factor":
+        """The factor with each axis given another symbol, or fixed at the level `code` finds."""
+        new = [(axis[0], settings[axis]) for axis in self.axes]
+        index = [slice(None) if isinstance(at, int) else code(name, at.value) for name, at in new]
+        axes = tuple(slot for slot in new if isinstance(slot[1], int))
+        return Factor(axes, self.values[:, *index], self.holes[:, *index])
+
+
+def check_size(sizes: Mapping[Slot, int]) -> int:
+    """The cells in a table over these axes, unless they are too many."""
+    if (cells := prod(sizes.values())) > MAX_CELLS or len(sizes) > 30:
+        raise LimitError(
+            f"counting needs a table of {cells:,} cells over {len(sizes)} variables, and the "
+            f"limits are {MAX_CELLS:,} and 30"
+        )
+    return cells
+
+
+def apply(function: Callable[..., Any], factors: Sequence[Factor]) -> Factor:
+    """The function cell by cell, undefined wherever an operand is."""
+    sizes = _sizes(factors)
+    check_size(sizes)
+    aligned = [factor.along(list(sizes)) for factor in factors]
+    holes = reduce(np.maximum, (factor.holes for factor in aligned))
+    values = function(*(factor.values for factor in aligned))
+    return Factor(tuple(sizes), np.where(holes > 0, 0.0, values), holes)
+
+
+def times(first: Factor, second: Factor) -> Factor:
+    """The product, in which an undefined probability with no weight does no harm."""
+    axes, values, holes = apply(np.multiply, [first, second])
+    for factor in (first.along(axes), second.along(axes)) if holes.any() else ():
+        holes = np.where((factor.holes == 0) & (factor.values == 0).all(0), 0, holes)
+    return Factor(axes, values, holes)
+
+
+def contract(factors: Sequence[Factor], summed: Iterable[Slot]) -> tuple[Factor, int]:
+    """The product summed over some axes, the cheapest first, and the largest table on the way."""
+    pending, factors, largest = sorted(summed), list(factors), 1
+    while pending:
+        axis = min(pending, key=lambda a: prod(_sizes(f for f in factors if a in f.axes).values()))
+        joined = reduce(times, (factor for factor in factors if axis in factor.axes))
+        factors = [factor for factor in factors if axis not in factor.axes] + [joined.summed(axis)]
+        largest = max(largest, joined.holes.size)
+        pending.remove(axis)
+    return reduce(times, factors, Factor.full((), np.ones(1))), largest
+
+
+def _sizes(factors: Iterable[Factor]) -> dict[Slot, int]:
+    return {axis: size for factor in factors for axis, size in factor.sizes.items()}

@@ -1,0 +1,66 @@
+"""The parts of an equivalence class that each agree on a query."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from causaldsl.errors import LimitError
+from causaldsl.graphs.graph import Graph
+from causaldsl.graphs.meek import close_pdag
+from causaldsl.identification.answer import answer, query_variables
+from causaldsl.identification.equations.queries import quantities_in
+from causaldsl.identification.result import Identification
+from causaldsl.ir.formulas import Action, parts_of
+
+MAX_GRAPHS = 500
+Arrows = tuple[tuple[str, str], ...]
+
+
+def identified_subclasses(verdict: Identification) -> list[tuple[Arrows, Identification]]:
+    """Direct edges both ways until the query is identified (Maathuis, Kalisch and Bühlmann 2009).
+
+    Only edges that may start a causal path need it, and Meek's rules keep each choice consistent
+    (Guo and Perković 2021). The list is empty if some diagram of the class does not identify it.
+    """
+    model = verdict.model
+    pending: list[tuple[Arrows, Graph]] = [((), close_pdag(model.graph))]
+    found = []
+    for _ in range(MAX_GRAPHS):
+        arrows, graph = pending.pop()
+        narrowed = answer(replace(model, graph=graph), verdict.asked)
+        if narrowed.identified:
+            found.append((arrows, narrowed))
+        elif edge := next(_open_edges(narrowed), None):
+            pending += [((*arrows, each), _directed(graph, *each)) for each in (edge[::-1], edge)]
+        else:
+            return []
+        if not pending:
+            return found
+    raise LimitError(
+        f"the possible effects take over {MAX_GRAPHS} graphs to list; direct some of the edges"
+    )
+
+
+def _open_edges(verdict: Identification) -> Iterator[tuple[str, str]]:
+    """Undirected edges among what may cause the query's variables, the treatments' first."""
+    assert verdict.query is not None
+    model, graph = verdict.model, verdict.model.graph
+    parts = (
+        part for each in quantities_in(model, verdict.asked.formula) for part in parts_of(each)
+    )
+    treatments = {part.variable for part in parts if isinstance(part, Action)}
+    nearest_first = sorted(query_variables(model, verdict.query) - treatments)
+    seen = {*nearest_first, *treatments}
+    for name in nearest_first:
+        new = sorted(set(graph.linked(name, "<-", "--")) - seen)
+        nearest_first += new
+        seen.update(new)
+    yield from (
+        (x, n) for n in nearest_first for x in sorted(treatments & {*graph.linked(n, "--")})
+    )
+    for name in (*sorted(treatments), *nearest_first):
+        yield from ((name, other) for other in sorted(graph.linked(name, "--")))
+
+
+def _directed(graph: Graph, cause: str, effect: str) -> Graph:
+    others = [edge for edge in graph.edges if {edge[0], edge[2]} != {cause, effect}]
+    return close_pdag(Graph("pdag", graph.nodes, [*others, (cause, "->", effect)]))

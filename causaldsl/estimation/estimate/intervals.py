@@ -1,0 +1,87 @@
+"""From the uncertainty of the targets to that of the contrast asked."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from causaldsl.errors import DataError
+from causaldsl.estimation.estimate.contract import Fitted
+from causaldsl.estimation.estimate.samples import Sample
+from causaldsl.kernels.arrays import Floats
+
+_MOST_UNDEFINED = 0.01
+_STEP = 1e-5
+
+
+class Intervals(NamedTuple):
+    """Estimates, their standard errors and the ends of their intervals."""
+
+    values: Floats
+    errors: Floats
+    lower: Floats
+    upper: Floats
+
+
+def intervals(
+    fitted: Fitted, combine: Callable[[Floats], Floats], samples: Sequence[Sample], level: float
+) -> Intervals:
+    """By the delta method from influence values, or by the percentiles of replicates."""
+    values = combine(fitted.values)
+    if not np.isfinite(values).all():
+        raise DataError(
+            "the query has no finite value in these data: it divides by 0, or takes a root or "
+            "logarithm of a number that is too small"
+        )
+    if fitted.replicates is not None:
+        return _percentiles(values, combine(fitted.replicates), samples, level)
+    assert fitted.influence is not None
+    errors = _delta_method(fitted.values, fitted.influence, combine)
+    reach = errors * ndtri((1 + level) / 2) * _widening(list(fitted.influence), level)
+    return Intervals(values, errors, values - reach, values + reach)
+
+
+def _percentiles(
+    values: Floats, draws: Floats, samples: Sequence[Sample], level: float
+) -> Intervals:
+    defined = np.isfinite(draws).all(axis=1)
+    if (lost := 1 - defined.mean()) > _MOST_UNDEFINED:
+        raise DataError(f"the query is undefined in {lost:.0%} of the bootstrap draws")
+    ends = np.quantile(draws[defined], [(1 - level) / 2, (1 + level) / 2], axis=0)
+    lower, upper = values + (ends - values) * _widening(samples, level)
+    return Intervals(values, draws[defined].std(axis=0, ddof=1), lower, upper)
+
+
+def _widening(samples: Sequence[Sample], level: float) -> float:
+    """With few clusters the variance is too small and itself uncertain (Cameron and Miller 2015)."""
+    sizes = [int(sample.clusters.max()) + 1 for sample in samples if sample.clusters is not None]
+    if not sizes:
+        return 1.0
+    fewest, tail = min(sizes), (1 + level) / 2
+    return float(stdtrit(fewest - 1, tail) / ndtri(tail) * np.sqrt(fewest / (fewest - 1)))
+
+
+def _delta_method(
+    values: Floats, influence: Mapping[Sample, Floats], combine: Callable[[Floats], Floats]
+) -> Floats:
+    shares = [_by_unit(sample, each) for sample, each in influence.items()]
+    spread = np.sqrt(sum(((each**2).sum(axis=0) for each in shares), np.zeros(len(values))))
+    # A step that is small beside the error is blind to the units and the origin of the data.
+    steps = np.maximum(_STEP * spread, 1e-10 * abs(values)) + (spread == 0) * (values == 0)
+    above, below = values + np.diag(steps), values - np.diag(steps)
+    with np.errstate(all="ignore"):
+        slopes = (combine(above) - combine(below)) / (above - below).diagonal()[:, None]
+    slopes[spread == 0] = 0
+    variance = sum((((each @ slopes) ** 2).sum(axis=0) for each in shares), 0 * slopes[0])
+    if not np.isfinite(variance).all():
+        raise DataError("the query has no finite standard error in these data")
+    return np.sqrt(variance)
+
+
+def _by_unit(sample: Sample, influence: Floats) -> Floats:
+    """What each row, or each cluster, adds to the error."""
+    shares = influence * (sample.weights / sample.rows)[:, None]
+    if sample.clusters is None:
+        return shares
+    return np.column_stack([np.bincount(sample.clusters, column) for column in shares.T])

@@ -1,0 +1,143 @@
+"""What the data say about a query that the graph does not identify."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from causaldsl.errors import UsageError
+from causaldsl.estimation.estimate.contract import Fitted, Settings
+from causaldsl.estimation.estimate.discrete import count, uncountable
+from causaldsl.estimation.estimate.dispatch import (
+    by_first_estimator,
+    common_assumptions,
+    estimate_identified,
+    labelled,
+    rows_of,
+    usage_of,
+)
+from causaldsl.estimation.estimate.ida import identified_subclasses
+from causaldsl.estimation.estimate.intervals import Intervals, intervals
+from causaldsl.estimation.estimate.questions import Cell, at_cell, cells_of, data_terms
+from causaldsl.estimation.estimate.registry import ESTIMATORS
+from causaldsl.estimation.estimate.result import Estimate, Row
+from causaldsl.estimation.estimate.routing import Tables
+from causaldsl.estimation.estimate.samples import Sample
+from causaldsl.identification.answer import answer
+from causaldsl.identification.equations.findings import Finding
+from causaldsl.identification.result import Identification
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Fixed
+from causaldsl.ir.queries import Query
+
+_CROSSED = (
+    "The lower bound is above the upper: the data contradict the graph, or the sample is small."
+)
+
+
+def estimate_unidentified(verdict: Identification, tables: Tables, settings: Settings) -> Estimate:
+    """Bounds or a set of possible values; a point only where the model's assumptions give one."""
+    nothing = Estimate(verdict, verdict.text, settings.level)
+    if verdict.query is None:
+        return nothing
+    if verdict.model.graph.kind in ("cpdag", "pdag"):
+        possible = tuple(
+            replace(estimate_identified(each, tables, settings), edges=edges)
+            for edges, each in identified_subclasses(verdict)
+        )
+        if possible:
+            fullest = max(possible, key=lambda each: each.rows)
+            return replace(nothing, estimator="ida", possible=possible, sources=fullest.sources)
+    assumed = tuple(_under_assumptions(verdict, tables, settings))
+    if leading := next((each for each in assumed if each.is_query), None):
+        return replace(leading, with_assumptions=tuple(e for e in assumed if e is not leading))
+    return replace(_bounds(verdict, tables, settings) or nothing, with_assumptions=assumed)
+
+
+def _under_assumptions(
+    verdict: Identification, tables: Tables, settings: Settings
+) -> Iterator[Estimate]:
+    is_named = any(settings.estimator in e.names for e in ESTIMATORS if not e.identified)
+    instrumental = None
+    if verdict.with_assumptions or is_named:
+        instrumental = by_first_estimator(verdict, tables, settings)
+    if instrumental:
+        yield instrumental
+    elif is_named:
+        raise UsageError(f"the estimator '{settings.estimator}' does not take {verdict.text}")
+    groups: dict[str, list[Finding]] = {}
+    for finding in verdict.with_assumptions:
+        if isinstance(finding.formula, Expression):
+            groups.setdefault(finding.text, []).append(finding)
+    for text, findings in groups.items():
+        if not instrumental or instrumental.quantity != text:
+            yield from _from_findings(verdict, findings, tables, settings)
+
+
+def _from_findings(
+    verdict: Identification, findings: Sequence[Finding], tables: Tables, settings: Settings
+) -> Iterator[Estimate]:
+    """One quantity, which may have a formula for each setting of its free variables."""
+    first = findings[0]
+    samples = tables.samples(data_terms(each.formula for each in findings))
+    if uncountable([(each.formula, ()) for each in findings], samples):
+        return
+    cells = cells_of(answer(verdict.model, Query(first.quantity)), samples, tables)
+    chosen = [next((each for each in findings if _is_at(each, cell)), None) for cell in cells]
+    if None in chosen:
+        return
+    formulas = [at_cell(f.formula, cell) for f, cell in zip(chosen, cells, strict=True) if f]
+    yield Estimate(
+        verdict,
+        first.text,
+        settings.level,
+        rows_of(cells, _counted(verdict, formulas, samples, settings)),
+        "discrete",
+        usage_of(samples),
+        (*common_assumptions(verdict, samples), *first.assumptions),
+        {"method": first.method},
+        is_query=first.is_query,
+    )
+
+
+def _is_at(finding: Finding, cell: Cell) -> bool:
+    return all(at == Fixed(cell[name, 0]) for name, at in finding.at if (name, 0) in cell)
+
+
+def _bounds(verdict: Identification, tables: Tables, settings: Settings) -> Estimate | None:
+    if (bounds := verdict.bounds) is None:
+        return None
+    ends = (bounds.lower, bounds.upper)
+    samples = tables.samples(data_terms(ends))
+    result = Estimate(verdict, verdict.text, settings.level, sources=usage_of(samples))
+    if names := uncountable([(end, ()) for end in ends], samples):
+        note = f"The bounds need strata of '{names[0]}', which is continuous; group its values."
+        return replace(result, notes=(note,))
+    cells = cells_of(verdict, samples, tables)
+    found = _counted(verdict, [at_cell(e, c) for c in cells for e in ends], samples, settings)
+    values = found.values.reshape(-1, 2).tolist()
+    outer = np.column_stack([found.lower[::2], found.upper[1::2]]).tolist()
+    crossed = any(low > high + 1e-12 for low, high in values)
+    return replace(
+        result,
+        answers=tuple(
+            Row(labelled(cell), interval=(a, b) if a <= b else None, bounds=(low, high))
+            for cell, (low, high), (a, b) in zip(cells, values, outer, strict=True)
+        ),
+        estimator="bounds",
+        assumptions=tuple(common_assumptions(verdict, samples)),
+        diagnostics={"method": bounds.method, "sharp": bounds.sharp, "crossed": crossed},
+        notes=(_CROSSED,) * crossed,
+    )
+
+
+def _counted(
+    verdict: Identification,
+    formulas: Sequence[Expression],
+    samples: Sequence[Sample],
+    settings: Settings,
+) -> Intervals:
+    values, draws = count(verdict.model, [(each, ()) for each in formulas], samples, settings)
+    return intervals(
+        Fitted("discrete", values, replicates=draws), np.asarray, samples, settings.level
+    )
