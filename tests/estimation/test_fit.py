@@ -82,7 +82,7 @@ def test_ricf_recovers_the_verma_graph_from_its_own_covariance():
 
 
 def test_shared_and_fixed_params(rows):
-    found = fit(parse("param b, s; x := b*z + Normal(0, s); m := b*x + Normal(0, s)"), rows)
+    found = fit(parse("z -> x; param b, s; x := b*z + Normal(0, s); m := b*x + Normal(0, s)"), rows)
     cause, effect = np.r_[rows.z, rows.x], np.r_[rows.x, rows.m]
     b = cause @ effect / (cause @ cause)
     values = [parameter.value for parameter in found.model.parameters]
