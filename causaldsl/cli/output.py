@@ -3,9 +3,10 @@
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Protocol
+from typing import Annotated, BinaryIO, Protocol
 
 import typer
 
@@ -14,7 +15,14 @@ from causaldsl.errors import FileError, UsageError, unknown
 from causaldsl.formats.registry import split_format
 from causaldsl.reporting.render import as_json
 
-FORMAT_OF_SUFFIX = {".json": "json", ".scm": "scm", ".tex": "latex", ".txt": "text"}
+FORMAT_OF_SUFFIX = {
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".json": "json",
+    ".scm": "scm",
+    ".tex": "latex",
+    ".txt": "text",
+}
 _READER_GONE = 141  # What a shell reports for a program that SIGPIPE ended.
 
 Format = Annotated[
@@ -74,24 +82,21 @@ class Output:
 
     def write(self, text: str) -> None:
         """Write text; a file is replaced whole or not at all."""
-        if self.path is None:
-            _print(text)
-            return
+        with self.stream() as file:
+            file.write(text.encode(errors="backslashreplace"))
+
+    @contextmanager
+    def stream(self) -> Iterator[BinaryIO]:
+        """Where to write bytes piece by piece; a file is replaced whole or not at all."""
         try:
-            _replace(self.path, text.encode())
+            # Standard output gets a stream of its own, so that nothing is left to fail at exit.
+            with _replacing(self.path) if self.path else open(1, "wb", closefd=False) as file:
+                yield file
         except OSError as error:
-            raise FileError(f"cannot write {self.path}: {error.strerror}") from None
-
-
-def _print(text: str) -> None:
-    try:
-        # A stream of its own, so that nothing is left to fail again at exit.
-        with open(1, "wb", closefd=False) as stream:
-            stream.write(text.encode(errors="backslashreplace"))
-    except BrokenPipeError:
-        raise typer.Exit(_READER_GONE) from None
-    except OSError as error:
-        raise FileError(f"cannot write to standard output: {error.strerror}") from None
+            if isinstance(error, BrokenPipeError) and self.path is None:
+                raise typer.Exit(_READER_GONE) from None
+            place = self.path or "to standard output"
+            raise FileError(f"cannot write {place}: {error.strerror}") from None
 
 
 def _check_destination(path: Path, inputs: Sequence[Path]) -> None:
@@ -112,9 +117,11 @@ def _is_same(source: Path, path: Path) -> bool:
     return source.exists() and source.samefile(path)
 
 
-def _replace(path: Path, content: bytes) -> None:
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
     if path.exists() and not path.is_file():  # a pipe or a device
-        path.write_bytes(content)
+        with path.open("wb") as file:
+            yield file
         return
     target = path.resolve()
     draft = target.with_name(f".causaldsl-{os.urandom(8).hex()}")
@@ -122,7 +129,8 @@ def _replace(path: Path, content: bytes) -> None:
         draft.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, draft)
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            yield file
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -40,7 +40,7 @@ def closed_forms(model: Model, query: Formula) -> Iterator[Finding]:
     translate = Translator(model, Legend(), Budget())
     system = System(translate)
     averager = Averager(system)
-    free = sorted(_free_variables(model, query) - model.graph.selection)
+    free = sorted(free_variables(model, query) - model.graph.selection)
     levels = {name: found for name in free if (found := levels_of(model, name))}
     if prod(map(len, levels.values())) > MOST_CASES:
         raise BudgetSpentError(f"the query has over {MOST_CASES} cases")
@@ -64,7 +64,8 @@ def closed_forms(model: Model, query: Formula) -> Iterator[Finding]:
             )
 
 
-def _free_variables(model: Model, query: Formula) -> set[str]:
+def free_variables(model: Model, query: Formula) -> set[str]:
+    """The variables that the query leaves without a value."""
     names = set()
     for quantity in quantities_in(model, query):
         events = (*getattr(quantity, "events", ()), *quantity.given)
