@@ -27,6 +27,7 @@ def estimate(
     estimator: str | None = None,
     learner: Any = None,
     treatment_learner: Any = None,
+    terms: str | None = None,
     weights: str | None = None,
     clusters: str | None = None,
     level: float = 0.95,
@@ -39,10 +40,10 @@ def estimate(
 
     `data` is one table, or a mapping from sources to tables; without it, the files that the model
     names are read. `weights` and `clusters` name columns. `learner` and `treatment_learner` are
-    scikit-learn estimators.
+    scikit-learn estimators or the names of built-in ones, and `terms` adds to the covariates.
     """
     settings = Settings(
-        estimator, learner, treatment_learner, folds, level, bootstrap, seed, threads
+        estimator, learner, treatment_learner, folds, level, bootstrap, seed, threads, terms
     )
     return next(estimate_each(as_causal_model(model), data, [query], settings, weights, clusters))
 

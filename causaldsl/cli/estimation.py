@@ -1,5 +1,7 @@
 """The command that estimates queries from data."""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,7 +15,7 @@ from causaldsl.cli.inputs import (
     standard_input,
 )
 from causaldsl.cli.output import Format, Output, OutputFile
-from causaldsl.errors import UsageError
+from causaldsl.errors import FileError, UsageError
 
 
 def estimate(
@@ -28,6 +30,11 @@ def estimate(
         typer.Option(metavar="SOURCE=FILE", help="The table for one source: its term or domain."),
     ] = None,
     estimator: Annotated[str | None, typer.Option(help="Default: the first that suits.")] = None,
+    learner: Annotated[
+        str | None, typer.Option(help="splines, linear, forest or boosting.")
+    ] = None,
+    treatment_learner: Annotated[str | None, typer.Option(help="Default: the learner.")] = None,
+    terms: Annotated[str | None, typer.Option(help="Further terms, as 'age^2 + age*sex'.")] = None,
     weights: Annotated[str | None, typer.Option(help="The column of sampling weights.")] = None,
     clusters: Annotated[str | None, typer.Option(help="The column that names clusters.")] = None,
     level: Annotated[float, typer.Option(help="The confidence level.")] = 0.95,
@@ -38,6 +45,9 @@ def estimate(
     style: Format = None,
     output: OutputFile = None,
     strict: Strict = False,
+    plots: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Write overlap and balance here, as SVG.")
+    ] = None,
 ) -> None:
     """Estimate each query from data, with an interval. Formats: text, json."""
     from causaldsl.api.estimation import estimate_each
@@ -52,17 +62,36 @@ def estimate(
     files = _files_by_source(source or [])
     loaded = as_causal_model(read_model(model))
     named = [str(file_of(loaded, each)) for each in loaded.data if each.file]
-    destination = Output(output, style, ["text"], [model, data, *files.values(), *named])
+    inputs = [model, data, *files.values(), *named]
+    destination = Output(output, style, ["text"], inputs)
     if not (query or loaded.queries):
         raise UsageError("the model has no query; add one, or give -q 'E[y | do(x = 1)]'")
     tables = standard_input() if data == STANDARD_STREAM else data or files
-    settings = Settings(estimator, None, None, folds, level, bootstrap, seed, threads)
+    settings = Settings(
+        estimator, learner, treatment_learner, folds, level, bootstrap, seed, threads, terms
+    )
     results = list(
         estimate_each(loaded, tables, query or loaded.queries, settings, weights, clusters)
     )
     destination.show_each(results)
+    if plots is not None:
+        _write_plots([result.plots() for result in results], Path(plots), [*inputs, output])
     if strict and not all(result.has_point for result in results):
         raise typer.Exit(1)
+
+
+def _write_plots(plots: list[dict[str, str]], folder: Path, kept: list[str | None]) -> None:
+    """Files go by the query's place, since its name may be anything."""
+    if not any(plots):
+        print("there are no plots: only adjustment by a learner makes them", file=sys.stderr)
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(f"cannot make the folder {folder}: {error.strerror}") from None
+    for place, pictures in enumerate(plots, 1):
+        for name, svg in pictures.items():
+            Output(str(folder / f"query{place}-{name}.svg"), "svg", ["svg"], kept).write(svg)
 
 
 def _files_by_source(options: list[str]) -> dict[str, str]:

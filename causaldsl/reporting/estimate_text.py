@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from math import floor, isfinite, log10
 
 from causaldsl.estimation.estimate.result import Estimate, Interval, Row, Usage
-from causaldsl.language.names import print_name, shown
+from causaldsl.language.formula_printer import print_value
+from causaldsl.language.names import print_name
+from causaldsl.reporting.diagnostics_text import diagnostics_lines
 
 
 def print_estimate(result: Estimate) -> str:
@@ -55,9 +57,14 @@ def _answer(result: Estimate, title: str, sign: str = " =") -> Iterator[str]:
         yield f"{title}{sign} {value}  ({'; '.join(details)})"
         return
     heads = ["estimate", "standard error", level] if result.has_point else ["bounds", "", level]
-    rows = [[*map(shown, row.at.values()), *_numbers(row)] for row in result.table]
+    rows = [[*map(print_value, row.at.values()), *_numbers(row)] for row in result.table]
     yield f"{title}:"
-    yield from _aligned([[*map(shown, result.table[0].at), *heads], *rows])
+    yield from _aligned([[*map(_symbol, result.table[0].at), *heads], *rows])
+
+
+def _symbol(symbol: str) -> str:
+    name = symbol.rstrip("'")
+    return print_name(name) + "′" * (len(symbol) - len(name))
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -82,11 +89,13 @@ def _numbers(row: Row) -> tuple[str, str, str]:
 
 def _grounds(result: Estimate) -> Iterator[str]:
     if result.identification.identified:
-        yield f"Estimand: {result.identification.estimand}"
+        free = ", ".join(map(print_name, result.identification.any_value))
+        yield f"Estimand: {result.identification.estimand}{free and f', at any value of {free}'}"
     if result.has_point:
         yield f"Estimator: {result.estimator}"
     for usage in result.sources:
         yield _usage(usage, named=len(result.identification.model.data) > 1)
+    yield from diagnostics_lines(result.diagnostics)
     if result.assumptions:
         yield "Assumes:"
         yield from (f"  - {assumption}" for assumption in result.assumptions)

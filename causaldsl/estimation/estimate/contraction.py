@@ -119,7 +119,7 @@ class Contraction:
 
         def explain(at: dict[str, Value]) -> str:
             where = stratum(at | _fixed(behind))
-            return f"no row {place}has {where}, and the formula needs {Probability.of(term)} there"
+            return f"no row {place}has {where}, where the formula needs {Probability.of(term)}"
 
         margin = margin._replace(holes=self._numbered(margin.axes, empty, explain))
         return apply(np.divide, [joint, margin])
@@ -203,9 +203,7 @@ class Contraction:
 
     def _code(self, name: str, value: Value) -> int:
         if value not in (levels := self._levels[name]):
-            raise DataError(
-                f"no row has {stratum({name: value})}; its values are {listing(levels)}"
-            )
+            raise DataError(f"no row has {stratum({name: value})}; it takes {listing(levels)}")
         return levels.index(value)
 
 

@@ -1,5 +1,6 @@
 """The estimator for discrete data: the formula itself, on the observed frequencies."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import prod
 
@@ -12,7 +13,15 @@ from causaldsl.estimation.estimate.counts import Counts
 from causaldsl.estimation.estimate.factors import MAX_CELLS
 from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.estimation.estimate.values import Operand, evaluate
-from causaldsl.identification.expressions import Expectation, Probability, Weight, walk
+from causaldsl.identification.expressions import (
+    Expectation,
+    Operation,
+    Probability,
+    Product,
+    Ratio,
+    Weight,
+    walk,
+)
 from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Fixed
 from causaldsl.ir.formulas import Value, variables_in
@@ -29,8 +38,7 @@ Formulas = Sequence[tuple[Expression, Lemmas]]
 
 def when_strata_are_full(task: Task) -> Fitted | None:
     """Count, if every column is discrete and the strata are few for the rows."""
-    settings = task.settings
-    if settings.learner is not None or settings.treatment_learner is not None:
+    if _asks_for_a_model(task.settings):
         return None
     if not all(column.levels for sample in task.samples for column in sample.table.columns):
         return None
@@ -52,6 +60,8 @@ def by_counting(task: Task) -> Fitted | None:
     formulas = _formulas(task)
     if uncountable(formulas, task.samples):
         return None
+    if _asks_for_a_model(task.settings):
+        raise UsageError("this formula is estimated by counting, which takes no learner or terms")
     values, replicates = count(task.model, formulas, task.samples, task.settings)
     return Fitted("discrete", values, replicates=replicates)
 
@@ -63,6 +73,14 @@ def uncountable(formulas: Formulas, samples: Sequence[Sample]) -> list[str]:
         if isinstance(part, Probability | Expectation):
             names.update(dict(part.term.slots if part.term.policies else part.term.given))
             names.update(dict(part.term.do))
+        elif isinstance(part, Product):
+            terms = (factor for factor in part.parts if not isinstance(factor, Weight))
+            uses = Counter(slot for term in terms for slot in term.free_slots)
+            names.update(name for (name, _), times in uses.items() if times > 1)
+        elif isinstance(part, Ratio):
+            names.update(dict(part.parts[1].free_slots))
+        elif isinstance(part, Operation) and part.operator not in ("+", "-"):
+            names.update(dict(part.free_slots))
     return sorted(names & _continuous(samples))
 
 
@@ -94,6 +112,11 @@ def count(
         weights = [each.drawn(random, draws) for each, random in zip(counts, streams, strict=True)]
         replicates.append(evaluated(weights, draws)[0])
     return values[0], np.concatenate(replicates)
+
+
+def _asks_for_a_model(settings: Settings) -> bool:
+    choices = (settings.learner, settings.treatment_learner, settings.terms)
+    return any(choice is not None for choice in choices)
 
 
 def _formulas(task: Task) -> Formulas:

@@ -54,7 +54,7 @@ def _percentiles(
 
 
 def _widening(samples: Sequence[Sample], level: float) -> float:
-    """With few clusters the variance is too small and itself uncertain (Cameron and Miller 2015)."""
+    """Few clusters make the variance too small and uncertain (Cameron and Miller 2015)."""
     sizes = [int(sample.clusters.max()) + 1 for sample in samples if sample.clusters is not None]
     if not sizes:
         return 1.0

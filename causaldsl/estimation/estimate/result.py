@@ -6,6 +6,7 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 from causaldsl.display import Displayable
+from causaldsl.estimation.adjustment.plots import plots
 from causaldsl.identification.result import Identification
 from causaldsl.ir.formulas import Value
 
@@ -115,6 +116,10 @@ class Estimate(Displayable):
     def has_point(self) -> bool:
         """Whether the answer is a number, or a table of numbers."""
         return any(row.estimate is not None for row in self.answers)
+
+    def plots(self) -> dict[str, str]:
+        """SVG pictures of overlap and balance by name, where the estimator has them."""
+        return plots(self.diagnostics)
 
     def to_dict(self) -> dict[str, object]:
         """The result as JSON data."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from causaldsl.errors import UsageError
+from causaldsl.estimation.adjustment.instruments import STRONG
 from causaldsl.estimation.estimate.contract import Fitted, Settings
 from causaldsl.estimation.estimate.discrete import count, uncountable
 from causaldsl.estimation.estimate.dispatch import (
@@ -18,6 +20,7 @@ from causaldsl.estimation.estimate.dispatch import (
 )
 from causaldsl.estimation.estimate.ida import identified_subclasses
 from causaldsl.estimation.estimate.intervals import Intervals, intervals
+from causaldsl.estimation.estimate.moments import Moments, needs_only_moments
 from causaldsl.estimation.estimate.questions import Cell, at_cell, cells_of, data_terms
 from causaldsl.estimation.estimate.registry import ESTIMATORS
 from causaldsl.estimation.estimate.result import Estimate, Row
@@ -47,7 +50,13 @@ def estimate_unidentified(verdict: Identification, tables: Tables, settings: Set
         )
         if possible:
             fullest = max(possible, key=lambda each: each.rows)
-            return replace(nothing, estimator="ida", possible=possible, sources=fullest.sources)
+            return replace(
+                nothing,
+                estimator="ida",
+                possible=possible,
+                sources=fullest.sources,
+                assumptions=tuple(dict.fromkeys(a for e in possible for a in e.assumptions)),
+            )
     assumed = tuple(_under_assumptions(verdict, tables, settings))
     if leading := next((each for each in assumed if each.is_query), None):
         return replace(leading, with_assumptions=tuple(e for e in assumed if e is not leading))
@@ -67,11 +76,45 @@ def _under_assumptions(
         raise UsageError(f"the estimator '{settings.estimator}' does not take {verdict.text}")
     groups: dict[str, list[Finding]] = {}
     for finding in verdict.with_assumptions:
-        if isinstance(finding.formula, Expression):
+        if isinstance(finding.formula, Expression) or needs_only_moments(finding):
             groups.setdefault(finding.text, []).append(finding)
     for text, findings in groups.items():
-        if not instrumental or instrumental.quantity != text:
-            yield from _from_findings(verdict, findings, tables, settings)
+        if instrumental and instrumental.quantity == text:
+            continue
+        if in_terms := [each for each in findings if isinstance(each.formula, Expression)]:
+            yield from _from_findings(verdict, in_terms, tables, settings)
+        else:
+            yield _from_moments(verdict, findings[0], tables, settings)
+
+
+def _from_moments(
+    verdict: Identification, finding: Finding, tables: Tables, settings: Settings
+) -> Estimate:
+    """The delta method holds only while every denominator is far from 0."""
+    moments = Moments(finding, tables)
+    samples, cells = moments.samples, cells_of(verdict, moments.samples, tables)
+
+    def at_cells(formulas: Sequence[object]) -> Intervals:
+        combine = partial(moments.formulas, formulas, cells)
+        return intervals(moments.fitted, combine, samples, settings.level)
+
+    for denominator in finding.nonzero:
+        values, errors, *_ = at_cells([denominator])
+        if (values**2 <= STRONG * errors**2).any():
+            raise DataError(
+                f"the linear equations give the query by dividing by {denominator}, which is too "
+                f"near 0 in these data for an interval: under {STRONG**0.5:.1f} standard errors"
+            )
+    return Estimate(
+        verdict,
+        verdict.text,
+        settings.level,
+        rows_of(cells, at_cells([finding.formula])),
+        "moments",
+        usage_of(samples),
+        (*common_assumptions(verdict, samples), *finding.assumptions),
+        {"method": finding.method},
+    )
 
 
 def _from_findings(

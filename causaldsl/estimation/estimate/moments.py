@@ -1,0 +1,87 @@
+"""What linear equations give, from the means and covariances of the rows."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from sympy import Symbol
+
+from causaldsl.estimation.estimate.contract import Fitted
+from causaldsl.estimation.estimate.questions import Cell
+from causaldsl.estimation.estimate.routing import Tables
+from causaldsl.estimation.estimate.samples import Sample
+from causaldsl.estimation.estimate.values import OPERATIONS
+from causaldsl.identification.equations.findings import Finding
+from causaldsl.identification.equations.symbols import Meaning
+from causaldsl.identification.terms import Term
+from causaldsl.ir.formulas import Variable
+from causaldsl.kernels.arrays import Floats
+
+_SIGNS = {"Add": "+", "Mul": "*", "Pow": "^"}
+
+
+class Moments:
+    """The moments that a finding names, with their influence values."""
+
+    def __init__(self, finding: Finding, tables: Tables) -> None:
+        self._finding = finding
+        read = {s: m for s, m in finding.symbols.items() if m.kind in ("mean", "cov")}
+        self._symbols = sorted(read, key=str)
+        terms = [Term.of(dict.fromkeys(m.names + m.given, 0), {}, {}) for m in read.values()]
+        self.samples = tables.samples(terms)
+        values = np.empty(len(read))
+        influence = {sample: np.zeros((sample.rows, len(read))) for sample in self.samples}
+        for place, meaning in enumerate(map(read.__getitem__, self._symbols)):
+            needed = {*meaning.names, *meaning.given}
+            sample = next(each for each in self.samples if needed.issubset(each.table.names))
+            terms_of_mean = _by_row(sample, meaning)
+            values[place] = np.average(terms_of_mean, weights=sample.weights)
+            influence[sample][:, place] = terms_of_mean - values[place]
+        self.fitted = Fitted("moments", values, influence)
+
+    def formulas(self, formulas: Sequence[Any], cells: Sequence[Cell], moments: Floats) -> Floats:
+        """Each formula in each cell, on the last axis, from moments on the last axis."""
+        found = []
+        for cell in cells:
+            known = {symbol: moments[..., place] for place, symbol in enumerate(self._symbols)}
+            for symbol, meaning in self._finding.symbols.items():
+                if meaning.kind == "value":
+                    known[symbol] = np.asarray(cell[meaning.names[0], 0], np.float64)
+            with np.errstate(all="ignore"):
+                for definition in self._finding.where:
+                    known[definition.symbol] = _value(known, definition.formula)
+                found += [np.broadcast_to(_value(known, f), moments.shape[:-1]) for f in formulas]
+        return np.stack(found, axis=-1)
+
+
+def needs_only_moments(finding: Finding) -> bool:
+    """Whether the finding is a formula in the data's moments, with no free parameter."""
+    kinds = {meaning.kind for meaning in finding.symbols.values()}
+    return "cov" in kinds and kinds <= {"mean", "cov", "effect", "value"}
+
+
+def _by_row(sample: Sample, meaning: Meaning) -> Floats:
+    """The numbers whose mean is the moment."""
+    columns = np.column_stack([sample.evaluate(Variable(name)) for name in meaning.names])
+    if meaning.kind == "mean":
+        return columns[:, 0]
+    residuals = columns - np.average(columns, axis=0, weights=sample.weights)
+    if meaning.given:
+        given = np.column_stack([sample.evaluate(Variable(name)) for name in meaning.given])
+        given = given - np.average(given, axis=0, weights=sample.weights)
+        given /= np.where(given.any(axis=0), abs(given).max(axis=0), 1)
+        root = np.sqrt(sample.weights)[:, None]
+        residuals -= given @ np.linalg.lstsq(root * given, root * residuals)[0]
+    return np.asarray(residuals[:, 0] * residuals[:, -1])
+
+
+def _value(known: Mapping[Symbol, Any], formula: Any) -> Any:
+    if formula.is_Symbol:
+        return known[formula]
+    if formula.is_number:
+        return float(formula)
+    name, operands = type(formula).__name__, [*map(partial(_value, known), formula.args)]
+    if name in _SIGNS:
+        return reduce(OPERATIONS[_SIGNS[name]], operands)
+    return OPERATIONS[name.lower()](*operands)
