@@ -61,7 +61,8 @@ def by_regressions(task: Task) -> Fitted | None:
 
 def _estimate(task: Task, target: Target) -> _Result:
     proof = target.identification.proof
-    assert proof is not None and target.estimand is not None
+    assert proof is not None
+    assert target.estimand is not None
     if proof.terms > MAX_TERMS:
         raise LimitError(
             f"the estimand has {proof.terms:,} terms; with continuous variables the limit is "

@@ -24,6 +24,7 @@ from causaldsl.estimation.general.functions import (
     of_symbols,
 )
 from causaldsl.estimation.general.regression import Overlap, Regression, Rows
+from causaldsl.estimation.simulation.distributions import stream
 from causaldsl.identification.expressions import Probability
 from causaldsl.identification.terms import Fixed, Slot, Term
 from causaldsl.ir.formulas import Value
@@ -54,7 +55,8 @@ class Fits:
 
     def __init__(self, task: Task) -> None:
         self.task = task
-        self.random = np.random.default_rng(task.settings.seed)
+        # Not numpy's stream for this seed, which may have simulated the data.
+        self.random = stream(task.settings.seed, "iterated regressions")
         self.densities: set[str] = set()
         self._fitted: list[Regression | Noise] = []
 
@@ -138,11 +140,12 @@ class Fits:
             if isinstance(at, Fixed) and sample.levels(name)
         }
         places = np.flatnonzero(sample.matching(levels))
-        if not len(places):
+        rows = Rows(sample, places, levels, label(term))
+        if not rows.count:
             raise DataError(
-                f"positivity fails: {label(conditional.term)} is needed, and no row has {stratum(levels)}"
+                f"positivity fails: {rows.label} is needed, and no row has {stratum(levels)}"
             )
-        return Rows(sample, places, levels, label(conditional.term))
+        return rows
 
     def _behind_bar(self, term: Term) -> list[Slot]:
         selection = self.task.model.graph.selection

@@ -1,8 +1,6 @@
 """Averaging over a named intervention, whose mechanism the model states."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +8,8 @@ from causaldsl.errors import UsageError
 from causaldsl.estimation.estimate.values import Operand, arithmetic, evaluate
 from causaldsl.estimation.general.fits import Fits
 from causaldsl.estimation.general.functions import Function, Points, Tracked, added, of_symbols
+from causaldsl.estimation.simulation.arithmetic import FormulaError
+from causaldsl.estimation.simulation.distributions import checked, sample
 from causaldsl.identification.policy_rule import assignments
 from causaldsl.identification.terms import Term
 from causaldsl.ir.formulas import (
@@ -23,24 +23,9 @@ from causaldsl.ir.formulas import (
     parts_of,
 )
 from causaldsl.ir.mechanisms import Equation, Mechanism, ProbabilityTable
-from causaldsl.kernels.arrays import Floats, Indices
+from causaldsl.kernels.arrays import Floats
 
 DRAWS = 20_000
-
-_SAMPLERS: Mapping[str, Callable[..., Any]] = {
-    "Normal": lambda random, mean, sd: random.normal(mean, sd),
-    "Uniform": lambda random, low, high: random.uniform(low, high),
-    "Laplace": lambda random, location, scale: random.laplace(location, scale),
-    "Exponential": lambda random, rate: random.exponential(1 / rate),
-    "StudentT": lambda random, df: random.standard_t(df),
-    "LogNormal": lambda random, mean, sd: random.lognormal(mean, sd),
-    "Gamma": lambda random, shape, rate: random.gamma(shape, 1 / rate),
-    "Beta": lambda random, a, b: random.beta(a, b),
-    "Bernoulli": lambda random, p: random.binomial(1, p),
-    "Binomial": lambda random, n, p: random.binomial(n.astype(np.int64), p),
-    "Poisson": lambda random, rate: random.poisson(rate),
-    "Categorical": lambda random, *ps: random.multinomial(1, np.transpose(ps)).argmax(axis=1),
-}
 
 
 def under_policy(fits: Fits, term: Term, function: Function) -> Function:
@@ -48,7 +33,7 @@ def under_policy(fits: Fits, term: Term, function: Function) -> Function:
     [slot], parents = term.outcomes, term.given + term.do
     mechanism = assignments(fits.task.model, term)[slot[0]]
     is_random = not isinstance(mechanism, Equation) or _draws(mechanism.formula)
-    most_rows = max((sample.rows for sample in fits.task.samples), default=0)
+    most_rows = max((each.rows for each in fits.task.samples), default=0)
 
     def at(points: Points) -> Tracked:
         # Among rows, the draws' noise enters the interval. At a single point it must be negligible.
@@ -73,8 +58,10 @@ class _Policy:
     def __init__(self, fits: Fits, mechanism: Mechanism) -> None:
         self._model, self._random, self._mechanism = fits.task.model, fits.random, mechanism
         kind = self._model.kind_of.get(mechanism.variable)
-        self._levels = kind.levels if kind and kind.levels else fits.levels(mechanism.variable)
-        self._words = self._levels if Operand(0, self._levels).is_worded else ()
+        declared = kind.levels if kind else ()
+        levels = declared or fits.levels(mechanism.variable)
+        self._words = levels if Operand(0, levels).is_worded else ()
+        self._levels = declared or self._words
 
     def assigned(self, inputs: Points) -> Operand:
         mechanism = self._mechanism
@@ -88,7 +75,7 @@ class _Policy:
         if absent := [key for key in keys if key not in rows]:
             raise UsageError(f"the table for {mechanism.variable} has no row for {absent[0]}")
         chances = np.transpose([rows[key] for key in keys])
-        return Operand(self._sample("Categorical", list(chances / chances.sum(0))), self._levels)
+        return Operand(self._sample("Categorical", list(chances), inputs.size), self._levels)
 
     def _value(self, formula: Formula, inputs: Points) -> Floats:
         if isinstance(formula, Constant) and formula.value in self._words:
@@ -104,7 +91,7 @@ class _Policy:
             return np.broadcast_to(evaluate(self._model, formula, operands), inputs.size)
         inner = [self._value(c, inputs) for c in children_of(formula) if isinstance(c, Formula)]
         if isinstance(formula, Draw):
-            drawn = self._sample(formula.distribution, inner)
+            drawn = self._sample(formula.distribution, inner, inputs.size)
             numbered = formula.distribution == "Categorical" and not self._words
             return np.asarray(Operand(drawn, self._levels if numbered else ()).decoded(), float)
         if isinstance(formula, Comparison):
@@ -116,11 +103,9 @@ class _Policy:
             raise UsageError(f"the intervention leaves {self._mechanism.variable} undefined")
         return values
 
-    def _sample(self, distribution: str, parameters: list[Floats]) -> Indices:
+    def _sample(self, distribution: str, arguments: list[Floats], size: int) -> Floats:
         try:
-            return np.asarray(_SAMPLERS[distribution](self._random, *parameters))
-        except ValueError as error:
-            raise UsageError(
-                f"the intervention on {self._mechanism.variable} gives {distribution} a parameter "
-                f"outside its range: {error}"
-            ) from error
+            valid = checked(distribution, arguments, np.ones(size, np.bool_))
+        except FormulaError as error:
+            raise UsageError(f"the intervention on {self._mechanism.variable} {error}") from error
+        return np.asarray(sample(distribution, valid, self._random, size), np.float64)
