@@ -107,6 +107,14 @@ def test_units_origins_and_order_change_nothing(rows):
     assert second["m -> y"].standardised == pytest.approx(first["m -> y"].standardised)
 
 
+def test_a_latent_may_have_a_cause_with_a_large_mean(rows):
+    model = parse("latent f; z -> f -> x, m, y")
+    first, second = fit(model, rows), fit(model, rows.assign(z=rows.z + 1e6))
+    assert second.goodness.chi_square == pytest.approx(first.goodness.chi_square)
+    shift = 1e6 * first["z -> f"].value * first["f -> y"].value
+    assert second["intercept(y)"].value == pytest.approx(first["intercept(y)"].value - shift)
+
+
 def test_what_is_not_identified_is_named_and_left_free(rows):
     found = fit(parse("x -> m -> y; x <-> m"), rows)
     assert set(found.unidentified) == {"x -> m", "m <-> x", "var(m)", "intercept(m)"}

@@ -28,7 +28,7 @@ def count_table(
         raise LimitError(f"the table of {variable!r} would have over {_MOST_ENTRIES:,} entries")
     cells = np.ravel_multi_index(tuple(family.values.T.astype(np.int64)), shape)
     counts = np.bincount(cells, minlength=math.prod(shape)).reshape(-1, len(levels)).tolist()
-    rows, fitted = [], []
+    rows, fitted = [], list[Fitted]()
     for setting, row in zip(product(*axes), counts, strict=True):
         stratum = ", ".join(map(_event, parents, setting))
         if not any(row):

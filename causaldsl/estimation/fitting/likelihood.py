@@ -1,6 +1,5 @@
 """The normal likelihood of v = intercepts + slopes · v + noise (McArdle and McDonald 1984)."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from causaldsl.kernels.arrays import Floats
 class Moments(NamedTuple):
     """The observed columns' means, and their covariance with `rows` as the divisor."""
 
-    names: Sequence[str]
+    names: list[str]
     means: Floats | None
     covariance: Floats
     rows: int
@@ -31,7 +30,7 @@ class Likelihood:
     """Weights are `offset + design @ theta`, and those with one label share an entry of theta.
 
     Variables are centred on their sample means, or a large mean would make a slope and an
-    intercept collinear. The attributes that begin with `raw` give the weights in the data's terms.
+    intercept collinear. `reported` gives the weights in the data's own terms.
     """
 
     def __init__(self, weights: Weights, moments: Moments) -> None:
@@ -50,28 +49,47 @@ class Likelihood:
         keys = dict.fromkeys(key for key in written if isinstance(key, str | tuple))
         column = {key: j for j, key in enumerate(keys)}
         self.is_free = np.array([key in column for key in written])
-        self.raw_offset = np.array([w if isinstance(w, int | float) else 0.0 for w in written])
+        self._offset = np.array([w if isinstance(w, int | float) else 0.0 for w in written])
         places = [column.get(key, -1) for key in written]  # type: ignore[arg-type]
-        self.raw_design = np.equal.outer(places, np.arange(len(keys))).astype(np.float64)
-        self.offset, self.design = self.raw_offset.copy(), self.raw_design.copy()
+        self._design = np.equal.outer(places, np.arange(len(keys))).astype(np.float64)
+        self.offset, self.design = self._offset.copy(), self._design.copy()
         self.is_alone = self.design @ self.design.sum(axis=0) == 1
+        self._centres, self._floating = np.zeros(len(self.nodes)), np.zeros(len(self.nodes), bool)
         if moments.means is not None:
             self._centre(moments.means)
         self._saturated = np.linalg.slogdet(moments.covariance)[1] + len(self.observed)
 
     def _centre(self, means: Floats) -> None:
-        centres = np.zeros(len(self.nodes))
-        centres[self.observed] = means
-        for i in np.flatnonzero(self.is_intercept):
-            slopes = np.flatnonzero(self.is_slope & (self.left == self.left[i]))
-            shift = centres[self.right[slopes]] @ self.offset[slopes] - centres[self.left[i]]
-            tilt = centres[self.right[slopes]] @ self.design[slopes]
-            if self.is_alone[i]:
-                self.raw_offset[i] -= shift
-                self.raw_design[i] -= tilt
+        self._centres[self.observed] = means
+        latent = ~np.isin(np.arange(len(self.nodes)), self.observed)
+        indicator = np.isin(self.left, self.left[self.is_slope & latent[self.right]])
+        absorbs = np.where(latent[self.left], ~self.is_free, self.is_alone | ~indicator)
+        # If free intercepts absorb the latents' means, those are centred too, wherever they lie.
+        self._floating = latent & absorbs[self.is_intercept].all()
+        for i in np.flatnonzero(self.is_intercept & ~self.is_alone):
+            y = self.left[i]
+            slopes = np.flatnonzero(self.is_slope & (self.left == y))
+            if self._floating[y]:
+                self._centres[y], self.offset[i] = self.offset[i], 0
             else:
-                self.offset[i] += shift
-                self.design[i] += tilt
+                centres = self._centres[self.right[slopes]]
+                self.offset[i] += centres @ self.offset[slopes] - self._centres[y]
+                self.design[i] += centres @ self.design[slopes]
+
+    def reported(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The weights of the equations of the uncentred variables, and their gradients."""
+        values, gradients = self._offset + self._design @ theta, self._design.copy()
+        count, floating = len(self.nodes), self._floating[:, None]
+        y, x = self.left[self.is_slope], self.right[self.is_slope]
+        slopes, pull = np.zeros((count, count)), np.zeros((count, len(theta)))
+        slopes[y, x] = values[self.is_slope]
+        reach = _path_sums(slopes * floating)
+        centres = reach @ self._centres
+        np.add.at(pull, y, centres[x, None] * gradients[self.is_slope])
+        own = self.is_intercept & self.is_alone
+        values[own] += (centres - slopes @ centres)[self.left[own]]
+        gradients[own] -= (pull + slopes @ reach @ (pull * floating))[self.left[own]]
+        return values, gradients
 
     def implied(self, theta: Floats) -> Implied:
         """The moments of all variables, latent ones too."""
@@ -84,10 +102,7 @@ class Likelihood:
         ):
             matrix[self.left[chosen], self.right[chosen]] = values[chosen]
         noise += np.triu(noise, 1).T
-        # The graph is acyclic, so the sum over paths ends; unlike an inverse, it keeps zeros exact.
-        effects = np.eye(count)
-        while slopes.any() and np.isfinite(slopes).all():
-            effects, slopes = effects + effects @ slopes, slopes @ slopes
+        effects = _path_sums(slopes)
         return Implied(noise, effects, effects @ noise @ effects.T, effects @ intercepts.diagonal())
 
     def _whitener(self, implied: Implied) -> Floats:
@@ -131,10 +146,18 @@ class Likelihood:
 
     def standardised(self, theta: Floats) -> Floats:
         """Slopes in sds, noise variances as shares, and noise covariances as correlations."""
-        implied, values = self.implied(theta), self.raw_offset + self.raw_design @ theta
+        implied, values = self.implied(theta), self.offset + self.design @ theta
         total, own = np.sqrt(implied.covariance.diagonal()), np.sqrt(implied.noise.diagonal())
         left, right = self.left, self.right
         factors = total[right] / total[left], total[left] ** -2, 1 / (own[left] * own[right])
         kinds = self.is_slope, self.is_variance, self.is_noise
         standardised: Floats = values * np.select(kinds, factors, np.nan)
         return standardised
+
+
+def _path_sums(slopes: Floats) -> Floats:
+    """(I − slopes)⁻¹ of an acyclic graph. Unlike an inverse, the sum keeps zeros exact."""
+    sums = np.eye(len(slopes))
+    while slopes.any() and np.isfinite(slopes).all():
+        sums, slopes = sums + sums @ slopes, slopes @ slopes
+    return sums

@@ -10,7 +10,7 @@ from causaldsl.errors import DataError, LimitError
 from causaldsl.estimation.fitting.goodness import goodness_of
 from causaldsl.estimation.fitting.likelihood import Likelihood, Moments
 from causaldsl.estimation.fitting.result import Fitted, Goodness
-from causaldsl.estimation.fitting.scoring import Curvature, generic_curvature, maximise
+from causaldsl.estimation.fitting.scoring import Curvature, generic_point, maximise
 from causaldsl.estimation.fitting.specification import Specification
 from causaldsl.formats.linear import Slot
 from causaldsl.kernels.arrays import Flags, Floats
@@ -40,7 +40,8 @@ def solve(specification: Specification, moments: Moments) -> Solution:
     weights = specification.all_weights()
     model = Likelihood(weights, moments)
     theta, discrepancy, converged = maximise(model)
-    curvature, generic = Curvature(model.derivatives(theta)[1]), generic_curvature(model)
+    elsewhere = generic_point(model)
+    curvature, generic = (Curvature(model.derivatives(at)[1]) for at in (theta, elsewhere))
     names = [specification.name_of(slot) for slot in model.slots]
     if not converged:
         loosest = abs(model.design @ (curvature.steep[:, 0] / curvature.units))
@@ -49,11 +50,11 @@ def solve(specification: Specification, moments: Moments) -> Solution:
             f"the fit did not converge, chiefly in {listing(chief)}: the likelihood may have no "
             "maximum, as when a latent's indicators are barely or inconsistently correlated"
         )
-    possible = generic.determines(model.raw_design)
-    known = possible & curvature.determines(model.raw_design)
-    values = model.raw_offset + model.raw_design @ theta
+    values, gradients = model.reported(theta)
+    possible = generic.determines(model.reported(elsewhere)[1])
+    known = possible & curvature.determines(gradients)
     signs = _signs(model, specification.scaled, values)
-    errors = np.sqrt(curvature.variances(model.raw_design) / moments.rows)
+    errors = np.sqrt(curvature.variances(gradients) / moments.rows)
     columns = signs * values, np.where(model.is_free, errors, np.nan)
     numbers = np.array([*columns, signs * _standardised(model, theta, curvature)])
     fitted = {}

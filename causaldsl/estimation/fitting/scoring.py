@@ -62,14 +62,15 @@ def maximise(model: Likelihood) -> Climb:
     return found
 
 
-def generic_curvature(model: Likelihood) -> Curvature:
-    """The curvature at a random point, where its rank is the model's dimension."""
+def generic_point(model: Likelihood) -> Floats:
+    """Random parameters, at which the information's rank is the model's dimension."""
     theta = next(islice(starts(model), 1, None))
     units = Curvature(model.derivatives(theta)[1]).units
     nudge = 0.1 * units * np.random.default_rng(0).normal(size=len(theta))
     while np.isinf(model.discrepancy(theta + nudge)):
         nudge /= 2
-    return Curvature(model.derivatives(theta + nudge)[1])
+    point: Floats = theta + nudge
+    return point
 
 
 def _climb(model: Likelihood, theta: Floats) -> Climb:

@@ -55,7 +55,7 @@ def with_weights(model: Model, specification: Specification, solution: Solution)
         variance = values.get((y, "~~", y))
         sd = Constant(rounded(math.sqrt(variance))) if variance else None
         terms.append(Draw("Normal", (Constant(0), sd or Call("sqrt", (weight((y, "~~", y)),)))))
-        return Equation(y, Arithmetic(tuple(terms), ("+",) * (len(terms) - 1)))
+        return Equation(y, Arithmetic(tuple(terms), tuple("+" for _ in terms[1:])))
 
     stated = stated_mechanisms(model)
     mechanisms: dict[str, Mechanism] = {m.variable: m for m in model.mechanisms}
