@@ -92,7 +92,8 @@ def _grounds(result: Estimate) -> Iterator[str]:
         free = ", ".join(map(print_name, result.identification.any_value))
         yield f"Estimand: {result.identification.estimand}{free and f', at any value of {free}'}"
     if result.has_point:
-        yield f"Estimator: {result.estimator}"
+        method = result.diagnostics.get("method")
+        yield f"Estimator: {result.estimator}" + (f", by {method}" if method else "")
     for usage in result.sources:
         yield _usage(usage, named=len(result.identification.model.data) > 1)
     yield from diagnostics_lines(result.diagnostics)

@@ -119,7 +119,7 @@ class Contraction:
 
         def explain(at: dict[str, Value]) -> str:
             where = stratum(at | _fixed(behind))
-            return f"no row {place}has {where}, where the formula needs {Probability.of(term)}"
+            return f"no row {place}has {where}, which {Probability.of(term)} needs"
 
         margin = margin._replace(holes=self._numbered(margin.axes, empty, explain))
         return apply(np.divide, [joint, margin])

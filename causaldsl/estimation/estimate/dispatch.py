@@ -103,7 +103,11 @@ def _from_fitted(task: Task, cells: Sequence[Cell], fitted: Fitted) -> Estimate:
     found = intervals(fitted, task.combine, samples, level)
     if isinstance(verdict.asked.formula, ProbabilityOf):
         found = Intervals(found.values.clip(0, 1), found.errors, *np.clip(found[2:], 0, 1))
-    is_flat = len(task.targets) == len(cells) and (found.errors <= 1e-13 * abs(found.values)).any()
+    is_flat = (
+        samples
+        and len(task.targets) == len(cells)
+        and (found.errors <= 1e-13 * abs(found.values)).any()
+    )
     return Estimate(
         verdict,
         verdict.text,

@@ -50,7 +50,7 @@ def _percentiles(
         raise DataError(f"the query is undefined in {lost:.0%} of the bootstrap draws")
     ends = np.quantile(draws[defined], [(1 - level) / 2, (1 + level) / 2], axis=0)
     lower, upper = values + (ends - values) * _widening(samples, level)
-    return Intervals(values, draws[defined].std(axis=0, ddof=1), lower, upper)
+    return Intervals(values, (draws[defined] - values).std(axis=0, ddof=1), lower, upper)
 
 
 def _widening(samples: Sequence[Sample], level: float) -> float:

@@ -57,8 +57,9 @@ class Moments:
 
 def needs_only_moments(finding: Finding) -> bool:
     """Whether the finding is a formula in the data's moments, with no free parameter."""
-    kinds = {meaning.kind for meaning in finding.symbols.values()}
-    return "cov" in kinds and kinds <= {"mean", "cov", "effect", "value"}
+    defined = {definition.symbol for definition in finding.where}
+    kinds = {meaning.kind for symbol, meaning in finding.symbols.items() if symbol not in defined}
+    return "cov" in kinds and kinds <= {"mean", "cov", "value"}
 
 
 def _by_row(sample: Sample, meaning: Meaning) -> Floats:

@@ -144,7 +144,8 @@ def _values(name: str, samples: Sequence[Sample], tables: Tables, asked: bool) -
         )
     numbers = holding[0].numbers(name)
     grid = np.quantile(numbers, GRID, method="inverted_cdf", weights=holding[0].weights)
-    return [float(value) for value in np.unique(grid)]
+    digits = 2 - int(np.floor(np.log10(np.ptp(grid)))) if np.ptp(grid) else None
+    return sorted({value if digits is None else round(value, digits) for value in grid.tolist()})
 
 
 def _rebuilt(part: Any, change: Any) -> Any:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from causaldsl.errors import UsageError
+from causaldsl.errors import DataError, UsageError
 from causaldsl.estimation.adjustment.instruments import STRONG
 from causaldsl.estimation.estimate.contract import Fitted, Settings
 from causaldsl.estimation.estimate.discrete import count, uncountable
