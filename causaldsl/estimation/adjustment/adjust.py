@@ -78,7 +78,8 @@ def _fit(
     doses = [each for each in treatments if not sample.levels(each)]
     terms = read_terms(task.model, settings.terms, [*covariates, *doses])
     values, influence = np.empty(len(questions)), np.zeros((len(questions), sample.rows))
-    assumptions, comparisons = {}, []
+    assumptions: dict[str, None] = {}
+    comparisons: list[dict[str, Any]] = []
     for places in _subgroups(questions):
         asked = [questions[place] for place in places]
         rows, subgroup = _rows(sample, asked[0])

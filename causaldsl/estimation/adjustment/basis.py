@@ -26,7 +26,7 @@ class Lines:
 
     def standardised(self, x: Floats) -> Floats:
         """The columns that vary, with mean 0 and variance 1 in the training rows."""
-        return (x[:, self.varying] - self.centre) / self.scale
+        return np.asarray((x[:, self.varying] - self.centre) / self.scale)
 
     def __call__(self, x: Floats) -> Floats:
         return np.column_stack([np.ones(len(x)), self.standardised(x)])
@@ -52,9 +52,11 @@ class Curve:
 
     def _cubes(self, values: Floats) -> Floats:
         distance = np.abs(values[:, None] - self.knots)
-        return distance * distance * distance
+        return np.asarray(distance * distance * distance)
 
     def __call__(self, values: Floats) -> Floats:
+        # Beyond the data only the line goes on: the slope at an end rests on a few rows.
+        values = values.clip(self.knots[0], self.knots[-1])
         bent = self._cubes(values) @ self.mixing - self.level - np.outer(values, self.slope)
         return np.asarray(bent / self.spread[0])
 

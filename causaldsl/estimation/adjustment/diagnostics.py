@@ -93,7 +93,7 @@ def sensitivity(
     def margin(influence: Floats) -> float:
         shares = study.weights * influence / len(study)
         if study.sample.clusters is not None:
-            shares = np.bincount(study.sample.clusters[study.rows], shares)
+            shares = np.bincount(study.sample.clusters[study.rows], shares).astype(float)
         return quantile * sqrt(shares @ shares)
 
     representer = second.representer - first.representer

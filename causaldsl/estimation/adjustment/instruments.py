@@ -23,7 +23,8 @@ from causaldsl.estimation.estimate.contract import Finished, Fitted, Task
 from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.graphs.graph import NO_NODES
 from causaldsl.identification.equations.findings import Finding
-from causaldsl.ir.formulas import Formula, Value, Variable, parts_of, variables_in
+from causaldsl.ir.formulas import Formula, Value, Variable, children_of, parts_of, variables_in
+from causaldsl.ir.queries import Quantity
 from causaldsl.tables.table import listing
 
 # From here on, the usual 95% interval keeps its level (Lee, McCrary, Moreira and Porter 2022).
@@ -42,9 +43,17 @@ def instrumental(task: Task) -> Fitted | Finished | None:
         return _two_stage(task, on_request(task, x, y), x, outcome, doses)
     if _contrast(task) is not None:
         for finding in task.identification.with_assumptions:
-            if finding.method == "complier effect" and finding.formula is not None:
+            if finding.method == "complier effect" and _is_about(finding, outcome):
                 return _compliers(task, finding, x, outcome)
     return None
+
+
+def _is_about(finding: Finding, outcome: Formula) -> bool:
+    """A finding is about the plain outcome even where the query averages a function of it."""
+    quantity = next(part for part in parts_of(finding.quantity) if isinstance(part, Quantity))
+    head = children_of(quantity)[0]
+    is_same = isinstance(head, Formula) and outcome_text(head) == outcome_text(outcome)
+    return is_same and finding.formula is not None
 
 
 def _asked(task: Task) -> tuple[str, Formula, list[Value]] | None:

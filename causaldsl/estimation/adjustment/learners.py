@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from causaldsl.errors import DataError, UsageError, unknown
 from causaldsl.estimation.adjustment.basis import Codes, Floats, Lines, Splines
-from causaldsl.estimation.adjustment.ridge import Predictor, fit_linear, fit_logistic
+from causaldsl.estimation.adjustment.ridge import Predictor, design_effect, fit_linear, fit_logistic
 
 Learner: TypeAlias = Any
 Mask: TypeAlias = NDArray[np.bool_]
@@ -65,7 +65,12 @@ def cross_fit(fold: Codes, predict: Callable[[Mask, Mask], Floats]) -> Floats:
 
 
 def regress(
-    x: Floats, y: Floats, weights: Floats | None = None, learner: Learner = None, seed: int = 0
+    x: Floats,
+    y: Floats,
+    weights: Floats | None = None,
+    learner: Learner = None,
+    seed: int = 0,
+    clusters: Codes | None = None,
 ) -> Predictor:
     """A function from features to the mean of y."""
     if not len(y):
@@ -74,7 +79,7 @@ def regress(
         mean = np.average(y, weights=weights)
         return lambda new: np.full(len(new), mean)
     if (basis := _own_basis(learner, x)) is not None:
-        return fit_linear(basis, x, y, _normalised(weights, len(y)))
+        return _fit_own(fit_linear, basis, x, y, _normalised(weights, len(y)), clusters)
     model = _scikit(learner, seed, classes=False)
     if not hasattr(model, "predict_proba"):
         return _checked(_fit(model, x, y, weights).predict)
@@ -91,13 +96,14 @@ def classify(
     weights: Floats | None = None,
     learner: Learner = None,
     seed: int = 0,
+    clusters: Codes | None = None,
 ) -> Predictor:
     """A function from features to one column of probabilities for each of the levels."""
     seen = np.flatnonzero(np.bincount(codes, minlength=levels))
     if not x.shape[1] or len(seen) < 2:
         shares = np.bincount(codes, weights, levels)
         return lambda new: np.tile(shares / shares.sum(), (len(new), 1))
-    predict = _class_scores(x, codes, seen, weights, learner, seed)
+    predict = _class_scores(x, codes, seen, weights, learner, seed, clusters)
 
     def chances(new: Floats) -> Floats:
         result = np.zeros((len(new), levels))
@@ -108,7 +114,13 @@ def classify(
 
 
 def _class_scores(
-    x: Floats, codes: Codes, seen: Codes, weights: Floats | None, learner: Learner, seed: int
+    x: Floats,
+    codes: Codes,
+    seen: Codes,
+    weights: Floats | None,
+    learner: Learner,
+    seed: int,
+    clusters: Codes | None,
 ) -> Predictor:
     if (basis := _own_basis(learner, x)) is None:
         model = _scikit(learner, seed, classes=True)
@@ -120,16 +132,31 @@ def _class_scores(
         if isinstance(basis, Splines):
             kept = np.minimum(1, MAX_SPLINE_ROWS / np.bincount(codes)[codes])
             rows = np.random.default_rng(seed).random(len(x)) < kept
-            x, codes = x[rows], codes[rows]
+            x, codes, clusters = x[rows], codes[rows], None if clusters is None else clusters[rows]
             weights = _normalised((weights / kept)[rows], len(x))
         modelled = seen[1:] if len(seen) == 2 else seen
-        fits = [fit_logistic(basis, x, 1.0 * (codes == code), weights) for code in modelled]
+        fits = [
+            _fit_own(fit_logistic, basis, x, 1.0 * (codes == code), weights, clusters)
+            for code in modelled
+        ]
 
     def scores(new: Floats) -> Floats:
         each = [fit(new) for fit in fits]
         return np.column_stack(each if len(each) > 1 else [1 - each[0], each[0]])
 
     return scores
+
+
+def _fit_own(
+    fit: Callable[[Lines, Floats, Floats, Floats, float], Predictor],
+    basis: Lines,
+    x: Floats,
+    y: Floats,
+    weights: Floats,
+    clusters: Codes | None,
+) -> Predictor:
+    deff = design_effect(x, y, weights, clusters) if isinstance(basis, Splines) else 1
+    return fit(basis, x, y, weights, deff)
 
 
 def _normalised(weights: Floats | None, rows: int) -> Floats:

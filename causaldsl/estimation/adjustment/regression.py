@@ -18,7 +18,8 @@ def regression(study: Study) -> Method:
     """The parametric g-formula (Robins 1986), with a model of its own for each level."""
 
     def by_level(y: Floats) -> Means:
-        x, each, residuals = study.features, [], np.zeros(len(study))
+        x, residuals = study.features, np.zeros(len(study))
+        each: list[Mean] = []
         for arm in study.arms:
             rows = study.has(arm.at)
             fit = standardise(study, x, y, rows, [(x, study.has(arm.among))])

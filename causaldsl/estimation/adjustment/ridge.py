@@ -19,11 +19,25 @@ JITTER = 1e-9
 
 def blocks(rows: int) -> Iterator[slice]:
     """Runs of rows whose features fit in little memory."""
-    return (slice(start, start + BLOCK_ROWS) for start in range(0, max(rows, 1), BLOCK_ROWS))
+    return (slice(start, start + BLOCK_ROWS) for start in range(0, rows, BLOCK_ROWS))
 
 
-def fit_linear(basis: Lines, x: Floats, y: Floats, weights: Floats) -> Predictor:
-    """Penalised weighted least squares."""
+def design_effect(x: Floats, y: Floats, weights: Floats, clusters: Codes | None) -> float:
+    """How many times noisier a line's slopes are than in independent rows of equal weight.
+
+    Penalties that ignored it would take the noise of a cluster or a heavy row for a pattern.
+    """
+    if clusters is None and weights.min() == weights.max():
+        return 1
+    line = Lines(x)
+    scores = line.standardised(x).T * (y - fit_linear(line, x, y, weights)(x))
+    units = np.arange(len(y)) if clusters is None else clusters
+    actual = sum(np.sum(np.bincount(units, weights * score) ** 2) for score in scores)
+    return max(1, float(actual / (np.sum(weights * scores**2) or 1)))
+
+
+def fit_linear(basis: Lines, x: Floats, y: Floats, weights: Floats, deff: float = 1) -> Predictor:
+    """Penalised weighted least squares. `deff` is the design effect."""
     centre = np.average(y, weights=weights)
     size = len(basis.groups)
     moments = np.zeros((size + 1, size + 1))
@@ -36,13 +50,13 @@ def fit_linear(basis: Lines, x: Floats, y: Floats, weights: Floats) -> Predictor
         inverse = np.linalg.inv(gram + np.diag(penalty))
         slopes, used = inverse @ cross, 1 - penalty * inverse.diagonal()
         left = max(total - slopes @ (2 * cross - gram @ slopes), JITTER * total)
-        noise = left / max(len(x) - used.sum(), 1)
+        noise = deff * left / max(len(x) - deff * used.sum(), len(x) / 10)
         penalty = _next_penalty(basis.groups, used, slopes**2 / noise, len(x))
-    line = _predictor(basis, np.linalg.solve(gram + np.diag(penalty), cross))
+    line = _predictor(basis, np.linalg.inv(gram + np.diag(penalty)) @ cross)
     return lambda new: centre + line(new)
 
 
-def fit_logistic(basis: Lines, x: Floats, y: Floats, weights: Floats) -> Predictor:
+def fit_logistic(basis: Lines, x: Floats, y: Floats, weights: Floats, deff: float = 1) -> Predictor:
     """Penalised logistic regression by Newton's method; the predictor gives probabilities."""
     features, slopes = basis(x), np.zeros(len(basis.groups))
     penalty = _first_penalty(basis.groups, len(x))
@@ -63,7 +77,7 @@ def fit_logistic(basis: Lines, x: Floats, y: Floats, weights: Floats) -> Predict
         slopes += step
         if turn < tuning:
             used = 1 - penalty * inverse.diagonal()
-            penalty = _next_penalty(basis.groups, used, slopes**2, len(x))
+            penalty = _next_penalty(basis.groups, used, slopes**2 / deff, len(x))
         elif gradient @ step < 1e-7:
             break
     line = _predictor(basis, slopes)
@@ -83,6 +97,6 @@ def _next_penalty(groups: Codes, used: Floats, signal: Floats, rows: int) -> Flo
 
 def _predictor(basis: Lines, slopes: Floats) -> Predictor:
     def predict(x: Floats) -> Floats:
-        return np.concatenate([basis(x[rows]) @ slopes for rows in blocks(len(x))])
+        return np.concatenate([np.empty(0), *(basis(x[rows]) @ slopes for rows in blocks(len(x)))])
 
-    return lambda x: predict(x) if len(x) else np.empty(0)
+    return predict

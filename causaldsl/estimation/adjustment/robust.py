@@ -42,8 +42,7 @@ def _by_level(study: Study, y: Floats) -> tuple[list[Floats], Floats]:
 
     def predict(rows: Mask, train: Mask, held: Mask) -> Floats:
         train = train & rows
-        weights = study.given(train)
-        return regress(x[train], y[train], weights, study.learner, study.settings.seed)(x[held])
+        return regress(x[train], y[train], learner=study.learner, **study.training(train))(x[held])
 
     for at in dict.fromkeys(arm.at for arm in study.arms):
         rows = study.has(at) > 0
@@ -58,7 +57,7 @@ def _by_dose(study: Study, y: Floats) -> tuple[list[Floats], Floats]:
 
     def predict(train: Mask, held: Mask) -> Floats:
         known = np.hstack([x[train], seen[train]])
-        fit = regress(known, y[train], study.given(train), study.learner, study.settings.seed)
+        fit = regress(known, y[train], learner=study.learner, **study.training(train))
         return np.column_stack([fit(np.hstack([x[held], dose[held]])) for dose in (seen, *worlds)])
 
     fitted, *predictions = cross_fit(study.fold, predict).T

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -99,7 +99,9 @@ class Study:
 
     def has(self, at: tuple[Value, ...] | None) -> Floats:
         """1 in the rows that received these values; in all rows for None."""
-        return np.ones(len(self)) if at is None else 1.0 * (self.received == self.levels.index(at))
+        if at is None:
+            return np.ones(len(self))
+        return np.asarray(self.received == self.levels.index(at), float)
 
     def setting(self, at: tuple[Value, ...]) -> Mapping[str, Value]:
         """The treatments, by name, at these values."""
@@ -145,9 +147,14 @@ class Study:
             return self.settings.treatment_learner
         return self.learner if isinstance(self.learner, str) else "splines"
 
-    def given(self, rows: Mask) -> Floats | None:
-        """Some rows' weights for a learner, which need not accept any if there are none."""
-        return self.weights[rows] if self.sample.is_weighted else None
+    def training(self, rows: Mask) -> dict[str, Any]:
+        """What a learner is told about its rows. It need not accept weights if there are none."""
+        clusters = self.sample.clusters
+        return {
+            "weights": self.weights[rows] if self.sample.is_weighted else None,
+            "clusters": None if clusters is None else clusters[self.rows][rows],
+            "seed": self.settings.seed,
+        }
 
 
 class TreatmentModel(Protocol):

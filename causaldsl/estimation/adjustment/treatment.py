@@ -23,8 +23,8 @@ class Propensity:
         x, codes, count = study.features, study.received, len(study.levels) + 1
 
         def predict(train: Mask, held: Mask) -> Floats:
-            weights, seed = study.given(train), study.settings.seed
-            return classify(x[train], codes[train], count, weights, learner, seed)(x[held])
+            fit = classify(x[train], codes[train], count, learner=learner, **study.training(train))
+            return fit(x[held])
 
         self._study, self._chances = study, cross_fit(fold, predict)
         # The floor falls as the sample grows (Gruber et al. 2022).
@@ -58,8 +58,8 @@ class DoseDensity:
 
         def learnt(y: Floats) -> Floats:
             def predict(train: Mask, held: Mask) -> Floats:
-                weights, seed = study.given(train), study.settings.seed
-                return regress(x[train], y[train], weights, learner, seed)(x[held])
+                fit = regress(x[train], y[train], learner=learner, **study.training(train))
+                return fit(x[held])
 
             return cross_fit(fold, predict)
 

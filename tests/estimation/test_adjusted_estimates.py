@@ -1,0 +1,193 @@
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import causaldsl
+from causaldsl.errors import DataError, UsageError
+from causaldsl.estimation.adjustment.learners import assign_folds
+from causaldsl.estimation.adjustment.plots import plots
+from causaldsl.estimation.adjustment.sensitivity import e_value
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+TRIANGLE = "z -> x, y; x -> y"
+ATE = "E[y | do(x = 1)] - E[y | do(x = 0)]"
+ETT = "E[y[x = 1] - y[x = 0] | x = 1]"
+METHODS = ["aipw", "regression", "weighting"]
+
+
+def run(text, data, query=ATE, **options):
+    return causaldsl.estimate(causaldsl.parse(text), data, query, **options).to_dict()
+
+
+def assert_near(result, truth, error):
+    assert result["standard_error"] < error
+    assert abs(result["estimate"] - truth) < 3 * result["standard_error"]
+
+
+def confounded(rows=3000, seed=0):
+    """The effect is 1 + z, and the treated have a higher z."""
+    random = np.random.default_rng(seed)
+    z = random.normal(size=rows)
+    x = 1 * (random.random(rows) < expit(z))
+    return pd.DataFrame({"z": z, "x": x, "y": x * (1 + z) + 2 * z + random.normal(size=rows)})
+
+
+@pytest.fixture(scope="module")
+def nhefs():
+    if (package := find_spec("causaldata")) is None:
+        pytest.skip("the causaldata package holds these data")
+    path = Path(package.origin).parent / "nhefs" / "nhefs.dta"
+    return causaldsl.load(EXAMPLES / "nhefs.scm"), path
+
+
+def test_nhefs_weighting_gives_the_textbook_interval(nhefs):
+    terms = "age^2 + smokeintensity^2 + smokeyrs^2 + wt71^2"
+    result = causaldsl.estimate(*nhefs, estimator="weighting", terms=terms).to_dict()
+    assert np.round([result["estimate"], *result["interval"]], 2).tolist() == [3.44, 2.41, 4.47]
+
+
+def test_nhefs_by_default(nhefs):
+    estimate = causaldsl.estimate(*nhefs)
+    result = estimate.to_dict()
+    assert 3.1 < result["estimate"] < 3.8
+    assert (result["estimator"], result["rows"], result["rows_dropped"]) == ("aipw", 1566, 63)
+    [comparison] = result["diagnostics"]["comparisons"]
+    assert round(comparison["effects"][0]["unadjusted"], 2) == 2.54
+    assert max(abs(row["before"]) for row in comparison["balance"]) > 0.25
+    assert max(abs(row["after"]) for row in comparison["balance"]) < 0.1
+    assert "hidden confounder" in str(estimate)
+
+
+def test_the_default_removes_a_bias_that_a_line_leaves():
+    random = np.random.default_rng(1)
+    a, b = random.uniform(-2, 2, (2, 3000))
+    bend = np.cos(2 * a) + a * b / 2
+    x = 1 * (random.random(3000) < expit(bend))
+    data = pd.DataFrame({"a": a, "b": b, "x": x, "y": x + 2 * bend + random.normal(size=3000)})
+    model = "a, b -> x, y; x -> y"
+    assert_near(run(model, data), 1, 0.06)
+    assert run(model, data, estimator="regression")["estimate"] > 2
+    assert_near(run(model, data, estimator="regression", terms="cos(2*a) + a*b"), 1, 0.06)
+    assert run(model, data[["y", "x", "b", "a"]]) == run(model, data)
+
+
+@pytest.mark.parametrize("estimator", METHODS)
+def test_effects_on_everyone_the_treated_and_a_subgroup(estimator):
+    data = confounded(6000)
+    assert_near(run(TRIANGLE, data, estimator=estimator), 1, 0.13)
+    assert_near(run(TRIANGLE, data, ETT, estimator=estimator), 1.4132, 0.13)
+    above = "E[y | z > 0, do(x = 1)] - E[y | z > 0, do(x = 0)]"
+    assert_near(run(TRIANGLE, data, above, estimator=estimator), 1 + np.sqrt(2 / np.pi), 0.15)
+
+
+@pytest.mark.parametrize("query", [ETT, "P(y > 0 | do(x = 1)) / P(y > 0 | do(x = 0))"])
+def test_the_sandwich_agrees_with_the_jackknife(query):
+    data, groups = confounded(1500).assign(group=np.arange(1500) % 30), range(30)
+    options = {"estimator": "weighting" if query == ETT else "regression"}
+    left_out = [run(TRIANGLE, data[data.group != g], query, **options)["estimate"] for g in groups]
+    error = run(TRIANGLE, data, query, clusters="group", **options)["standard_error"]
+    assert error == pytest.approx(np.std(left_out) * np.sqrt(29), rel=0.1)
+
+
+@pytest.mark.parametrize("estimator", METHODS)
+def test_levels_are_not_put_on_a_line(estimator):
+    random = np.random.default_rng(2)
+    z = random.normal(size=3000)
+    x = np.digitize(z + random.logistic(size=3000), [-1, 1])
+    y = np.array([0, 5, 1])[x] + z + random.normal(size=3000)
+    data = pd.DataFrame({"z": z, "x": x + 1, "y": y})
+    query = "E[y | do(x = 3)] - E[y | do(x = 2)]"
+    assert_near(run(f"discrete x; {TRIANGLE}", data, query, estimator=estimator), -4, 0.12)
+
+
+def test_a_dose_with_a_curved_response():
+    random = np.random.default_rng(3)
+    z, e, f = random.normal(size=(3, 4000))
+    data = pd.DataFrame({"z": z, "x": z / 2 + e, "y": (z / 2 + e) ** 2 + 2 * z + f})
+    assert_near(run(TRIANGLE, data), 1, 0.1)
+    assert_near(run(TRIANGLE, data, estimator="regression", terms="x^2"), 1, 0.03)
+    assert_near(run(TRIANGLE, data, estimator="weighting", terms="x^2"), 1, 0.4)
+    with pytest.raises(DataError, match="positivity fails for x = 40"):
+        run(TRIANGLE, data, "E[y | do(x = 40)]")
+
+
+@pytest.mark.parametrize("estimator", METHODS)
+def test_sampling_weights_undo_oversampling(estimator):
+    data = confounded(8000)
+    data = data[(data.z > 0) | (data.index % 4 == 0)].assign(w=lambda d: np.where(d.z > 0, 1, 4))
+    assert_near(run(TRIANGLE, data, estimator=estimator, weights="w"), 1, 0.2)
+    assert run(TRIANGLE, data, estimator=estimator)["estimate"] > 1.3
+
+
+def test_copies_within_clusters_add_no_precision():
+    data = confounded(600)
+    copies = pd.concat([data.assign(unit=range(600))] * 4, ignore_index=True)
+    once, copied = run(TRIANGLE, data), run(TRIANGLE, copies, clusters="unit")
+    assert copied["standard_error"] == pytest.approx(once["standard_error"], rel=0.25)
+    fold = assign_folds(2400, 5, 0, copies.unit.to_numpy())
+    assert (fold.reshape(4, 600) == fold[:600]).all()
+
+
+def test_scikit_learn_learners_are_seeded_and_left_unfitted():
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.tree import ExtraTreeRegressor
+
+    tree, data = ExtraTreeRegressor(min_samples_leaf=20), confounded()
+    options = {"learner": tree, "treatment_learner": LogisticRegression()}
+    result = run(TRIANGLE, data, **options)
+    assert_near(result, 1, 0.15)
+    assert result == run(TRIANGLE, data, **options)
+    assert not hasattr(tree, "tree_")
+    with pytest.raises(UsageError, match="a regressor is needed"):
+        run(TRIANGLE, data, learner=LogisticRegression())
+
+
+@pytest.mark.parametrize("estimator", METHODS)
+def test_positivity(estimator):
+    data = confounded(1000)
+    with pytest.raises(DataError, match="positivity fails"):
+        run(TRIANGLE, data.assign(x=1 * (data.z > 0)), estimator=estimator)
+    data["site"] = np.where((data.x == 0) & (data.index < 50), "north", "south")
+    model = f"site -> x, y; {TRIANGLE}"
+    with pytest.raises(DataError, match="no row with site = north has x = 1"):
+        run(model, data, estimator=estimator)
+    assert_near(run(model, data, ETT, estimator=estimator), 1.4132, 0.3)
+
+
+@pytest.mark.parametrize("terms", ["y", "x*z", "z^2, z^3", "z - z^2", "z | do(x = 1)", "zz"])
+def test_bad_terms(terms):
+    with pytest.raises(UsageError, match="terms"):
+        run(TRIANGLE, confounded(100), terms=terms)
+
+
+def test_the_robustness_value_is_that_of_the_t_statistic():
+    z, e, f = np.random.default_rng(4).normal(size=(3, 2000))
+    data = pd.DataFrame({"z": z, "x": z + e, "y": 0.3 * (z + e) + z + f})
+    partial = np.linalg.inv(data.cov())
+    squared = partial[1, 2] ** 2 / (partial[1, 1] * partial[2, 2] - partial[1, 2] ** 2)
+    [comparison] = run(TRIANGLE, data, estimator="regression")["diagnostics"]["comparisons"]
+    expected = (np.sqrt(squared**2 + 4 * squared) - squared) / 2
+    assert comparison["effects"][0]["robustness_value"] == pytest.approx(expected, rel=0.002)
+
+
+def test_e_values():
+    assert round(e_value(3.9), 2) == round(e_value(1 / 3.9), 2) == 7.26
+    result = run(TRIANGLE, confounded(), "P(y > 0 | do(x = 1)) / P(y > 0 | do(x = 0))")
+    [effect] = result["diagnostics"]["comparisons"][0]["effects"]
+    assert effect["e_value"] == pytest.approx(e_value(result["estimate"]))
+    assert 1 < effect["e_value_of_interval"] < effect["e_value"]
+
+
+def test_plots_keep_names_as_text():
+    name = "<script>a & b</script>"
+    result = run(f'"{name}" -> x, y; x -> y', confounded(300).rename(columns={"z": name}))
+    pictures = plots(json.loads(json.dumps(result, allow_nan=False))["diagnostics"])
+    overlap, balance = (ElementTree.fromstring(pictures[k]) for k in ("overlap", "balance"))
+    assert "probability of x = 1" in overlap.itertext()
+    assert name in balance.itertext()

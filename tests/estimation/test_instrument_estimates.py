@@ -1,0 +1,124 @@
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import causaldsl
+from causaldsl.errors import DataError, UsageError
+from causaldsl.estimation.adjustment.anderson_rubin import ReducedForm
+
+LINEAR = "z -> x; y := linear(x); x <-> y"
+ATE = "E[y | do(x = 1)] - E[y | do(x = 0)]"
+
+
+def run(text, data, query=ATE, **options):
+    return causaldsl.estimate(causaldsl.parse(text), data, query, **options).to_dict()
+
+
+def rows(strength, seed=0):
+    z, u, e, f = np.random.default_rng(seed).normal(size=(4, 1000))
+    x = strength * z + u + e
+    return pd.DataFrame({"z": z, "x": x, "y": 2 * x + 3 * u + f})
+
+
+def test_card():
+    if (package := find_spec("causaldata")) is None:
+        pytest.skip("the causaldata package holds these data")
+    model = causaldsl.load(Path(__file__).parents[2] / "examples" / "card.scm")
+    path = Path(package.origin).parent / "close_college" / "close_college.dta"
+    result = causaldsl.estimate(model, path).to_dict()
+    assert (round(result["estimate"], 3), result["rows"]) == (0.124, 3003)
+    assert result["diagnostics"]["covariates"] == ["black", "exper", "married", "smsa", "south"]
+    assert 15 < result["diagnostics"]["first_stage_f"] < 18
+    assert "linearity" in result["assumptions"][-1]
+
+
+def test_four_rows_give_exactly_two():
+    data = pd.DataFrame([(1, 2, 17), (1, 0, 7), (2, 3, 19), (2, 1, 9)], columns=["z", "x", "y"])
+    assert run(LINEAR, data)["estimate"] == pytest.approx(2, abs=1e-12)
+
+
+def test_the_ends_of_the_interval_are_where_the_test_rejects():
+    data = rows(0.3)
+    z = data.z - data.z.mean()
+    for end in run(LINEAR, data)["interval"]:
+        rest = data.y - end * data.x
+        slope = z @ rest / (z @ z)
+        errors = rest - rest.mean() - slope * z
+        variance = np.sum((z * errors) ** 2) / (z @ z) ** 2 * 1000 / 998
+        assert slope**2 / variance == pytest.approx(stats.f.ppf(0.95, 1, 998))
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_confidence_sets_agree_with_a_grid(count):
+    random = np.random.default_rng(count)
+    for _ in range(15):
+        root = random.normal(size=(2 * count, 3 * count))
+        form = ReducedForm(random.normal(size=(2, count)) * 3, root @ root.T, 50)
+        pieces, critical = form.confidence_set(0.95), stats.f.ppf(0.95, count, 50)
+        for b in np.tan(np.linspace(-1.56, 1.56, 60)):
+            passes = form.statistic(np.array([1, -b])) <= critical
+            assert passes == any(low <= b <= high for low, high in pieces)
+
+
+def test_an_irrelevant_instrument_gives_an_unbounded_interval():
+    estimate = causaldsl.estimate(causaldsl.parse(LINEAR), rows(0), ATE)
+    result = json.loads(json.dumps(estimate.to_dict(), allow_nan=False))
+    assert result["diagnostics"]["confidence_set"][0][0] is None
+    assert "weak" in str(estimate)
+    with pytest.raises(DataError, match="first-stage F"):
+        run(LINEAR, rows(0), "E[y | do(x = 1)]")
+
+
+def test_the_interval_is_for_the_contrast_asked():
+    unit = run(LINEAR, rows(1))
+    back = run(LINEAR, rows(1), "E[y | do(x = 0)] - E[y | do(x = 3)]")
+    assert back["interval"] == pytest.approx([-3 * end for end in reversed(unit["interval"])])
+    level = run(LINEAR, rows(1), "E[y | do(x = 2)]")
+    assert abs(level["estimate"] - 4) < 3 * level["standard_error"] < 1
+
+
+def test_two_instruments_are_used_together():
+    z, w, u, e = np.random.default_rng(1).normal(size=(4, 500))
+    data = pd.DataFrame({"z": z, "w": w, "x": z + w + u, "y": z + w + 2 * u + e})
+    first = np.column_stack([np.ones(500), z, w])
+    fitted = first @ np.linalg.lstsq(first, data.x)[0]
+    result = run(f"w -> x; {LINEAR}", data)
+    assert result["estimate"] == pytest.approx(np.polyfit(fitted, data.y, 1)[0])
+    with pytest.raises(DataError, match="disagree"):
+        run(f"w -> x; {LINEAR}", data.assign(y=data.y + 3 * w))
+
+
+def test_an_instrument_needs_a_licence_or_a_request():
+    graph = "z -> x -> y; x <-> y"
+    try:
+        unlicensed = run(graph, rows(1)).get("estimate")
+    except causaldsl.CausalDslError:
+        unlicensed = None
+    assert unlicensed is None
+    asked = run(graph, rows(1), estimator="2sls")
+    assert asked["estimate"] == run(LINEAR, rows(1))["estimate"]
+    assert "linear" in asked["assumptions"][-1]
+    with pytest.raises(UsageError, match="no instrument"):
+        run(f"{graph}; z -> y", rows(1), estimator="2sls")
+
+
+def test_monotone_gives_the_effect_among_compliers():
+    random = np.random.default_rng(2)
+    w, kind = random.normal(size=6000), random.integers(3, size=6000)
+    z = 1 * (w + random.logistic(size=6000) > 0)
+    x = np.choose(kind, [0, z, 1])
+    y = x * np.array([9, 2, -4])[kind] + kind + 2 * w + random.normal(size=6000)
+    model = "binary z, x; w -> z, y; z -> x -> y; x <-> y; monotone z -> x"
+    estimate = causaldsl.estimate(
+        causaldsl.parse(model), pd.DataFrame({"w": w, "z": z, "x": x, "y": y}), ATE
+    )
+    assert estimate.estimate is None
+    [result] = estimate.to_dict()["with_assumptions"]
+    assert abs(result["estimate"] - 2) < 3 * result["standard_error"] < 0.8
+    assert result["diagnostics"]["compliers"] == pytest.approx(1 / 3, abs=0.04)
+    assert "x[z = 1] = 1" in str(estimate)
