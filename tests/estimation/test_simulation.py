@@ -10,8 +10,10 @@ from scipy import integrate, special, stats
 from support.commands import run
 
 import causaldsl as cd
+from causaldsl.api.models import as_query
 from causaldsl.api.simulation import simulation
 from causaldsl.estimation.simulation.files import write_frames
+from causaldsl.identification.equations.closed_form import closed_forms
 from causaldsl.tables.files import from_file
 
 BINARY = """z ~ Bernoulli(0.5); x ~ Bernoulli(0.2 + 0.6*z); m ~ Bernoulli(0.3 + 0.6*z)
@@ -58,6 +60,12 @@ def test_rows_depend_on_neither_chunks_nor_order(lines):
     pieces = source(lines[::-1])
     joined = pd.concat([pieces.frame(n) for n in (1, 7, 70_000)], ignore_index=True)
     pd.testing.assert_frame_equal(joined, source(lines).frame(70_008), check_exact=True)
+
+
+def test_linear_plans_agree_with_the_general_path():
+    text = "x := Normal(1, 2); y := 3 - 2*x - Normal(4, 5) + x; z := -0.5*y + Normal(0, 1)"
+    planned, general = (cd.parse(text.replace("Normal", n)) for n in ("Normal", "1*Normal"))
+    pd.testing.assert_frame_equal(cd.simulate(planned, 100), cd.simulate(general, 100))
 
 
 def test_covariance_follows_the_sign_of_the_noise():
@@ -174,6 +182,23 @@ def test_algebra_and_monte_carlo():
     assert result.value == pytest.approx(truth, abs=4 * result.standard_error)
     with pytest.raises(cd.LimitError, match="may not exist"):
         cd.compute(model, "E[t]", draws=100_000)
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["E[y | z = 2, x = 1]", "P(y < 1 | x = 1)", "E[y[x = 1] - y | y = 2]", "P(y > x | do(z = 1))"],
+)
+def test_linear_algebra_agrees_with_the_closed_forms(query):
+    model = cd.parse("""z ~ Normal(1, 2); x := z/2 - 3*Normal(1, 1); y ~ Normal(2*(x - z), 2)
+        covariance x, y = 1.5""")
+    [exact] = closed_forms(model, as_query(model, query).formula)
+    assert cd.compute(model, query).value == pytest.approx(float(exact.formula))
+
+
+def test_a_long_linear_chain_is_exact():
+    steps = (f"x{i + 1} := x{i} + Normal(0, 1)" for i in range(299))
+    model = cd.parse("\n".join(["x0 ~ Normal(0, 1)", *steps]))
+    assert cd.compute(model, "E[x99 | x299 = 6]").value == pytest.approx(2)
 
 
 def test_a_unit_keeps_its_noise():

@@ -79,10 +79,7 @@ class Calculator:
     def __call__(self, formula: ir.Formula, leaf: Leaf) -> Values:
         """The formula's finite values. A branch may be undefined in rows that do not take it."""
         with np.errstate(all="ignore"):
-            values = run(self._evaluate(formula, leaf, np.True_))
-        if not np.isfinite(values).all():
-            raise _undefined()
-        return values
+            return finite(run(self._evaluate(formula, leaf, np.True_)))
 
     def constant(self, formula: ir.Formula) -> float | None:
         """The formula's value, if it has only numbers and params."""
@@ -123,8 +120,13 @@ class Calculator:
                 return self._parameter(name)
             case ir.Arithmetic(operands, operators):
                 total = yield self._evaluate(operands[0], leaf, rows)
+                is_own = isinstance(operands[0], ir.Arithmetic)
                 for operator, operand in zip(operators, operands[1:], strict=True):
-                    total = _OPERATORS[operator](total, (yield self._evaluate(operand, leaf, rows)))
+                    other = yield self._evaluate(operand, leaf, rows)
+                    # A result of arithmetic is no one else's, so it can hold the next one.
+                    fits = is_own and np.shape(total) == np.shape(other) != ()
+                    total = _OPERATORS[operator](total, other, out=total if fits else None)
+                    is_own = True
                 return total
             case ir.Conditional(condition, consequent, alternative):
                 holds = _truth((yield self._evaluate(condition, leaf, rows)), rows)
@@ -181,7 +183,16 @@ class Calculator:
         return ranks or sides
 
 
-def _arguments(formula: ir.Formula) -> list[ir.Formula]:
+def finite(values: Values) -> Values:
+    """The values, unless one is NaN or infinite."""
+    if not np.isfinite(values).all():
+        raise _undefined()
+    return values
+
+
+def _arguments(formula: ir.Formula) -> Sequence[ir.Formula]:
+    if isinstance(formula, ir.Draw | ir.Call):
+        return formula.arguments
     return [child for child in ir.children_of(formula) if isinstance(child, ir.Formula)]
 
 

@@ -37,7 +37,7 @@ def checked(distribution: str, arguments: Sequence[Values], rows: Values) -> lis
     safe = []
     for (slot, kind), values in zip(slots, arguments, strict=False):
         wanted, test = _RANGES[kind]
-        if not np.all(fits := test(values)):
+        if not np.asarray(fits := test(values)).all():
             _require(fits, values, rows, f"{distribution}'s {slot}", wanted)
             values = np.where(fits, values, 1.0)
         safe.append(np.clip(values, 0, 1) if kind == "probability" else values)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from math import ldexp
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from causaldsl.errors import LimitError, UsageError
 from causaldsl.estimation.simulation.arithmetic import Values
 from causaldsl.estimation.simulation.distributions import KEPT_BY_UNITS
 from causaldsl.estimation.simulation.elimination import Elimination, TooManyCellsError, is_finite
+from causaldsl.estimation.simulation.gaussian import Gaussian
 from causaldsl.estimation.simulation.network import Network, Node
 from causaldsl.estimation.simulation.sampler import Sampler
 from causaldsl.identification.equations.budget import BudgetSpentError, NoFormulaError
@@ -60,15 +62,15 @@ class Question:
                 parts = zip(self._terms, needs, strict=True)
                 total = sum(self._eliminated(*term, nodes) for term, nodes in parts)
                 return Found(total, "variable elimination")
+        with suppress(NoFormulaError, UsageError), np.errstate(all="ignore"):
+            return Found(self._gaussian(needs), "algebra")
         with suppress(BudgetSpentError, NoFormulaError):
             for finding in closed_forms(self._network.model, self._quantity):
                 if (formula := finding.formula) is not None and formula.is_number:
                     return Found(float(formula.evalf(30)), "algebra")
         for nodes in needs:
             self._require_settled(nodes)
-        return Found(
-            self._sampled([n for nodes in needs for n in nodes], draws, seed), "monte carlo"
-        )
+        return Found(self._sampled([*chain(*needs)], draws, seed), "monte carlo")
 
     def _node(self, variable: ir.Variable, outer: Sequence[ir.Action]) -> Node:
         plain = [action for action in outer if not isinstance(action.value, ir.Variable)]
@@ -107,6 +109,17 @@ class Question:
         )
         (above, high), (below, low) = engine.mean([*given, *asked]), engine.mean(given)
         return scale * ldexp(above / below, high - low) if below else np.nan
+
+    def _gaussian(self, needs: Sequence[Sequence[Node]]) -> float:
+        if any(len(factors) > 1 for _, factors in self._terms):
+            raise NoFormulaError("several events have no closed form")
+        read = self._nodes.__getitem__
+        law = Gaussian(self._network, self._network.causes(chain(*needs)))
+        for event in self._quantity.given:
+            law.condition(event, read)
+        if not (self._is_mean or isinstance(self._terms[0][1][0], ir.Comparison)):
+            raise NoFormulaError("the event is no inequality")
+        return sum(scale * law.mean(factors[0], read) for scale, factors in self._terms)
 
     def _require_settled(self, nodes: Sequence[Node]) -> None:
         """Refuse a draw that is made with other arguments in two worlds, unless units keep it."""
@@ -157,10 +170,10 @@ class Question:
                 f"the conditions of {self._text} hold in {units:,} of {draws:,} draws, and Monte "
                 f"Carlo needs {FEWEST_UNITS:,}; raise draws, or give a continuous variable a range"
             )
-        if squares == 0 and not self._is_mean:
+        if squares == 0:
             raise LimitError(
-                f"{self._text} is within about {3 / units:.1g} of 0 or 1, which {units:,} draws "
-                "cannot measure; raise draws"
+                f"all {units:,} draws agree on {self._text}, so Monte Carlo cannot state its "
+                "error: an event is certain, impossible, or too rare for this many draws"
             )
         if not largest <= _LARGEST_SHARE * squares:
             raise LimitError(

@@ -76,7 +76,7 @@ def _linear(
 
 
 def _sum(terms: Sequence[ir.Formula]) -> ir.Formula:
-    return ir.Arithmetic(tuple(terms), ("+",) * (len(terms) - 1)) if terms[1:] else terms[0]
+    return ir.Arithmetic(tuple(terms), tuple("+" for _ in terms[1:])) if terms[1:] else terms[0]
 
 
 def _levels(model: Model, name: str) -> tuple[ir.Value, ...]:

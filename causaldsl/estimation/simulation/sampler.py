@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from causaldsl.errors import UsageError
-from causaldsl.estimation.simulation.arithmetic import FormulaError, Values
+from causaldsl.estimation.simulation.arithmetic import FormulaError, Values, finite
 from causaldsl.estimation.simulation.distributions import sample, shifted, stream
+from causaldsl.estimation.simulation.linear import linear_plan
 from causaldsl.estimation.simulation.network import Network, Node
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.reach import districts
@@ -22,7 +23,7 @@ _BLOCK_CELLS, _BLOCK_ROWS = 2**23, 2**16
 _SLACK = 1e-7
 
 
-class _Tied(NamedTuple):
+class Tied(NamedTuple):
     """A normal draw whose standard noise is a weighted sum of independent ones."""
 
     draw: Draw
@@ -38,16 +39,24 @@ class Sampler:
     def __init__(self, network: Network, nodes: Iterable[Node], seed: int) -> None:
         self._network, self._seed, self.nodes = network, seed, network.causes(nodes)
         self.block_rows = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // max(1, len(self.nodes))))
-        self._tied = _tied_noises(network, {n.name for n in self.nodes if n.policy is None})
+        self._tied = tied_noises(network, {n.name for n in self.nodes if n.policy is None})
         sources = {name for tied in self._tied.values() for name in tied.weights}
         self._sources = {name: stream(seed, name, "tied") for name in sources}
         self._streams: dict[tuple[Node, int], np.random.Generator] = {}
+        self._plans = {n: linear_plan(n) for n in self.nodes if n.name not in self._tied}
 
     def block(self, size: int, into: Mapping[Node, Values] | None = None) -> dict[Node, Values]:
         """Each node's values for the next units, in the array that `into` has for it, if any."""
         shared = {name: random.standard_normal(size) for name, random in self._sources.items()}
         known: dict[Node, Values] = {}
+        spare = np.empty(size)
         for node in self.nodes:
+            if plan := self._plans.get(node):
+                known[node] = into[node] if into and node in into else np.empty(size)
+                plan.fill(known[node], known, self._stream(node, 0), spare)
+                with self._network.blaming(node):
+                    finite(known[node])
+                continue
             drawer = partial(self._draw, node, count().__next__, size, shared)
             known[node] = self._network.values(node, known, drawer)
             if into and node in into:
@@ -69,12 +78,16 @@ class Sampler:
         if node.policy is None and (tied := self._tied.get(node.name)) and tied.draw is draw:
             noise = sum(weight * shared[name] for name, weight in tied.weights.items())
             return shifted(noise, *arguments)
+        return sample(distribution, arguments, self._stream(node, number), size)
+
+    def _stream(self, node: Node, number: int) -> np.random.Generator:
         if (node, number) not in self._streams:
             self._streams[node, number] = stream(self._seed, node.name, node.policy, number)
-        return sample(distribution, arguments, self._streams[node, number], size)
+        return self._streams[node, number]
 
 
-def _tied_noises(network: Network, wanted: set[str]) -> dict[str, _Tied]:
+def tied_noises(network: Network, wanted: set[str]) -> dict[str, Tied]:
+    """The noises that covariances tie to those of the wanted variables."""
     stated = {each.pair: each.value for each in network.model.covariances}
     names = frozenset(name for pair in stated for name in pair)
     ties = Graph.diagram(names, ((a, "<->", b) for a, b in stated))
@@ -94,7 +107,7 @@ def _tied_noises(network: Network, wanted: set[str]) -> dict[str, _Tied]:
                     raise UsageError(f"the covariance of {listing([a, b])} {fault}") from None
                 correlations[place[b], i] = value / (sds[i] * sds[place[b]])
         for name, draw, row in zip(members, draws, _factor(correlations, members), strict=True):
-            found[name] = _Tied(draw, {members[j]: row[j] for j in np.flatnonzero(row)})
+            found[name] = Tied(draw, {members[j]: row[j] for j in np.flatnonzero(row)})
     return found
 
 
