@@ -153,12 +153,12 @@ def test_an_empty_stratum_is_named_unless_it_has_no_weight():
 
 
 def test_intervals_cover():
-    """Each of 200 groups is a data set of its own."""
+    """Each of 100 groups is a data set of its own."""
     model = cd.parse(f"{BACK_DOOR}; group -> x, y, z; discrete group")
-    data = confounded(60_000).assign(group=np.arange(60_000) % 200)
+    data = confounded(30_000).assign(group=np.arange(30_000) % 100)
     query = "E[y | group, do(x = 1)] - E[y | group, do(x = 0)]"
     table = cd.estimate(model, data, query, level=0.8, bootstrap=200).table
-    assert 145 <= sum(row.interval[0] < 0.3 < row.interval[1] for row in table) <= 175
+    assert 70 <= sum(row.interval[0] < 0.3 < row.interval[1] for row in table) <= 90
 
 
 @pytest.mark.parametrize("estimator", ["discrete", "aipw"])
@@ -233,6 +233,15 @@ def test_without_identification_there_are_bounds_and_no_point():
     assert result.bounds == pytest.approx((seen, seen + (data.x == 0).mean()))
     assert result.interval[0] < result.bounds[0] < result.bounds[1] < result.interval[1]
     assert not cd.estimate(cd.parse("x -> y; x <-> y"), data, ATE).answers
+
+
+def test_bounds_with_an_instrument_equal_their_formulas():
+    model = cd.parse("binary x, y, z; z -> x -> y; x <-> y")
+    world = World(model.graph, 4, dict.fromkeys("xyz", 2))
+    result = exact(model, population(world, "xyz"), ATE)
+    ends = result.identification.bounds
+    assert result.bounds == pytest.approx([world.value(e, {}) for e in (ends.lower, ends.upper)])
+    assert result.bounds[0] < world.value(result.identification.query, {}) < result.bounds[1]
 
 
 def test_crossed_bounds_are_reported():

@@ -132,7 +132,7 @@ class Contraction:
         return Factor.full(axes, table)
 
     def _rule(self, term: Term) -> Factor:
-        """A policy's own distribution, which is undefined where it leaves the levels in the data."""
+        """A policy's own distribution: undefined where it leaves the levels in the data."""
         [(name, at)], behind = term.outcomes, term.given + term.do
         axes, levels = _free(behind), self._levels_of(name)
         check_size({axis: len(self._levels_of(axis[0])) for axis in (*axes, (name, 0))})

@@ -1,6 +1,7 @@
 """A sample as its distinct rows, and how much each weighs."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -55,6 +56,7 @@ class Counts:
         for name, size in zip(free, shape, strict=True):
             cells = cells * size + self._codes[name]
         rows = np.flatnonzero(matches)
-        size = (len(matches), int(np.prod(shape)))
-        gather = csr_array((np.ones(len(rows)), (rows, cells[rows])), size)
-        return np.asarray(weights @ gather).reshape(len(weights), *shape)
+        count, draws = prod(shape), len(weights)
+        places = cells[rows] + count * np.arange(draws)[:, None]
+        totals = np.bincount(places.ravel(), weights[:, rows].ravel(), draws * count)
+        return np.asarray(totals, np.float64).reshape(draws, *shape)

@@ -36,10 +36,12 @@ class Factor(NamedTuple):
 
     def along(self, axes: Sequence[Slot]) -> "Factor":
         """The same, arranged to broadcast over those axes."""
+        if tuple(axes) == self.axes:
+            return self
         order = [0, *(1 + self.axes.index(axis) for axis in axes if axis in self.axes)]
         new = tuple(1 + place for place, axis in enumerate(axes) if axis not in self.axes)
-        values, holes = (np.expand_dims(array.transpose(order), new) for array in self[1:])
-        return Factor(tuple(axes), values, holes)
+        values, holes = self.values.transpose(order), self.holes.transpose(order)
+        return Factor(tuple(axes), np.expand_dims(values, new), np.expand_dims(holes, new))
 
     def summed(self, axis: Slot) -> "Factor":
         """The sum over one axis, which is undefined if any of its terms is."""

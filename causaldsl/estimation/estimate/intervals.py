@@ -76,7 +76,7 @@ def _delta_method(
     variance = sum((((each @ slopes) ** 2).sum(axis=0) for each in shares), 0 * slopes[0])
     if not np.isfinite(variance).all():
         raise DataError("the query has no finite standard error in these data")
-    return np.sqrt(variance)
+    return np.asarray(np.sqrt(variance))
 
 
 def _by_unit(sample: Sample, influence: Floats) -> Floats:

@@ -40,7 +40,7 @@ class Sample:
 
     def column(self, name: str) -> Column:
         """A column's kind and levels."""
-        return self.table.columns[self.table.places_of([name])[0]]
+        return self.table.columns[int(self.table.places_of([name])[0])]
 
     def levels(self, name: str) -> tuple[Value, ...]:
         """A column's levels in the order of their codes; none if it is continuous."""

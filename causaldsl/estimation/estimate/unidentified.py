@@ -122,14 +122,15 @@ def _from_findings(
 ) -> Iterator[Estimate]:
     """One quantity, which may have a formula for each setting of its free variables."""
     first = findings[0]
-    samples = tables.samples(data_terms(each.formula for each in findings))
-    if uncountable([(each.formula, ()) for each in findings], samples):
+    known = [(each, each.formula) for each in findings if isinstance(each.formula, Expression)]
+    samples = tables.samples(data_terms(formula for _, formula in known))
+    if uncountable([(formula, ()) for _, formula in known], samples):
         return
     cells = cells_of(answer(verdict.model, Query(first.quantity)), samples, tables)
-    chosen = [next((each for each in findings if _is_at(each, cell)), None) for cell in cells]
-    if None in chosen:
+    choices = [[at_cell(f, cell) for each, f in known if _is_at(each, cell)] for cell in cells]
+    if not all(choices):
         return
-    formulas = [at_cell(f.formula, cell) for f, cell in zip(chosen, cells, strict=True) if f]
+    formulas = [each[0] for each in choices]
     yield Estimate(
         verdict,
         first.text,
