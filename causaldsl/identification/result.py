@@ -94,7 +94,7 @@ class Identification(Displayable):
         model = self.model
         selected = not self.identified and any(source.given for source in model.data)
         applies = model.graph.is_diagram and (model.mechanisms or model.monotone or selected)
-        if self.query is None or not applies:
+        if not applies:
             return ()
         find = resolve("identification.equations.methods:findings")
         return tuple(find(model, self.asked.formula, identified=self.identified))

@@ -1,4 +1,6 @@
-"""Which variables are continuous."""
+"""Which variables are continuous, and which levels a mechanism gives."""
+
+from collections.abc import Container
 
 from causaldsl.graphs.graph import Nodes
 from causaldsl.graphs.reach import topological_order
@@ -14,7 +16,7 @@ from causaldsl.ir.formulas import (
     children_of,
 )
 from causaldsl.ir.functions import FUNCTIONS
-from causaldsl.ir.mechanisms import Equation, Linear
+from causaldsl.ir.mechanisms import Equation, Linear, Mechanism, ProbabilityTable
 from causaldsl.ir.model import Model
 
 _COUNTING = ("Bernoulli", "Binomial", "Poisson", "Categorical")
@@ -27,13 +29,25 @@ def continuous_variables(model: Model) -> Nodes:
     for name in topological_order(model.graph, open_kinds):
         mechanism = open_kinds[name]
         if isinstance(mechanism, Linear) or (
-            isinstance(mechanism, Equation) and _varies_smoothly(mechanism.formula, found)
+            isinstance(mechanism, Equation) and varies_smoothly(mechanism.formula, found)
         ):
             found.add(name)
     return frozenset(found)
 
 
-def _varies_smoothly(formula: Formula, continuous: set[str]) -> bool:
+def numbered_levels(mechanism: Mechanism | None) -> range:
+    """The levels of a table, a `Bernoulli` or a `Categorical` whose variable declares none."""
+    match mechanism:
+        case ProbabilityTable(rows=rows) if rows:
+            return range(len(rows[0][1]))
+        case Equation(formula=Draw("Bernoulli")):
+            return range(2)
+        case Equation(formula=Draw("Categorical", arguments)):
+            return range(len(arguments))
+    return range(0)
+
+
+def varies_smoothly(formula: Formula, continuous: Container[str]) -> bool:
     """Whether a continuous draw or variable reaches the value by arithmetic alone."""
     pending: list[object] = [formula]
     while pending:

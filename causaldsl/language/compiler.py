@@ -11,6 +11,7 @@ from causaldsl.ir.queries import Query
 from causaldsl.language import assumptions, declarations, knowledge, structure
 from causaldsl.language.covariances import check_covariances, read_covariances
 from causaldsl.language.equations import EquationReader
+from causaldsl.language.levels import check_levels
 from causaldsl.language.limits import MAX_BYTES
 from causaldsl.language.parser import parts, syntax_of
 from causaldsl.language.queries import read_queries, read_query
@@ -95,6 +96,7 @@ def _model(scope: Scope, statements: Mapping[str, list[Tree[Token]]]) -> Model:
     check_covariances(scope, graph, covariances, mechanisms)
     knowledge.check_forbidden(text, edges, forbidden)
     knowledge.check_tiers(text, graph, edges, tiers)
+    check_levels(scope, graph, mechanisms)
     equations.warn_of_forgotten_parameters()
     warn_of_near_duplicates(scope)
     return Model(

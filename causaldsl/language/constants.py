@@ -14,6 +14,7 @@ from causaldsl.ir.formulas import (
     Negative,
     Node,
     Power,
+    Variable,
     children_of,
     parts_of,
 )
@@ -54,6 +55,18 @@ def value_of(scope: Scope, formula: Formula) -> float | None:
         values[id(part)] = value
         if isinstance(part, Draw):
             _check_draw(scope.text, part, inner)
+    return values[id(formula)]
+
+
+def value_at(scope: Scope, formula: Formula, number: float) -> float | None:
+    """The formula's value with the number for each variable, if arithmetic alone gives one."""
+    values: dict[int, float | None] = {}
+    for part in reversed(list(parts_of(formula))):
+        inner = [values[id(child)] for child in children_of(part)]
+        try:
+            values[id(part)] = number if isinstance(part, Variable) else _value(scope, part, inner)
+        except (ArithmeticError, ValueError):
+            return None
     return values[id(formula)]
 
 

@@ -5,8 +5,9 @@ from itertools import product
 
 from lark import Token, Tree
 
-from causaldsl.ir.formulas import Draw, Value
-from causaldsl.ir.mechanisms import Equation, Mechanism, ProbabilityTable
+from causaldsl.ir.formulas import Value
+from causaldsl.ir.mechanisms import Mechanism, ProbabilityTable
+from causaldsl.ir.scales import numbered_levels
 from causaldsl.language.constants import check_total
 from causaldsl.language.formulas import FormulaReader
 from causaldsl.language.names import print_name, read_name, shown
@@ -82,7 +83,7 @@ def check_tables(scope: Scope, own: Iterable[Mechanism], others: Iterable[Mechan
         axes: list[Collection[Value]] = []
         for index, parent in enumerate(table.parents):
             used = dict.fromkeys(setting[index] for setting, _ in table.rows)
-            axes.append(scope.levels(parent) or _numbered_levels(mechanisms.get(parent)) or used)
+            axes.append(scope.levels(parent) or numbered_levels(mechanisms.get(parent)) or used)
             if stray := [value for value in used if value not in axes[-1]]:
                 message = (
                     f"{shown(parent)} is never {shown(stray[0])}: it takes {listing(axes[-1])}"
@@ -93,14 +94,3 @@ def check_tables(scope: Scope, own: Iterable[Mechanism], others: Iterable[Mechan
             pairs = zip(table.parents, missing, strict=True)
             where = ", ".join(f"{print_name(parent)} = {shown(value)}" for parent, value in pairs)
             scope.text.error(table, f"the table of {shown(table.variable)} has no row for {where}")
-
-
-def _numbered_levels(mechanism: Mechanism | None) -> range:
-    match mechanism:
-        case ProbabilityTable(rows=rows) if rows:
-            return range(len(rows[0][1]))
-        case Equation(formula=Draw("Bernoulli")):
-            return range(2)
-        case Equation(formula=Draw("Categorical", arguments)):
-            return range(len(arguments))
-    return range(0)

@@ -89,8 +89,8 @@ def _groups(findings: Sequence[Finding]) -> Iterator[list[Finding]]:
 def _opening(finding: Finding, quote: Callable[[str], str]) -> str:
     opening = _OPENINGS[finding.method]
     if finding.formula is None:
-        return f"{opening}: no result, as {finding.note}."
-    if finding.method == "complier effect":
+        return f"{opening}: no result, as {quote(str(finding.note))}."
+    if finding.method == "complier effect" and not finding.is_query:
         opening += " (not the average effect, and not the query)"
     elif not finding.is_query:
         opening = "A conditional odds ratio (not the query)"

@@ -12,9 +12,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
-from support.worlds import Units, World
+from support.worlds import Units, World, random_problem
 
 import causaldsl as cd
+from causaldsl.graphs.latent_projection import latent_projection
+from causaldsl.identification.bounds.neighbours import parents_and_spouses
 from causaldsl.identification.expressions import Counterfactual, Named, terms_in, walk
 from causaldsl.identification.json_form import JsonWriter
 
@@ -194,6 +196,8 @@ def test_sharp_bounds_are_the_optimum_of_the_linear_program(graph, data, sizes, 
         (f"{BOW}; z <-> x", ARM, "Balke-Pearl", False),
         (f"{IV}; monotone z -> x", ARM, "Balke-Pearl", False),
         (f"{BOW}; w -> x, y; {BOTH}", PNS, "Tian-Pearl", True),
+        ("latent u, v; z -> x -> y; u -> v -> x; u -> y", ARM, "Balke-Pearl", True),
+        (f"{BOW}; latent u; y -> u; w -> u", ARM, "Manski", True),
         (BOW, f"{ARM} / (1 - {ARM})", "Manski", False),
         ("x -> y; data P(x); data P(y)", "P(x = 1, y = 1)", "Fréchet", False),
     ],
@@ -231,6 +235,50 @@ def test_missing_kinds_are_named():
     assert solve(BOW, ARM).to_dict()["kinds_for_bounds"] == {"x": [0, 1], "y": [0, 1]}
     assert "Declaring x, y as 'binary'" in str(solve(BOW, ARM))
     assert "Declaring z as 'binary'" in str(solve(f"binary x, y; {IV}", ARM))
+
+
+@pytest.mark.parametrize(
+    ("equations", "sizes"),
+    [
+        ("x ~ Bernoulli(0.5); y ~ table(x) { 0: 0.9, 0.1; 1: 0.3, 0.7 }", {"x": 2, "y": 2}),
+        ("discrete x; x ~ Categorical(0.2, 0.3, 0.5); y ~ Binomial(2, x/4)", {"x": 3, "y": 3}),
+    ],
+)
+@pytest.mark.parametrize("query", [PN, "E[y[x = 0] | x = 1, y = 1]"])
+def test_tables_and_draws_give_their_levels(equations, sizes, query):
+    drawn, declared = solve(equations, query), solve(f"{kinds(sizes)}; {PLAIN}", query).bounds
+    assert (drawn.bounds.lower, drawn.bounds.upper) == (declared.lower, declared.upper)
+    assert not drawn.bounding.undeclared
+
+
+def test_drawn_levels_do_not_hold_for_an_action_outside_them():
+    model = "binary y, z; x ~ Bernoulli(0.2 + z/2); x -> y; x <-> y"
+    assert solve(model, ARM).bounds.method == "Balke-Pearl"
+    assert solve(model, "P(y = 1 | do(x = 5))").bounds is None
+
+
+def test_neighbours_are_those_of_the_latent_projection():
+    for seed in range(100):
+        drawn, rng = random_problem(seed)[0].graph, random.Random(seed)
+        graph = type(drawn).diagram(drawn.nodes, drawn.edges, rng.sample(drawn.nodes, 2))
+        projected = latent_projection(graph)
+        for node in projected.nodes:
+            expected = tuple(set(projected.linked(node, link)) for link in ("<-", "<->"))
+            assert parents_and_spouses(graph, node) == expected
+
+
+def test_bounds_do_not_pair_up_the_children_of_a_latent(monkeypatch):
+    children = ", ".join(f"c{i}" for i in range(50))
+    result = solve(f"binary x, y; latent u; x -> y; u -> x, y, {children}", ARM)
+    sizes = []
+
+    def counted(nodes, size):
+        sizes.append(len(nodes))
+        return itertools.combinations(nodes, size)
+
+    monkeypatch.setattr(sys.modules[latent_projection.__module__], "combinations", counted)
+    assert str(result.bounds.lower) == "P(x = 1, y = 1)"
+    assert max(sizes, default=0) <= 2
 
 
 def test_every_format_shows_the_bounds():

@@ -15,8 +15,12 @@ from hypothesis import strategies as st
 from support.worlds import Units, World
 
 import causaldsl as cd
+from causaldsl.identification.equations.budget import Budget
+from causaldsl.identification.equations.closed_form import closed_forms
+from causaldsl.identification.equations.covariances import in_covariances
 from causaldsl.identification.questions import query_expression
 from causaldsl.ir.queries import Query
+from causaldsl.language.compiler import parse_query
 
 SEEDS = st.integers(0, 10**6)
 seeded = settings(derandomize=True, deadline=None, max_examples=30, database=None)
@@ -26,12 +30,20 @@ MEDIATORS = """x ~ Normal(0, 1); m1 := x + Normal(0, 1); m2 := 2*x + Normal(0, 1
 y := 0.5*x + 3*m1 - m2 + Normal(0, 1)"""
 CROSSED = "y[x = 1, m1 = m1[x = 0], m2 = m2[x = 0]]"
 COINS = "x ~ Bernoulli(0.5); y ~ Bernoulli(0.2 + 0.5*x)"
+COMPLIERS = "x[z = 1] = 1, x[z = 0] = 0"
+PN = "P(y[x = 0] = 0 | x = 1, y = 1)"
 GAUSSIAN = "x ~ Normal(0, 1); y := x + Normal(0, 1)"
 
 
 def entries(model, query, method):
     model = cd.parse(model) if isinstance(model, str) else model
     return [each for each in cd.identify(model, query).with_assumptions if each.method == method]
+
+
+def by(method, text, query):
+    """One method's entries, without the cost of a verdict and of the other methods."""
+    model = cd.parse(text)
+    return [*method(model, parse_query(model, query).formula)]
 
 
 @pytest.mark.parametrize(
@@ -101,10 +113,8 @@ def test_names_are_never_evaluated():
     [
         "x ~ Normal(0, 1); y := (x + 2)^1000000000",
         "x ~ Normal(0, 1); y := 9^(9^(9^(9*x)))",
-        "x -> v0; v0 := linear(x); y := linear(v24)\n"
-        + "\n".join(
-            f"v{i} := linear({', '.join(f'v{j}' for j in range(i))})" for i in range(1, 25)
-        ),
+        "; ".join(f"v{i} := linear(x)" for i in range(12))
+        + f"; y := ({' + '.join(f'v{i}' for i in range(12))})^12",
     ],
 )
 def test_a_spent_budget_is_reported(model):
@@ -112,6 +122,14 @@ def test_a_spent_budget_is_reported(model):
     [found] = [each for each in result.with_assumptions if each.method == "closed form"]
     assert found.formula is None
     assert found.note in str(result)
+
+
+def test_the_budget_adds_up_over_equations(monkeypatch):
+    monkeypatch.setattr(sys.modules[closed_forms.__module__], "Budget", lambda: Budget(2_000))
+    lines = [f"v{i} := linear({', '.join(f'v{j}' for j in range(i))})" for i in range(1, 25)]
+    model = "\n".join(["v0 := linear(x); y := linear(v24)", *lines])
+    [found] = entries(model, EFFECT, "closed form")
+    assert found.note == "the algebra spent its budget"
 
 
 @seeded
@@ -143,7 +161,7 @@ def test_nested_polynomial_means_equal_integrals(seed):
     i, j, k = (rng.randint(1, 3) for _ in range(3))
     model = f"""w ~ Uniform(0, 1); x := w + Normal(0, 1); m := {a}*x*w^{i} + Uniform(0, 2)
     y := {b}*m^{j}*x + {c}*(w + m)^{k} + Laplace(0, 1)"""
-    [found] = entries(model, "E[y[x = 2, m = m[x = 3]]]", "closed form")
+    [found] = by(closed_forms, model, "E[y[x = 2, m = m[x = 3]]]")
     w, u = sympy.symbols("w u")
     m = a * 3 * w**i + 2 * u
     area = sympy.Poly(b * m**j * 2 + c * (w + m) ** k, w, u, domain="QQ").integrate(w, u)
@@ -195,7 +213,7 @@ def test_gaussian_conditionals_equal_matrix_algebra(seed):
     y, x, z = (int(name[1:]) for name in random.Random(seed).sample(names, 3))
     mean, cov = moments(weights, noise, {x: 2})
     centre = mean[y] + cov[y, z] / cov[z, z] * (3 - mean[z])
-    [found] = entries(text, f"E[v{y}^2 | v{z} = 3, do(v{x} = 2)]", "closed form")
+    [found] = by(closed_forms, text, f"E[v{y}^2 | v{z} = 3, do(v{x} = 2)]")
     assert float(found.formula) == pytest.approx(centre**2 + cov[y, y] - cov[y, z] ** 2 / cov[z, z])
 
 
@@ -205,11 +223,35 @@ def test_covariance_formulas_equal_matrix_algebra():
         text, names, weights, noise = random_linear(seed)
         acted = random.Random(seed).sample(names[:-1], 1 + seed % 2)
         query = f"E[{names[-1]} | do({', '.join(f'{x} = 2' for x in acted)})]"
-        for found in entries(text, query, "covariances"):
+        for found in by(in_covariances, text, query):
             truth = moments(weights, noise, {int(x[1:]): 2 for x in acted})[0][-1]
             assert in_numbers(found, *moments(weights, noise, {})) == pytest.approx(truth), seed
             criteria |= {each.criterion for each in found.where}
     assert criteria == {"regression", "instrument", "conditional instrument", "half-trek"}
+
+
+def test_a_total_effect_cancels_against_its_parts():
+    [found] = entries(MEDIATORS, f"E[{CROSSED} - y[x = 0]]", "covariances")
+    assert str(found.formula) == "coef(x -> y)"
+
+
+def test_effects_split_at_mediators_equal_matrix_algebra():
+    """Only the hidden v3 puts the mediators v4 and v2 in order."""
+    weights = np.zeros((6, 6))
+    arrows = [(0, 4), (4, 3), (3, 2), (0, 2), (0, 5), (2, 5), (4, 5)]
+    for number, (cause, effect) in enumerate(arrows):
+        weights[effect, cause] = 0.5 + number
+    text = "; ".join(
+        f"v{j} := {''.join(f'{weights[j, i]}*v{i} + ' for i, k in arrows if k == j)}Normal(1, 1)"
+        for j in (0, 2, 3, 4, 5)
+    )
+    query = "E[v5[v0 = 1] - v5[v0 = 1, v2 = v2[v0 = 0], v4 = v4[v0 = 0]]]"
+    [found] = entries(f"latent v3; {text}", query, "covariances")
+    total = moments(weights, np.eye(6), {0: 1})[0][5] - moments(weights, np.eye(6), {0: 0})[0][5]
+    assert "mean" not in str(found.formula)
+    assert in_numbers(found, *moments(weights, np.eye(6), {})) == pytest.approx(
+        total - weights[5, 0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -251,6 +293,26 @@ def test_complier_effect_equals_enumeration(seed, extra, as_mean):
     assert units.value(found.formula, {}) == pytest.approx(truth)
 
 
+@pytest.mark.parametrize(
+    ("query", "is_query"),
+    [
+        (f"E[y[x = 1] - y[x = 0] | {COMPLIERS}]", True),
+        ("E[y[x = 1] - y[x = 0] | x[z = 1] > x[z = 0], w = 1]", True),
+        (f"P(y[x = 1] = 1 | {COMPLIERS}) - P(y[x = 0] = 1 | x[z = 0] != x[z = 1])", True),
+        (f"E[y[x = 0] - y[x = 1] | {COMPLIERS}]", False),
+        (f"E[(y[x = 1] - y[x = 0])^2 | {COMPLIERS}]", False),
+        (f"E[y[x = 1] - y[x = 0] | {COMPLIERS}, y = 1]", False),
+        ("E[y[x = 1] - y[x = 0] | x[z = 1] = 1]", False),
+    ],
+)
+def test_the_complier_effect_is_the_query_when_it_is_asked_for(query, is_query):
+    model = cd.parse("binary w, x, y, z; z -> x -> y; x <-> y; w -> x, y; monotone z -> x")
+    result = cd.identify(model, query)
+    [found] = result.with_assumptions
+    assert found.is_query == is_query
+    assert ("not the query" in str(result)) != is_query
+
+
 @pytest.mark.parametrize("flaw", ["z -> y", "z <-> y"])
 def test_no_complier_effect_from_a_bad_instrument(flaw):
     model = f"binary z, x, y; z -> x -> y; x <-> y; monotone z -> x; {flaw}"
@@ -277,6 +339,56 @@ def test_probabilities_of_causation_equal_enumeration(seed, extra, query):
     units = monotone_units(model, seed, "x", "y")
     assert not result.identified
     assert units.value(found.formula, {}) == pytest.approx(units.value(result.query, {}))
+
+
+@pytest.mark.parametrize(
+    ("query", "score"),
+    [
+        ("P(y[x = 1] > y[x = 0])", lambda x, y, y0, y1: (y1 > y0, 1)),
+        ("P(y[x = 1] - y[x = 0] < 1 | y = 1)", lambda x, y, y0, y1: (y1 == y0, y)),
+        ("E[y[x = 0] | x = 1, y = 1]", lambda x, y, y0, y1: (y0, x * y)),
+        ("E[y[x = 0] * y[x = 1] / 4 - y[x = 1]]", lambda x, y, y0, y1: (y0 * y1 / 4 - y1, 1)),
+    ],
+)
+def test_monotone_events_and_means_are_read_by_their_values(query, score):
+    model = cd.parse("binary x, y; x -> y; w -> x, y; monotone x -> y")
+    [found] = entries(model, query, "monotonicity")
+    units = monotone_units(model, 1, "x", "y")
+    x, y = (units.outcome(name, [], {}) for name in "xy")
+    y0, y1 = (units.outcome("y", [("x", 0)], {("x", 0): at}) for at in (0, 1))
+    values, among = score(x, y, y0, y1)
+    truth = np.average(values, weights=units.weight * among)
+    assert units.value(found.formula, {}) == pytest.approx(truth)
+
+
+def test_no_formula_is_given_for_units_that_monotonicity_rules_out():
+    model = "binary x, y; x -> y; monotone x -> y"
+    assert not entries(model, "E[x | y[x = 0] = 1, y[x = 1] = 0]", "monotonicity")
+
+
+@pytest.mark.parametrize(
+    ("equations", "is_refuted"),
+    [
+        ("y ~ Bernoulli(0.7 - 0.6*x)", True),
+        ("w ~ Bernoulli(0.1); y ~ Bernoulli(0.5 + 0.3*x - 0.4*x*w)", True),
+        ("m ~ Bernoulli(0.7 - 0.6*x); y ~ table(m) { 0: 0.9, 0.1; 1: 0.3, 0.7 }", True),
+        ("y := if Bernoulli(0.2) == 1 then 1 - x else x", True),
+        ("y ~ Bernoulli(0.1 + 0.6*x)", False),
+        ("param b; y ~ Bernoulli(0.5 + b*x)", False),
+    ],
+)
+def test_equations_that_refute_monotonicity_leave_no_formula(equations, is_refuted):
+    result = cd.identify(cd.parse(f"binary x, y; {equations}; monotone x -> y"), PN)
+    [found] = [each for each in result.with_assumptions if each.method == "monotonicity"]
+    assert (found.formula is None) == is_refuted
+    assert ("the equations contradict monotone x -> y" in str(result)) == is_refuted
+
+
+def test_equations_that_make_defiers_leave_no_complier_effect():
+    model = "binary x, y, z; x ~ Bernoulli(0.7 - 0.6*z); x -> y; x <-> y; monotone z -> x"
+    [found] = entries(model, EFFECT, "complier effect")
+    assert found.formula is None
+    assert "contradict" in found.note
 
 
 ODDS = [

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import islice, permutations
 from typing import TypeAlias
 
-from causaldsl.graphs.projection import as_admg
 from causaldsl.graphs.reach import ancestors, descendants
 from causaldsl.graphs.separation import is_separated
 from causaldsl.identification.bounds.events import (
@@ -27,6 +26,7 @@ from causaldsl.identification.bounds.intervals import (
     plus,
 )
 from causaldsl.identification.bounds.known import Population, first_success, successes
+from causaldsl.identification.bounds.neighbours import parents_and_spouses
 from causaldsl.identification.bounds.problems import Problem, World, taken
 from causaldsl.identification.bounds.sharpness import is_textbook_case
 from causaldsl.identification.symbolic import Expression
@@ -66,9 +66,9 @@ def _on_the_others(problem: Problem, actual: Events, world: World, events: Event
 
 def _candidates(problem: Problem, world: World) -> list[str]:
     """The treatments' neighbours that reach the outcomes through the treatments alone."""
-    graph, acted = as_admg(problem.model.graph), frozenset(a.variable for a in world)
-    near = {z for x in acted if x in graph for z in graph.linked(x, "<-", "<->")}
-    direct = ancestors(graph, [y for y in problem.outcomes if y in graph], avoiding=acted)
+    graph, acted = problem.model.graph, frozenset(a.variable for a in world)
+    near = {z for x in acted for side in parents_and_spouses(graph, x) for z in side}
+    direct = ancestors(graph, problem.outcomes, avoiding=acted)
     names = sorted(problem.covariates(near), key=lambda z: z in direct)
     return names[:MAX_CANDIDATES]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from causaldsl.identification.bounds.dispatch import interval_of
 from causaldsl.identification.bounds.intervals import NoBoundsError
+from causaldsl.identification.bounds.kinds import with_drawn_kinds
 from causaldsl.identification.bounds.known import Known
 from causaldsl.identification.json_form import JsonWriter
 from causaldsl.identification.result import Identification
@@ -54,11 +55,12 @@ class Bounding(NamedTuple):
 
 def bound(result: Identification) -> Bounding:
     """Bounds on a query that is not identified. A suggested declaration is tried first."""
-    model = result.model
     if result.identified:
         return Bounding()
+    parts = _parts(result.model, result.asked.formula)
+    model = with_drawn_kinds(result.model, (part for part in parts if isinstance(part, Action)))
     bounds, instruments = _attempt(result, model)
-    kinds = _missing_kinds(result) if bounds is None else []
+    kinds = _missing_kinds(result, model) if bounds is None else []
     if kinds:
         declared, instruments = _attempt(result, replace(model, kinds=(*model.kinds, *kinds)))
         if declared is None:
@@ -92,9 +94,8 @@ def _symbols(model: Model, formula: Node) -> Iterator[str]:
             yield from (event.name for event in events if isinstance(event, Variable))
 
 
-def _missing_kinds(result: Identification) -> list[Kind]:
+def _missing_kinds(result: Identification, model: Model) -> list[Kind]:
     """For the query's treatments and outcomes that have no kind, one with the values it names."""
-    model = result.model
     values: dict[str, set[Value]] = {}
     for part in _parts(model, result.asked.formula):
         match part:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from causaldsl.graphs.graph import NO_NODES, Nodes, canonical
-from causaldsl.graphs.projection import as_admg
-from causaldsl.graphs.reach import Search
+from causaldsl.graphs.graph import NO_NODES, Nodes
+from causaldsl.graphs.reach import Search, ancestors
+from causaldsl.identification.bounds.neighbours import parents_and_spouses
 from causaldsl.identification.bounds.problems import Problem
 from causaldsl.ir.model import Model
 
@@ -26,16 +26,18 @@ def is_textbook_case(
     model = problem.model
     if len(problem.treatments) != 1 or len(problem.outcomes) != 1 or _says_more(model):
         return False
-    (x,), (y,), graph = problem.treatments, problem.outcomes, as_admg(model.graph)
+    (x,), (y,), graph = problem.treatments, problem.outcomes, model.graph
     core = {x, y} | ({instrument} if instrument else set())
-    linked = Search(graph, core, lambda *step: True).reached()
+    acting = ancestors(graph, graph.observed)  # A latent without measured effects links nothing.
+    linked = Search(graph, core, lambda *step: step[-1] in acting).reached() - graph.latent
     covariates = linked - core
     if strata is not None and not covariates <= problem.held.union(strata):
         return False
-    edges = {canonical(x, "->", y), *(canonical(w, "->", v) for w in covariates for v in core)}
-    edges |= {canonical(x, "<->", y)} if confounded else set()
-    edges |= {canonical(instrument, "->", x)} if instrument else set()
-    if edges != {edge for edge in graph.edges if edge[0] in core or edge[2] in core}:
+    expected = {
+        x: (covariates | (core - {x, y}), frozenset([y] * confounded)),
+        y: (covariates | {x}, frozenset([x] * confounded)),
+    }
+    if any(parents_and_spouses(graph, v) != expected.get(v, (covariates, NO_NODES)) for v in core):
         return False
     regimes = [NO_NODES] * observes + [problem.treatments] * experiments
     return _has_only(model, regimes, linked)

@@ -5,15 +5,18 @@ from dataclasses import replace
 from itertools import combinations, product
 from typing import Any
 
+from sympy import Expr
+
 from causaldsl.graphs.reach import descendants
-from causaldsl.identification.equations.budget import NoFormulaError
+from causaldsl.identification.equations.budget import Budget, NoFormulaError
 from causaldsl.identification.equations.findings import Finding
+from causaldsl.identification.equations.monotonicity import assuming_monotone
 from causaldsl.identification.equations.queries import equals, estimand_of, setting
-from causaldsl.identification.equations.translation import levels_of
+from causaldsl.identification.equations.symbols import Legend
+from causaldsl.identification.equations.translation import Translator, exact, levels_of
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.model import Model
-from causaldsl.ir.queries import ProbabilityOf, Quantity, QueryName
-from causaldsl.language.names import print_name
+from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, QueryName
 
 _UNITS = [(x, response) for x in (0, 1) for response in ((0, 0), (0, 1), (1, 1))]
 """Each kind of unit: its own x, and its y under either x. Monotonicity rules out (1, 0)."""
@@ -27,22 +30,23 @@ def probabilities_of_causation(model: Model, query: ir.Formula) -> Iterator[Find
             pair = _Pair(model, x, y)
             rewritten = pair.rewrite(query)
             if pair.is_used and (formula := estimand_of(model, rewritten)) is not None:
-                assumption = f"monotone {print_name(x)} -> {print_name(y)}"
-                yield Finding("monotonicity", query, True, formula, (assumption,))
+                yield assuming_monotone(model, x, y, Finding("monotonicity", query, True, formula))
 
 
 class _Pair:
     def __init__(self, model: Model, x: str, y: str) -> None:
         self._model, self._x, self._y, self.is_used = model, x, y, False
         self._levels = {name: levels_of(model, name) for name in (x, y)}
+        self._translate = Translator(model, Legend(), Budget())
+        self._plain = [*self._terms()]
 
     def rewrite(self, part: Any) -> Any:
         match part:
             case QueryName(name):
                 return self.rewrite(self._model.query_named[name].formula)
-            case ProbabilityOf() if not (part.do or part.policies):
+            case ProbabilityOf() | MeanOf() if not (part.do or part.policies):
                 try:
-                    return self._probability(part)
+                    return self._quantity(part)
                 except NoFormulaError:
                     return part
             case ir.Arithmetic(operands):
@@ -55,7 +59,7 @@ class _Pair:
                 return ir.Power(self.rewrite(base), self.rewrite(exponent))
         return part
 
-    def _probability(self, asked: ProbabilityOf) -> ir.Formula:
+    def _quantity(self, asked: ProbabilityOf | MeanOf) -> ir.Formula:
         if not any(isinstance(part, ir.Action) for part in ir.parts_of(asked)):
             return asked
         affected = descendants(self._model.graph, [self._x])
@@ -66,18 +70,40 @@ class _Pair:
             and not any(isinstance(part, ir.Action) for part in ir.parts_of(event))
         )
         evidence = [event for event in asked.given if event not in covariates]
-        formula = self._chance([*asked.events, *evidence], covariates)
-        if evidence:
-            formula = ir.Arithmetic((formula, self._chance(evidence, covariates)), ("/",))
+        among = self._units(evidence)
+        if not any(among):
+            raise NoFormulaError("no unit meets the conditions")
+        if isinstance(asked, MeanOf):
+            formula = self._total(asked.formula, among, covariates)
+        else:
+            formula = self._chance(self._units([*asked.events, *evidence]), covariates)
+        if not all(among):
+            formula = ir.Arithmetic((formula, self._chance(among, covariates)), ("/",))
         self.is_used = True
         return formula
 
-    def _chance(self, events: Sequence[ir.Formula], given: tuple[ir.Formula, ...]) -> ir.Formula:
-        """The shortest sum and difference of plain terms that counts the same kinds of unit."""
-        wanted = self._units(events)
-        if not any(wanted):
+    def _total(
+        self, formula: ir.Formula, among: list[int], given: tuple[ir.Formula, ...]
+    ) -> ir.Formula:
+        """Each value of the formula, times the share of the units that have it and are `among`."""
+        values = [self._value(formula, *u) if a else 0 for u, a in zip(_UNITS, among, strict=True)]
+        terms: list[ir.Formula] = []
+        signs: list[Any] = []
+        for value in sorted(set(values) - {0}, reverse=True):
+            share = self._chance([int(each == value) for each in values], given)
+            size = ir.Constant(int(abs(value)) if value == int(value) else float(abs(value)))
+            terms.append(share if abs(value) == 1 else ir.Arithmetic((size, share), ("*",)))
+            signs.append("+" if value > 0 else "-")
+        if not terms:
             return ir.Constant(0)
-        terms = [(replace(term, given=given), units) for term, units in self._terms()]
+        first = terms[0] if signs[0] == "+" else ir.Negative(terms[0])
+        return ir.Arithmetic((first, *terms[1:]), tuple(signs[1:])) if terms[1:] else first
+
+    def _chance(self, wanted: list[int], given: tuple[ir.Formula, ...]) -> ir.Formula:
+        """The shortest sum and difference of plain terms that counts the wanted kinds of unit."""
+        if len(set(wanted)) == 1:
+            return ir.Constant(wanted[0])
+        terms = [(replace(term, given=given), units) for term, units in self._plain]
         for size in range(1, _MOST_TERMS + 1):
             for chosen, plus in product(combinations(terms, size), range(1, size + 1)):
                 for added in combinations(chosen, plus):
@@ -102,18 +128,15 @@ class _Pair:
             yield ProbabilityOf(events), self._units(events)
 
     def _units(self, events: Sequence[ir.Formula]) -> list[int]:
-        joint = ir.Logical("and", tuple(events))
-        return [int(self._holds(joint, *unit)) for unit in _UNITS]
+        if any(isinstance(event, ir.Variable) for event in events):
+            raise NoFormulaError("a free value has no truth")
+        return [int(all(self._value(event, *unit) for event in events)) for unit in _UNITS]
 
-    def _holds(self, event: ir.Formula, x: int, response: tuple[int, int]) -> bool:
-        match event:
-            case ir.Logical(word, operands):
-                values = [self._holds(operand, x, response) for operand in operands]
-                return all(values) if word == "and" else any(values)
-            case ir.Comparison(ir.Variable() as variable, "==" | "!=", ir.Constant(value)):
-                level = self._level(variable, x, response)
-                return (level == value) == (event.relation == "==")
-        raise NoFormulaError("the event is not about the pair")
+    def _value(self, formula: ir.Formula, x: int, response: tuple[int, int]) -> Expr:
+        value = self._translate(formula, lambda part, _: exact(self._level(part, x, response)))
+        if not value.is_Rational:
+            raise NoFormulaError("the value is no fraction")
+        return value
 
     def _level(self, variable: ir.Variable, x: int, response: tuple[int, int]) -> ir.Value:
         xs, ys = self._levels[self._x], self._levels[self._y]

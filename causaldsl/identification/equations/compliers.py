@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
+
+from sympy import Dummy, Expr
 
 from causaldsl.graphs.reach import descendants
+from causaldsl.identification.equations.budget import Budget, NoFormulaError
 from causaldsl.identification.equations.findings import Finding
+from causaldsl.identification.equations.monotonicity import assuming_monotone
 from causaldsl.identification.equations.queries import equals, estimand_of, quantities_in, setting
-from causaldsl.identification.equations.translation import levels_of
+from causaldsl.identification.equations.symbols import Legend
+from causaldsl.identification.equations.translation import Translator, exact, levels_of
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity
-from causaldsl.language.names import print_name
 
 
 def complier_effects(model: Model, query: ir.Formula) -> Iterator[Finding]:
@@ -29,7 +34,73 @@ def complier_effects(model: Model, query: ir.Formula) -> Iterator[Finding]:
             if binary and excluded and z in graph.observed and y in descendants(graph, [x]):
                 affected = descendants(graph, [z])
                 given = tuple(c for c in conditions if _is_unaffected(c, affected))
-                yield from _complier_effect(model, z, x, outcome, given)
+                for found in _complier_effect(model, z, x, outcome, given):
+                    is_query = _Reading(model, z, x).agree(query, found.quantity)
+                    entry = replace(found, quantity=query, is_query=True) if is_query else found
+                    yield assuming_monotone(model, z, x, entry)
+
+
+class _Reading:
+    """Queries as sums of means, with conditions on x under z read as kinds of unit."""
+
+    def __init__(self, model: Model, z: str, x: str) -> None:
+        self._translate = Translator(model, Legend(), Budget())
+        self._worlds = [ir.Variable(x, (setting(z, at),)) for at in levels_of(model, z)]
+        low, high = map(exact, levels_of(model, x))
+        self._units = [(low, low), (low, high), (high, high)]
+        self._symbols: dict[object, Dummy] = {}
+        self._binary = {v for v in model.kind_of if set(model.kind_of[v].levels) == {0, 1}}
+
+    def agree(self, first: ir.Formula, second: ir.Formula) -> bool:
+        """Whether the two are the same, however they are written."""
+        try:
+            gap = self._translate(first, self._mean) - self._translate(second, self._mean)
+            return bool(self._translate.budget.expand(gap) == 0)
+        except NoFormulaError:
+            return False
+
+    def _mean(self, quantity: Any, arguments: object) -> Expr:
+        conditions = {part for each in quantity.given for part in _conjuncts(each)}
+        on_x = [each for each in conditions if self._is_on_x(each)]
+        kept = tuple(all(self._holds(each, unit) for each in on_x) for unit in self._units)
+        among = kept, frozenset(conditions.difference(on_x)), quantity.do, quantity.policies
+
+        def symbol(head: object) -> Dummy:
+            return self._symbols.setdefault((head, among), Dummy())
+
+        match quantity:
+            case ProbabilityOf((ir.Comparison(ir.Variable(name) as y, "==", ir.Constant(1)),)) if (
+                name in self._binary
+            ):
+                return symbol(y)
+            case ProbabilityOf(events):
+                return symbol(events)
+        if not all(map(_is_linear, ir.parts_of(quantity.formula))):
+            raise NoFormulaError("the mean is not linear")
+        return self._translate(quantity.formula, lambda variable, _: symbol(variable))
+
+    def _is_on_x(self, condition: ir.Formula) -> bool:
+        read = {part for part in ir.parts_of(condition) if isinstance(part, ir.Variable)}
+        return read <= set(self._worlds) and not isinstance(condition, ir.Variable)
+
+    def _holds(self, condition: ir.Formula, unit: tuple[Expr, Expr]) -> bool:
+        value = self._translate(condition, lambda x, _: unit[self._worlds.index(x)])
+        if not value.is_number:
+            raise NoFormulaError("the condition depends on a param")
+        return bool(value)
+
+
+def _is_linear(part: ir.Node) -> bool:
+    if isinstance(part, ir.Arithmetic):
+        return part.operators[0] in "+-"
+    return isinstance(part, ir.Variable | ir.Action | ir.Constant | ir.Negative)
+
+
+def _conjuncts(condition: ir.Formula) -> tuple[ir.Formula, ...]:
+    match condition:
+        case ir.Logical("and", parts) if not any(isinstance(p, ir.Variable) for p in parts):
+            return parts
+    return (condition,)
 
 
 def _is_unaffected(condition: ir.Formula, affected: frozenset[str]) -> bool:
@@ -73,7 +144,6 @@ def _complier_effect(
             ir.Arithmetic(tuple(arms), ("-",)),
             False,
             formula,
-            (f"monotone {print_name(z)} -> {print_name(x)}",),
             nonzero=(formula.parts[1],),
         )
 

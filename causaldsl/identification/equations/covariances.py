@@ -1,13 +1,16 @@
 """A query about means in a linear model, in the means and covariances of the declared data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from sympy import Add, Dummy, Expr
+from sympy import Add, Dummy, Expr, count_ops
 
 from causaldsl.graphs.graph import NO_NODES, Nodes
+from causaldsl.graphs.reach import ancestors, descendants, topological_order
 from causaldsl.identification.equations.budget import (
     Budget,
+    BudgetSpentError,
     NoFormulaError,
     denominators,
     require_defined,
@@ -20,7 +23,7 @@ from causaldsl.identification.equations.system import System
 from causaldsl.identification.equations.translation import Translator
 from causaldsl.ir.formulas import Action, Formula, Variable, parts_of
 from causaldsl.ir.model import Model
-from causaldsl.ir.queries import MeanOf
+from causaldsl.ir.queries import MeanOf, Quantity
 
 
 def in_covariances(model: Model, query: Formula) -> Iterator[Finding]:
@@ -33,14 +36,34 @@ def in_covariances(model: Model, query: Formula) -> Iterator[Finding]:
     plain = (source for source in model.data if not (source.given or source.do or source.domain))
     tables = sorted({source.variables - labelled for source in plain}, key=sorted)
     parts = [part for quantity in quantities for part in parts_of(quantity)]
-    named = {part.name for part in parts if isinstance(part, Variable)}
-    named |= {part.variable for part in parts if isinstance(part, Action)}
-    measured = NO_NODES.union(*tables)
-    if not tables or not named <= measured:
+    acted = frozenset(part.variable for part in parts if isinstance(part, Action))
+    named = acted.union(part.name for part in parts if isinstance(part, Variable))
+    if not tables or not named <= NO_NODES.union(*tables):
         return
+    found: list[Finding] = []
+    with suppress(NoFormulaError):
+        found += _in_effects(model, query, tables, NO_NODES)
+    # A total effect cancels against its parts only if it is split where other terms act.
+    if any(len(world) < len(acted) for world in _worlds(quantities)):
+        with suppress(NoFormulaError, BudgetSpentError):
+            found += _in_effects(model, query, tables, acted)
+    yield from sorted(found, key=lambda each: count_ops(each.formula))[:1]
+
+
+def _worlds(quantities: Sequence[Quantity]) -> Iterator[set[str]]:
+    """What is set for each variable that is read under some action."""
+    for quantity in quantities:
+        for part in parts_of(quantity):
+            if isinstance(part, Variable) and (actions := (*quantity.do, *part.under)):
+                yield {action.variable for action in actions}
+
+
+def _in_effects(
+    model: Model, query: Formula, tables: Sequence[Nodes], stops: Nodes
+) -> Iterator[Finding]:
     system = System(Translator(model, Legend(), Budget()))
-    effects = LinearEffects(system, tables, measured)
-    formula = _Means(system, effects).answer(query)
+    effects = LinearEffects(system, tables, NO_NODES.union(*tables))
+    formula = _Means(system, effects, stops).answer(query)
     if effects.where:
         where = tuple(effects.where.values())
         equations = effects.diagram.equations(frozenset(effects.linear))
@@ -58,10 +81,13 @@ def in_covariances(model: Model, query: Formula) -> Iterator[Finding]:
 
 
 class _Means:
-    """An action moves a mean by its effect times its distance from the variable's own mean."""
+    """An action moves a mean by its effect times its distance from the variable's own mean.
 
-    def __init__(self, system: System, effects: LinearEffects) -> None:
-        self._system, self._effects = system, effects
+    Effects are split at the `stops`.
+    """
+
+    def __init__(self, system: System, effects: LinearEffects, stops: Nodes) -> None:
+        self._system, self._effects, self._stops = system, effects, stops
         self._symbol = system.translate.legend.symbol
         self._pending: dict[tuple[str, str, Nodes], Dummy] = {}
 
@@ -86,13 +112,25 @@ class _Means:
 
     def _mean(self, variable: Variable, outer: Sequence[Action]) -> Expr:
         actions = actions_on(variable, outer, lambda name: self._symbol("value", name), self._mean)
-        y, shifts = variable.name, []
+        graph, y, values = self._effects.diagram.graph, variable.name, dict(actions)
         if y in actions:
             return actions[y]
-        for x in sorted(actions):
-            held = frozenset(actions) - {x}
-            if self._effects.paths(x, y, held):
-                self._effects.linear |= self._effects.paths(x, y, held)
+        if self._stops:
+            between = descendants(graph, actions) & ancestors(graph, [y], avoiding=set(actions))
+            stops = self._stops - {y, *actions}
+            for stop in filter(stops.__contains__, topological_order(graph, between)):
+                values[stop] = self._system.budget.expand(self._moved(stop, values))
+        return self._moved(y, values)
+
+    def _moved(self, y: str, values: Mapping[str, Expr]) -> Expr:
+        shifts = []
+        for x in sorted(values):
+            held = frozenset(values) - {x}
+            if between := self._effects.paths(x, y, held):
+                self._effects.linear |= between
+                # Only what lies on a path from x to y changes the effect by being held.
+                graph = self._effects.diagram.graph
+                held &= descendants(graph, [x]) & ancestors(graph, [y])
                 effect = self._pending.setdefault((x, y, held), Dummy())
-                shifts.append(effect * (actions[x] - self._symbol("mean", x)))
+                shifts.append(effect * (values[x] - self._symbol("mean", x)))
         return Add(self._symbol("mean", y), *shifts)

@@ -35,7 +35,7 @@ class Finding:
     """`quantity` equals `formula` if the assumptions hold and nothing in `nonzero` vanishes.
 
     Unless `is_query`, the quantity is not the one that was asked for. `at` gives values to the
-    query's free variables. Without a formula, `note` says which budget was spent.
+    query's free variables. Without a formula, `note` says why there is none.
     """
 
     method: Method

@@ -25,7 +25,7 @@ def findings(model: Model, query: Formula, *, identified: bool) -> tuple[Finding
     found: list[Finding] = []
     for name, method in methods.items():
         try:
-            found += [*method(model, query)]
+            found += dict.fromkeys(method(model, query))
         except NoFormulaError:
             continue
         except BudgetSpentError as spent:

@@ -17,9 +17,9 @@ from causaldsl.identification.equations.budget import (
 )
 from causaldsl.identification.equations.symbols import Label, Legend, Noise
 from causaldsl.ir import formulas as ir
-from causaldsl.ir.mechanisms import Equation, ProbabilityTable
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Quantity, QueryName
+from causaldsl.ir.scales import numbered_levels
 
 _LARGEST_EXP = 10_000
 
@@ -97,14 +97,7 @@ def levels_of(model: Model, name: str) -> tuple[ir.Value, ...]:
     if (kind := model.kind_of.get(name)) and kind.levels:
         as_listed = kind.scale == "ordinal" or any(isinstance(each, str) for each in kind.levels)
         return kind.levels if as_listed else tuple(sorted(kind.levels))
-    match next((each for each in model.mechanisms if each.variable == name), None):
-        case Equation(_, ir.Draw("Bernoulli")):
-            return (0, 1)
-        case Equation(_, ir.Draw("Categorical", chances)):
-            return tuple(range(len(chances)))
-        case ProbabilityTable(rows=rows):
-            return tuple(range(len(rows[0][1])))
-    return ()
+    return tuple(numbered_levels(next((m for m in model.mechanisms if m.variable == name), None)))
 
 
 class Translator:
