@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support.worlds import nested_napkins
 
 import causaldsl as cd
 from causaldsl.errors import DataError, UsageError
@@ -251,3 +252,34 @@ def test_a_weight_counts_as_that_many_rows():
     weighted = estimate(FRONT_DOOR, data.assign(n=times), weights="n", learner="linear")
     repeated = estimate(FRONT_DOOR, data.loc[data.index.repeat(times)], learner="linear")
     assert weighted["estimate"] == pytest.approx(repeated["estimate"])
+
+
+def test_lemmas_and_nested_ratios():
+    model, query = cd.parse(nested_napkins(4)), "E[y | do(z0 = 1)]"
+    assert cd.identify(model, query).proof.lemmas
+    u, a, b, *others = normal(11, 8000)
+    data = {f"z{i + 1}": 1 * (noise > 0) for i, noise in enumerate(others)}
+    data["z2"] = 1 * (u + a > 0)
+    data["z0"] = 1 * (data["z1"] / 2 + b > 0.25)
+    data["y"] = 2 * data["z0"] + u
+    assert_near(estimate(model, data, query), 2.0, "plug-in", 0.5)
+
+
+def test_on_discrete_data_it_is_the_formula_itself():
+    data = {name: 1 * (values > 0.3) for name, values in front_door(rows=2000).items()}
+    query = "P(y = 1 | do(x = 1)) / P(y = 1 | do(x = 0))"
+    counted, fitted = (estimate(FRONT_DOOR, data, query, estimator=e) for e in (None, "plug-in"))
+    assert (counted["estimator"], fitted["estimator"]) == ("discrete", "front-door")
+    assert fitted["estimate"] == pytest.approx(counted["estimate"])
+    assert fitted["standard_error"] == pytest.approx(counted["standard_error"], rel=0.1)
+
+
+def test_a_formula_with_a_difference(tmp_path):
+    u, a, b, c = normal(4)
+    x, assigned = 1 * (u + a > 0), 1 * (b > 0)
+    text = """binary x; x -> y; x <-> y
+    data P(*) from "seen.csv"; data P(y | do(x)) from "trial.csv"
+    """
+    trial = {"x": assigned, "y": assigned + normal(1, seed=1)[0] + c}
+    model = with_files(tmp_path, text, seen={"x": x, "y": x + u + c}, trial=trial)
+    assert_near(estimate(model, None, "E[y[x = 0] | x = 1]"), 1 / np.sqrt(np.pi), "plug-in", 0.25)

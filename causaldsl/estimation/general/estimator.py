@@ -124,6 +124,8 @@ def _assumptions(task: Task, case: str, results: Sequence[_Result]) -> tuple[str
         "with fewer terms where rows are few"
     )
     found = [f"Each conditional mean and probability in the formula is {shape}."]
+    if overlaps := [overlap for result in results for overlap in result.overlaps]:
+        found.append(_overlap_in_words(overlaps))
     if densities := sorted(set().union(*(result.densities for result in results))):
         found.append(
             f"In {' and '.join(densities)}, the conditions shift the variable and scale it "
@@ -134,6 +136,16 @@ def _assumptions(task: Task, case: str, results: Sequence[_Result]) -> tuple[str
     if len(task.samples) > 1:
         found.append("The tables are independent samples.")
     return tuple(found)
+
+
+def _overlap_in_words(overlaps: Sequence[Overlap]) -> str:
+    weakest = min(overlaps, key=lambda each: each.effective_rows)
+    beyond = max(max(each.outside_range, each.extrapolated) for each in overlaps)
+    return (
+        f"There is enough overlap. It is weakest in {weakest.conditional}, whose {weakest.rows:,} "
+        f"rows are worth {weakest.effective_rows:,.0f}; no regression is read beyond its rows for "
+        f"more than {beyond:.1%} of the estimate."
+    )
 
 
 def _diagnostics(results: Sequence[_Result]) -> dict[str, object]:

@@ -110,8 +110,8 @@ class Fits:
         for fit in reversed(self._fitted):
             errors, overlap = fit.influence()
             sample = fit.rows.sample
-            errors = np.bincount(fit.rows.places, errors, sample.rows)
-            total[sample] += errors * sample.rows / sample.weights
+            by_row = np.bincount(fit.rows.places, errors, sample.rows)
+            total[sample] += by_row * sample.rows / sample.weights
             overlaps += [overlap] if overlap else []
         return total, overlaps
 
@@ -180,8 +180,8 @@ class Fits:
         if not isinstance(setting, Fixed) or isinstance(setting.value, str):
             raise UsageError(
                 f"the estimand needs the density {label(conditional.term)} at every value of the "
-                f"continuous {name}, and no estimator here is sound for that; fix {name} in the "
-                "query, or group it into levels"
+                f"continuous {name}, and no estimator here is sound for that; "
+                f"group {name} into levels"
             )
         rows = self._rows(conditional)
         values = require_density(rows, name, setting.value)
@@ -205,4 +205,6 @@ class Fits:
 
 
 def _at_least(fitted: Tracked, least: float) -> Tracked:
-    return fitted.mapped(np.maximum(fitted.values, least), 1.0 * (fitted.values > least))
+    return fitted.mapped(
+        np.maximum(fitted.values, least), np.where(fitted.values > least, 1.0, 0.0)
+    )

@@ -46,8 +46,10 @@ def added(size: int, parts: Sequence[tuple[Indices, Tracked]]) -> Tracked:
         for places, part in parts:
             part.pull(slopes[places])
 
-    totals = (np.bincount(places, part.values, size) for places, part in parts)
-    return Tracked(sum(totals, np.zeros(size)), pull)
+    totals = np.zeros(size)
+    for places, part in parts:
+        totals += np.bincount(places, part.values, size)
+    return Tracked(totals, pull)
 
 
 class Points(NamedTuple):
