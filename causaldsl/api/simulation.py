@@ -1,6 +1,6 @@
 """`simulate`, `compute`, `counterfactual` and `random_equations`."""
 
-import math
+import sys
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -107,13 +107,17 @@ def _actions(model: Model, do: Actions) -> tuple[dict[str, Value], list[str]]:
     return values, policies
 
 
+def _fits_float(number: Any) -> bool:
+    return abs(number if isinstance(number, int) else float(number)) <= sys.float_info.max
+
+
 def _value(model: Model, name: str, value: Any) -> Value:
     levels = kind.levels if (kind := model.kind_of.get(name)) else ()
     if isinstance(value, str):
         # A column that mixes labels and numbers holds them all as text.
         if value in (spelled := {str(level): level for level in levels}):
             return value if value in levels else spelled[value]
-    elif isinstance(value, Real | np.bool_) and abs(float(value)) < math.inf:
+    elif isinstance(value, Real | np.bool_) and _fits_float(value):
         number = float(value)
         if not levels or number in levels:
             return int(number) if isinstance(value, Integral | np.bool_) else number

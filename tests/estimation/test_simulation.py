@@ -172,6 +172,11 @@ def test_free_variables_give_a_table():
     assert "x = 1, y = 1  0.7" in str(result)
 
 
+def test_a_table_lists_the_values_that_an_action_brings():
+    result = cd.compute(cd.parse("x ~ Bernoulli(0.5); y := x"), "P(y | do(x = 2))")
+    assert [case.value for case in result.cases] == [0, 0, 1]
+
+
 def test_algebra_and_monte_carlo():
     model = cd.parse("""x ~ Normal(1, 1); y := 2*x + Normal(0, 1); w ~ Bernoulli(logistic(x))
         t ~ StudentT(1)""")

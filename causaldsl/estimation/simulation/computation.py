@@ -15,7 +15,7 @@ from causaldsl.estimation.simulation.network import Network
 from causaldsl.estimation.simulation.quantities import GROUPS, Found, Question
 from causaldsl.identification.equations.budget import NoFormulaError
 from causaldsl.identification.equations.closed_form import free_variables
-from causaldsl.identification.equations.queries import equals
+from causaldsl.identification.equations.queries import equals, quantities_in
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import ProbabilityOf, Quantity, Query, QueryName
@@ -72,7 +72,7 @@ def computed(model: Model, query: Query, draws: int, seed: int) -> Computation:
         free = sorted(free_variables(model, query.formula) - model.graph.selection)
     except NoFormulaError as fault:
         raise UsageError(f"in {text}, {fault}; write them out") from None
-    levels = [_levels(network, name) for name in free]
+    levels = [_levels(network, query.formula, name) for name in free]
     if prod(map(len, levels)) > MOST_CASES:
         raise LimitError(f"{text} has over {MOST_CASES:,} settings; give some variables a value")
     found: dict[Quantity, Found] = {}
@@ -90,15 +90,27 @@ def computed(model: Model, query: Query, draws: int, seed: int) -> Computation:
     return Computation(text, tuple(cases), methods, draws if "monte carlo" in methods else None)
 
 
-def _levels(network: Network, name: str) -> tuple[ir.Value, ...]:
+def _levels(network: Network, query: ir.Formula, name: str) -> tuple[ir.Value, ...]:
+    """The declared levels, or else those that the variable has in any of the query's worlds."""
     kind = network.model.kind_of.get(name)
-    levels = (kind.levels if kind else ()) or network.world([name], {})[name].levels
-    if not levels or (kind is not None and kind.scale == "continuous"):
+    if kind is not None and kind.levels:
+        return kind.levels
+    found = [network.world([name], {})[name].levels]
+    for quantity in quantities_in(network.model, query):
+        for part in ir.parts_of(quantity):
+            if isinstance(part, ir.Variable) and part.name == name:
+                actions = {
+                    each.variable: network.fixed(each.variable, each.value.value)
+                    for each in (*quantity.do, *part.under)
+                    if isinstance(each.value, ir.Constant)
+                }
+                found.append(network.world([name], actions, quantity.policies)[name].levels)
+    if not all(found) or (kind is not None and kind.scale == "continuous"):
         raise UsageError(
             f"{shown(name)} has no levels to list; give it a value or a range, or ask for "
             f"E[{print_name(name)} | …]"
         )
-    return levels
+    return tuple(dict.fromkeys(level for levels in found for level in levels))
 
 
 class _ImpossibleError(Exception):
