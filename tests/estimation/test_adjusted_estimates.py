@@ -52,8 +52,9 @@ def test_nhefs_weighting_gives_the_textbook_interval(nhefs):
     assert np.round([result["estimate"], *result["interval"]], 2).tolist() == [3.44, 2.41, 4.47]
 
 
-def test_nhefs_by_default(nhefs):
-    estimate = causaldsl.estimate(*nhefs)
+@pytest.mark.parametrize("seed", [0, 3])
+def test_nhefs_by_default(nhefs, seed):
+    estimate = causaldsl.estimate(*nhefs, seed=seed)
     result = estimate.to_dict()
     assert 3.1 < result["estimate"] < 3.8
     assert (result["estimator"], result["rows"], result["rows_dropped"]) == ("aipw", 1566, 63)
@@ -77,6 +78,11 @@ def test_the_default_removes_a_bias_that_a_line_leaves():
     assert run(model, data[["y", "x", "b", "a"]]) == run(model, data)
 
 
+def test_the_default_copes_with_a_long_tail():
+    data = confounded(1500)
+    assert_near(run(TRIANGLE, data.assign(z=np.exp(2 * data.z))), 1, 0.2)
+
+
 @pytest.mark.parametrize("estimator", METHODS)
 def test_effects_on_everyone_the_treated_and_a_subgroup(estimator):
     data = confounded(6000)
@@ -88,11 +94,11 @@ def test_effects_on_everyone_the_treated_and_a_subgroup(estimator):
 
 @pytest.mark.parametrize("query", [ETT, "P(y > 0 | do(x = 1)) / P(y > 0 | do(x = 0))"])
 def test_the_sandwich_agrees_with_the_jackknife(query):
-    data, groups = confounded(1500).assign(group=np.arange(1500) % 30), range(30)
+    data, groups = confounded(1500).assign(group=np.arange(1500) % 20), range(20)
     options = {"estimator": "weighting" if query == ETT else "regression"}
     left_out = [run(TRIANGLE, data[data.group != g], query, **options)["estimate"] for g in groups]
     error = run(TRIANGLE, data, query, clusters="group", **options)["standard_error"]
-    assert error == pytest.approx(np.std(left_out) * np.sqrt(29), rel=0.1)
+    assert error == pytest.approx(np.std(left_out) * np.sqrt(19), rel=0.1)
 
 
 @pytest.mark.parametrize("estimator", METHODS)

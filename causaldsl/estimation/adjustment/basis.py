@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.intp]
@@ -13,6 +14,8 @@ KNOTS = 10
 MAX_CURVE_TERMS = 240
 MAX_INTERACTIONS = 120
 MAX_CELLS = 128
+# A column has long tails if its middle half spans fewer standard deviations (normal: 1.35).
+LONG_TAILED = 0.8
 
 
 class Lines:
@@ -61,6 +64,20 @@ class Curve:
         return np.asarray(bent / self.spread[0])
 
 
+class NormalScores:
+    """A long-tailed column by its ranks, so that a curve can bend where the rows are."""
+
+    def __init__(self, values: Floats) -> None:
+        scores = np.linspace(-2.5, 2.5, 21)
+        self.places, tied = np.unique(np.quantile(values, ndtr(scores)), return_inverse=True)
+        scores = np.bincount(tied, scores) / np.bincount(tied)
+        seen = np.interp(values, self.places, scores)
+        self.scores = (scores - seen.mean()) / seen.std()
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.asarray(np.interp(values, self.places, self.scores))
+
+
 class Splines(Lines):
     """Lines, a curve for each column with three values or more, and pairwise products.
 
@@ -75,7 +92,13 @@ class Splines(Lines):
         counts = [len(np.unique(column)) for column in z.T]
         bent = [i for i, count in enumerate(counts) if count > 2]
         knots = min(KNOTS, 2 + max(1, MAX_CURVE_TERMS // max(1, len(bent))))
-        self.curves = {i: Curve(z[:, i], knots) for i in bent}
+        least, low, high, most = np.quantile(z, [0.01, 0.25, 0.75, 0.99], axis=0)
+        tailed = (high - low < LONG_TAILED) & (least < most)
+        self.ranked = {i: NormalScores(z[:, i]) for i in bent if tailed[i] and counts[i] > KNOTS}
+        tamed = self._tamed(z)
+        self.curves = {
+            i: Curve(tamed[:, i], knots) for i in bent if len(np.unique(tamed[:, i])) > 2
+        }
         cells = np.unique(z, axis=0) if width > 1 and max(counts) <= MAX_CELLS else z[:0]
         self.cells = cells if len(cells) <= min(MAX_CELLS, len(z) // 4) else z[:0]
         self.pairs = [] if len(self.cells) else self._pairs(width)
@@ -91,7 +114,15 @@ class Splines(Lines):
                 return [(i, j, shapes) for i, j in combinations(range(width), 2)]
         return []
 
+    def _tamed(self, z: Floats) -> Floats:
+        z = z.copy()
+        for i, scores in self.ranked.items():
+            z[:, i] = scores(z[:, i])
+        return z
+
     def _penalised(self, z: Floats) -> list[Floats]:
+        cells = [(z == cell).all(axis=1) for cell in self.cells]
+        z = self._tamed(z)
         curves = {i: curve(z[:, i]) for i, curve in self.curves.items()}
 
         def margin(i: int, shapes: int) -> Floats:
@@ -101,8 +132,8 @@ class Splines(Lines):
             (margin(i, shapes)[:, :, None] * margin(j, shapes)[:, None]).reshape(len(z), -1)
             for i, j, shapes in self.pairs
         ]
-        cells = [(z == cell).all(axis=1) for cell in self.cells]
-        return [*curves.values(), *products, *([np.array(cells, float).T] if cells else [])]
+        ranks = [z[:, [i]] for i in self.ranked]
+        return [*ranks, *curves.values(), *products, *([np.array(cells, float).T] if cells else [])]
 
     def __call__(self, x: Floats) -> Floats:
         z = self.standardised(x)

@@ -12,6 +12,8 @@ Predictor: TypeAlias = Callable[[Floats], Floats]
 
 BLOCK_ROWS = 16_384
 PENALTY_ROUNDS = 8
+# Degrees of freedom charged to each group, so that the luckiest of many does not pass for real.
+SCEPTICISM = 2
 NEWTON_ROUNDS = 40
 # Keeps copied columns and separated classes solvable, and moves nothing else visibly.
 JITTER = 1e-9
@@ -91,7 +93,7 @@ def _first_penalty(groups: Codes, rows: int) -> Floats:
 def _next_penalty(groups: Codes, used: Floats, signal: Floats, rows: int) -> Floats:
     """Each group's degrees of freedom over its squared slopes (Schall 1991; MacKay 1992)."""
     freedom, size = (np.bincount(groups + 1, each)[groups + 1] for each in (used, signal))
-    chosen = np.maximum(freedom, JITTER) / np.maximum(size, JITTER**2)
+    chosen = (np.maximum(freedom, 0) + SCEPTICISM) / np.maximum(size, JITTER**2)
     return np.where(groups < 0, JITTER * rows, np.clip(chosen, JITTER * rows, 1e4 * rows))
 
 

@@ -99,9 +99,13 @@ class Study:
 
     def has(self, at: tuple[Value, ...] | None) -> Floats:
         """1 in the rows that received these values; in all rows for None."""
-        if at is None:
-            return np.ones(len(self))
-        return np.asarray(self.received == self.levels.index(at), float)
+        return self._indicators[at]
+
+    @cached_property
+    def _indicators(self) -> Mapping[tuple[Value, ...] | None, Floats]:
+        levels = () if self.is_continuous else self.levels
+        each = {at: np.asarray(self.received == code, float) for code, at in enumerate(levels)}
+        return {None: np.ones(len(self)), **each}
 
     def setting(self, at: tuple[Value, ...]) -> Mapping[str, Value]:
         """The treatments, by name, at these values."""
