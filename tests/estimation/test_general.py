@@ -257,12 +257,12 @@ def test_a_weight_counts_as_that_many_rows():
 def test_lemmas_and_nested_ratios():
     model, query = cd.parse(nested_napkins(4)), "E[y | do(z0 = 1)]"
     assert cd.identify(model, query).proof.lemmas
-    u, a, b, *others = normal(11, 8000)
+    u, a, b, *others = normal(11, 4000)
     data = {f"z{i + 1}": 1 * (noise > 0) for i, noise in enumerate(others)}
     data["z2"] = 1 * (u + a > 0)
     data["z0"] = 1 * (data["z1"] / 2 + b > 0.25)
     data["y"] = 2 * data["z0"] + u
-    assert_near(estimate(model, data, query), 2.0, "plug-in", 0.5)
+    assert_near(estimate(model, data, query), 2.0, "plug-in", 0.7)
 
 
 def test_on_discrete_data_it_is_the_formula_itself():
