@@ -8,7 +8,7 @@ import numpy as np
 from causaldsl.errors import DataError, UsageError
 from causaldsl.estimation.adjustment import diagnostics
 from causaldsl.estimation.adjustment.basis import Floats
-from causaldsl.estimation.adjustment.learners import Mask
+from causaldsl.estimation.adjustment.learners import Mask, is_binary
 from causaldsl.estimation.adjustment.positivity import check_strata
 from causaldsl.estimation.adjustment.questions import (
     Question,
@@ -93,7 +93,6 @@ def _fit(
             fits = {outcome: method.means(y) for outcome, y in outcomes.items()}
             assumptions[method.assumption] = None
             comparisons += _comparisons(study, method, outcomes, fits)
-        share = sample.weights[rows].sum() / sample.rows
         for place, question in zip(places, asked, strict=True):
             if question.do:
                 mean = fits[outcome_text(question.outcome)].each[
@@ -101,7 +100,9 @@ def _fit(
                 ]
             else:
                 mean = _plain_mean(study, outcomes[outcome_text(question.outcome)])
-            values[place], influence[place, rows] = mean.value, mean.influence / share
+            values[place], influence[place, rows] = mean.value, mean.influence
+        if subgroup:
+            influence[places] *= sample.rows / sample.weights[rows].sum()
     return Fitted(
         name,
         values,
@@ -165,13 +166,13 @@ def _comparisons(
             residuals = fits[outcome].residuals
             if not study.is_continuous:
                 low, high = (
-                    study.mean(y * study.has(a.at)) / study.mean(study.has(a.at)) for a in arms
+                    study.mean(y, study.has(a.at)) / study.mean(study.has(a.at)) for a in arms
                 )
                 effect["unadjusted"] = high - low
                 either = study.has(arms[0].at) + study.has(arms[1].at)
-                residuals = residuals * either / np.sqrt(study.mean(either))
+                residuals = residuals * (either / np.sqrt(study.mean(either)))
             effect["adjusted"] = means[1].value - means[0].value
-            is_risk = bool(((y == 0) | (y == 1)).all())
+            is_risk = is_binary(y)
             effects.append(
                 effect | diagnostics.sensitivity(study, means, residuals, is_risk=is_risk)
             )

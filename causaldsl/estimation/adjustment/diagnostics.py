@@ -15,7 +15,7 @@ from causaldsl.estimation.estimate.samples import stratum
 
 BINS = 20
 # A method that needs no model of the treatment fits one to this many rows, to judge overlap.
-OVERLAP_ROWS = 20_000
+OVERLAP_ROWS = 10_000
 
 
 def overlap_model(study: Study) -> tuple[Study, TreatmentModel]:
@@ -91,13 +91,13 @@ def sensitivity(
     quantile = NormalDist().inv_cdf((1 + study.settings.level) / 2)
 
     def margin(influence: Floats) -> float:
-        shares = study.weights * influence / len(study)
+        shares = study.weights * influence
         if study.sample.clusters is not None:
             shares = np.bincount(study.sample.clusters[study.rows], shares).astype(float)
-        return quantile * sqrt(shares @ shares)
+        return quantile * sqrt(shares @ shares) / len(study)
 
     representer = second.representer - first.representer
-    scale = sqrt(study.mean(residuals**2) * study.mean(representer**2))
+    scale = sqrt(study.mean(residuals, residuals) * study.mean(representer, representer))
     effect = abs(second.value - first.value)
     nearest = effect - margin(second.influence - first.influence)
     found = {

@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 
 from causaldsl.errors import DataError, UsageError, unknown
 from causaldsl.estimation.adjustment.basis import Codes, Floats, Lines, Splines
-from causaldsl.estimation.adjustment.ridge import Predictor, design_effect, fit_linear, fit_logistic
+from causaldsl.estimation.adjustment.ridge import (
+    Predictor,
+    blocks,
+    design_effect,
+    fit_linear,
+    fit_logistic,
+)
 
 Learner: TypeAlias = Any
 Mask: TypeAlias = NDArray[np.bool_]
@@ -30,6 +36,11 @@ def encode(rows: int, columns: Iterable[tuple[NDArray[Any], int]]) -> Floats:
     for values, levels in columns:
         features += [values == code for code in range(1, levels)] if levels else [values]
     return np.array(features, dtype=float).reshape(len(features), rows).T
+
+
+def is_binary(y: Floats) -> bool:
+    """Whether every value is 0 or 1."""
+    return all(((y[rows] == 0) | (y[rows] == 1)).all() for rows in blocks(len(y)))
 
 
 def assign_folds(
@@ -83,7 +94,7 @@ def regress(
     model = _scikit(learner, seed, classes=False)
     if not hasattr(model, "predict_proba"):
         return _checked(_fit(model, x, y, weights).predict)
-    if not np.isin(y, (0, 1)).all():
+    if not is_binary(y):
         raise UsageError(f"{type(model).__name__} is a classifier, and a regressor is needed")
     chances = classify(x, y.astype(np.intp), 2, weights, learner, seed)
     return lambda new: chances(new)[:, 1]

@@ -1,14 +1,15 @@
 """Standardisation by a linear or logistic model of the outcome."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from causaldsl.errors import DataError
 from causaldsl.estimation.adjustment.basis import Floats, Lines
-from causaldsl.estimation.adjustment.learners import regress
-from causaldsl.estimation.adjustment.ridge import Predictor, fit_logistic
-from causaldsl.estimation.adjustment.study import Mean, Means, Method, Study
+from causaldsl.estimation.adjustment.learners import is_binary, regress
+from causaldsl.estimation.adjustment.ridge import Predictor, blocks, fit_logistic
+from causaldsl.estimation.adjustment.study import Arm, Mean, Means, Method, Study
 
 # The share of a feature's variance below which it is taken to copy the others.
 COLLINEAR = 1e-11
@@ -19,13 +20,13 @@ def regression(study: Study) -> Method:
 
     def by_level(y: Floats) -> Means:
         x, residuals = study.features, np.zeros(len(study))
-        each: list[Mean] = []
-        for arm in study.arms:
-            rows = study.has(arm.at)
-            fit = standardise(study, x, y, rows, [(x, study.has(arm.among))])
-            each += fit.each
-            residuals = np.where(rows, fit.residuals, residuals)
-        return Means(each, residuals)
+        each: dict[Arm, Mean] = {}
+        for at in dict.fromkeys(arm.at for arm in study.arms):
+            arms = [arm for arm in study.arms if arm.at == at]
+            fit = standardise(study, x, y, study.has(at), [(x, study.has(a.among)) for a in arms])
+            each.update(zip(arms, fit.each, strict=True))
+            np.copyto(residuals, fit.residuals, where=study.has(at) > 0)
+        return Means([each[arm] for arm in study.arms], residuals)
 
     def by_dose(y: Floats) -> Means:
         def design(dose: float | str | None) -> Floats:
@@ -50,49 +51,73 @@ def standardise(
     The influence values are the sandwich of the fit and the average together.
     """
     weights = study.weights * share
-    is_logistic = bool(((y == 0) | (y == 1)).all())
+    is_logistic = is_binary(y)
     if is_logistic:
         predict = _logistic(x, y, weights)
         fitted = predict(x)
-        curvature = weights * np.maximum(fitted * (1 - fitted), 1e-12)
+        fit = _Moments(x, y, weights * np.maximum(fitted * (1 - fitted), 1e-12))
     else:
-        curvature = weights
-    centre = curvature @ x / curvature.sum()
-    centred = x - centre
-    scaled = centred * curvature[:, None]
-    gram = scaled.T @ centred
-    # The second part keeps rounding errors in a constant feature from counting as variation.
-    scale = np.sqrt(gram.diagonal() + 1e-12 * curvature.sum() * centre**2)
-    scale[scale == 0] = 1
-    correlation = gram / np.outer(scale, scale)
-    inverse = np.linalg.pinv(correlation, COLLINEAR, hermitian=True) / np.outer(scale, scale)
-    if not is_logistic:
-        level = weights @ y / weights.sum()
-        slopes = inverse @ (scaled.T @ (y - level))
-        fitted = level + centred @ slopes
-    rows, parameters = np.count_nonzero(weights), 1 + round(float(np.sum(inverse * gram)))
-    if rows <= parameters:
-        raise DataError(f"{rows} rows are too few for a regression with {parameters} coefficients")
-    residuals = (y - fitted) * np.sqrt(rows / (rows - parameters))
+        fit = _Moments(x, y, weights)
+        predict = partial(fit.line, fit.level, fit.inverse @ fit.cross)
+        fitted = predict(x)
+    if (rows := np.count_nonzero(weights)) <= fit.rank:
+        raise DataError(f"{rows} rows are too few for a regression with {fit.rank} coefficients")
+    residuals = y - fitted
+    residuals *= np.sqrt(rows / (rows - fit.rank))
 
     def mean(new: Floats, population: Floats) -> Mean:
-        predicted = fitted
-        if new is not x:
-            predicted = predict(new) if is_logistic else level + (new - centre) @ slopes
-        population = population / study.mean(population)
-        pull = study.weights * population * (predicted * (1 - predicted) if is_logistic else 1)
-        gradient = pull @ new - pull.sum() * centre
-        direction = inverse @ gradient
-        if (np.abs(gram @ direction - gradient) > 1e-4 * scale * np.sqrt(len(y))).any():
+        predicted = fitted if new is x else predict(new)
+        size = study.mean(population)
+        pull = study.weights * population
+        pull /= size
+        value = float(pull @ predicted) / len(y)
+        if is_logistic:
+            pull *= predicted * (1 - predicted)
+        total = pull.sum()
+        representer = fit.line(total / fit.total, fit.solve(pull @ new - total * fit.centre), x)
+        representer *= share
+        influence = pull  # Its memory is free now, and a fresh array costs more than the sums.
+        for part in blocks(len(y)):
+            averaging = population[part] * (predicted[part] - value) / size
+            influence[part] = averaging + representer[part] * residuals[part]
+        return Mean(value, influence, representer)
+
+    return Means([mean(*world) for world in worlds], residuals)
+
+
+class _Moments:
+    """Weighted cross products about the means, inverted where the features are not copies."""
+
+    def __init__(self, x: Floats, y: Floats, weights: Floats) -> None:
+        self.total, width = float(weights.sum()), x.shape[1]
+        self.centre, self.level = weights @ x / self.total, float(weights @ y) / self.total
+        self.gram, self.cross = np.zeros((width, width)), np.zeros(width)
+        for rows in blocks(len(y)):
+            centred = x[rows] - self.centre
+            weighted = centred.T * weights[rows]
+            self.gram += weighted @ centred
+            self.cross += weighted @ (y[rows] - self.level)
+        # The second part keeps rounding errors in a constant feature from counting as variation.
+        scale = np.sqrt(self.gram.diagonal() + 1e-12 * self.total * self.centre**2)
+        scale[scale == 0] = 1
+        scales = np.outer(scale, scale)
+        self.inverse = np.linalg.pinv(self.gram / scales, COLLINEAR, hermitian=True) / scales
+        self.rank = 1 + round(float(np.sum(self.inverse * self.gram)))
+        self._tolerance = 1e-4 * scale * np.sqrt(len(y))
+
+    def line(self, level: float, slopes: Floats, x: Floats) -> Floats:
+        values = x @ slopes
+        values += level - self.centre @ slopes
+        return values
+
+    def solve(self, gradient: Floats) -> Floats:
+        direction: Floats = self.inverse @ gradient
+        if (np.abs(self.gram @ direction - gradient) > self._tolerance).any():
             raise DataError(
                 "positivity fails: the treatment is a linear function of the covariates, or some "
                 "of these vary only at its other levels"
             )
-        representer = share * (pull.sum() / curvature.sum() + centred @ direction)
-        value = study.mean(population * predicted)
-        return Mean(value, population * (predicted - value) + representer * residuals, representer)
-
-    return Means([mean(*world) for world in worlds], residuals)
+        return direction
 
 
 def _logistic(x: Floats, y: Floats, weights: Floats) -> Predictor:

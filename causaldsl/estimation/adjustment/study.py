@@ -57,8 +57,8 @@ class Study:
     @cached_property
     def weights(self) -> Floats:
         """Sampling weights, with mean 1."""
-        weights = self.sample.weights[self.rows]
-        return np.asarray(weights / weights.mean())
+        weights: Floats = self.sample.weights[self.rows]
+        return weights if isinstance(self.rows, slice) else weights / weights.mean()
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -66,13 +66,15 @@ class Study:
     def thinned(self, kept: Mask) -> "Study":
         """The same study on some of its rows."""
         rows = np.arange(self.sample.rows)[self.rows][kept]
+        weights = self.weights[kept] / self.weights[kept].mean()
         table = replace(self.sample.table, values=self.sample.table.values[rows])
-        sample = replace(self.sample, table=table, weights=self.weights[kept], clusters=None)
+        sample = replace(self.sample, table=table, weights=weights, clusters=None)
         return replace(self, sample=sample, rows=slice(None))
 
-    def mean(self, values: Floats) -> float:
-        """The weighted mean of a value for each row."""
-        return float(np.einsum("i,i", self.weights, values)) / len(self)
+    def mean(self, *factors: Floats) -> float:
+        """The weighted mean over the rows of a product of values."""
+        every = (self.weights, *factors) if self.sample.is_weighted else factors
+        return float(np.einsum(",".join("i" * len(every)) + "->", *every)) / len(self)
 
     @cached_property
     def is_continuous(self) -> bool:
@@ -82,7 +84,7 @@ class Study:
     @cached_property
     def dose(self) -> Floats:
         """A continuous treatment's values."""
-        return self.sample.numbers(self.treatments[0])[self.rows]
+        return np.asarray(self.sample.numbers(self.treatments[0])[self.rows])
 
     @cached_property
     def levels(self) -> tuple[tuple[Value, ...], ...]:
@@ -94,7 +96,7 @@ class Study:
         """Each row's place in `levels`; one past the last if it has another treatment."""
         codes = np.full(len(self), len(self.levels))
         for code, at in enumerate(self.levels):
-            codes[self.sample.matching(self.setting(at))[self.rows]] = code
+            codes -= (len(self.levels) - code) * self.sample.matching(self.setting(at))[self.rows]
         return codes
 
     def has(self, at: tuple[Value, ...] | None) -> Floats:
@@ -105,7 +107,7 @@ class Study:
     def _indicators(self) -> Mapping[tuple[Value, ...] | None, Floats]:
         levels = () if self.is_continuous else self.levels
         each = {at: np.asarray(self.received == code, float) for code, at in enumerate(levels)}
-        return {None: np.ones(len(self)), **each}
+        return dict([(None, np.ones(len(self))), *each.items()])
 
     def setting(self, at: tuple[Value, ...]) -> Mapping[str, Value]:
         """The treatments, by name, at these values."""
@@ -181,6 +183,10 @@ class Method(NamedTuple):
 
 def features_of(sample: Sample, names: Sequence[str], terms: Sequence[Formula] = ()) -> Floats:
     """The named columns, categories as indicators, and then the terms."""
+    places = sample.table.places_of(names)
+    is_plain = not terms and not any(map(sample.levels, names))
+    if is_plain and len(places) and (np.diff(places) == 1).all():
+        return np.asarray(sample.table.values[:, places[0] : places[-1] + 1])
     columns = [
         (sample.codes(name), count) if count else (sample.numbers(name), 0)
         for name in names
