@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from causaldsl.api.graphs import GraphLike, _legal, implications
+from causaldsl.api.graphs import GraphLike, implications, legal_model
 from causaldsl.discovery.options import significance_level, whole_number
 from causaldsl.discovery.workers import start_workers
 from causaldsl.estimation.falsify import Falsification, check_independences
@@ -28,7 +28,11 @@ def falsify(
     Without `test`, each one's columns choose. `rows` is the sample size of a bare covariance
     matrix, `limit` is that of `implications`, and only the kernel tests use `seed`.
     """
-    model, alpha, seed = _legal(model), significance_level(alpha), whole_number("seed", seed, 0)
+    model, alpha, seed = (
+        legal_model(model),
+        significance_level(alpha),
+        whole_number("seed", seed, 0),
+    )
     source = source_of(model, data)
     graph = graph_of(model, source)
     table = read_table(data, model, rows=rows, only=graph.observed)
@@ -43,7 +47,7 @@ def fit(model: GraphLike, data: Any, *, rows: int | None = None, linear: bool = 
     A continuous variable without an equation is taken as linear. `linear` reads every column of no
     declared kind as continuous, as lavaan does. `rows` is a bare covariance matrix's sample size.
     """
-    model = _legal(model)
+    model = legal_model(model)
     check_fittable(model, source_of(model, data))
     table = read_table(data, reading_kinds(model, linear), rows=rows, only=model.graph.observed)
     with start_workers(1):  # The digits must not depend on how BLAS splits its sums.

@@ -26,7 +26,7 @@ def project(model: GraphLike, to: str) -> Projection:
 
     The result is a `Graph`; its `paths` show what put each new edge there.
     """
-    kind, graph = _choice(to, list(PROJECTIONS)), _legal(model).graph
+    kind, graph = _choice(to, list(PROJECTIONS)), legal_model(model).graph
     return Projection(PROJECTIONS[kind](graph), graph)
 
 
@@ -48,7 +48,7 @@ def is_maximal(model: GraphLike) -> Verdict:
 
 def markov_equivalent(first: GraphLike, second: GraphLike) -> Verdict:
     """Whether two graphs of any kinds have the same separations among their observed variables."""
-    return properties.equivalence(_legal(first).graph, _legal(second).graph)
+    return properties.equivalence(legal_model(first).graph, legal_model(second).graph)
 
 
 def compare(found: GraphLike, truth: GraphLike, kind: str | None = None) -> Comparison:
@@ -58,7 +58,7 @@ def compare(found: GraphLike, truth: GraphLike, kind: str | None = None) -> Comp
     change. By default a CPDAG or PAG is compared with the other graph's CPDAG or PAG.
     """
     level = None if kind is None else _choice(kind, [*PROJECTIONS, AS_DRAWN])
-    return compare_graphs(_legal(found).graph, _legal(truth).graph, level)
+    return compare_graphs(legal_model(found).graph, legal_model(truth).graph, level)
 
 
 def separated(model: GraphLike, x: Names, y: Names, given: Names = ()) -> SeparationTest:
@@ -66,7 +66,7 @@ def separated(model: GraphLike, x: Names, y: Names, given: Names = ()) -> Separa
 
     Selection nodes are always conditioned on, as they are in the data.
     """
-    checked = _legal(model)
+    checked = legal_model(model)
     graph = checked.graph
     left, right = variables(checked, x, "x", latent=True), variables(checked, y, "y", latent=True)
     known = variables(checked, given, "given", empty=True, latent=True, selection=True)
@@ -84,7 +84,7 @@ def implications(model: GraphLike, *, limit: int | None = None) -> "Implications
 
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise UsageError(f"limit must be a whole number of at least 1, not {limit!r}")
-    return find_implications(_legal(model), limit)
+    return find_implications(legal_model(model), limit)
 
 
 def _choice(kind: str, known: list[str]) -> str:
@@ -99,7 +99,7 @@ def _drawn(model: GraphLike) -> Graph:
     return graph
 
 
-def _legal(model: GraphLike) -> Model:
+def legal_model(model: GraphLike) -> Model:
     """The compiler, the searches and `project` give legal graphs; a hand-built one is checked."""
     if isinstance(model, Graph) and not isinstance(model, Projection):
         _check_legal(model, model.kind, len(model.nodes))

@@ -12,7 +12,8 @@ from causaldsl.estimation.estimate.factors import Factor, apply, check_size, con
 from causaldsl.estimation.estimate.rules import rule_table
 from causaldsl.estimation.estimate.samples import source_of, stratum
 from causaldsl.estimation.estimate.sources import describe
-from causaldsl.estimation.estimate.values import OPERATIONS, Operand, evaluate
+from causaldsl.estimation.estimate.values import Operand, evaluate
+from causaldsl.estimation.operations import OPERATIONS
 from causaldsl.identification.derivation import Derivation
 from causaldsl.identification.expressions import (
     Expectation,

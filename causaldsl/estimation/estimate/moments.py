@@ -11,7 +11,7 @@ from causaldsl.estimation.estimate.contract import Fitted
 from causaldsl.estimation.estimate.questions import Cell
 from causaldsl.estimation.estimate.routing import Tables
 from causaldsl.estimation.estimate.samples import Sample
-from causaldsl.estimation.estimate.values import OPERATIONS
+from causaldsl.estimation.operations import OPERATIONS
 from causaldsl.identification.equations.findings import Finding
 from causaldsl.identification.equations.symbols import Meaning
 from causaldsl.identification.terms import Term

@@ -1,13 +1,13 @@
 """The formulas of a query, evaluated on arrays that may stand for labelled levels."""
 
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from causaldsl.errors import DataError, UsageError
+from causaldsl.estimation.operations import OPERATIONS
 from causaldsl.ir.formulas import (
     Arithmetic,
     Call,
@@ -30,28 +30,6 @@ from causaldsl.ir.queries import Query
 from causaldsl.kernels.arrays import Floats
 from causaldsl.language.printer import print_query
 from causaldsl.tables.table import listing
-
-OPERATIONS: Mapping[str, Callable[..., Any]] = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
-    "and": np.logical_and,
-    "or": np.logical_or,
-    "logistic": lambda x: (1 + np.tanh(x / 2)) / 2,
-    "min": lambda *xs: reduce(np.minimum, xs),
-    "max": lambda *xs: reduce(np.maximum, xs),
-    **{name: getattr(np, name) for name in ("exp", "log", "sqrt", "abs", "sin", "cos", "tanh")},
-}
-_RELATIONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 
 
 class Operand(NamedTuple):
@@ -100,7 +78,7 @@ def operate(model: Model, part: Any, inner: list[Operand]) -> Operand:
         case Coefficient(name):
             return Operand(_coefficient(model, name))
         case Comparison(_, relation, _):
-            return Operand(1.0 * _RELATIONS[relation](*_comparable(part, *inner)))
+            return Operand(1.0 * OPERATIONS[relation](*_comparable(part, *inner)))
     return Operand(1.0 * arithmetic(part, [_numbers(part, each) for each in inner]))
 
 

@@ -1,12 +1,12 @@
 """Formulas of the IR as operations on whole NumPy columns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from causaldsl.errors import UsageError
+from causaldsl.estimation.operations import OPERATIONS
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.functions import is_unknown_function
 from causaldsl.ir.model import Model
@@ -19,30 +19,6 @@ Leaf: TypeAlias = Callable[[Any, Sequence[Values], Values], Values]
 """Gives a variable, a draw or a part of a query, from its arguments and the rows that use it."""
 
 _FIRST_LABEL, _LABEL_STEP = 2.0**900, 2.0**860
-_OPERATORS: Mapping[str, Callable[..., Values]] = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "==": np.equal,
-    "!=": np.not_equal,
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-}
-FUNCTIONS: Mapping[str, Callable[..., Values]] = {
-    "exp": np.exp,
-    "log": np.log,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tanh": np.tanh,
-    "logistic": lambda x: 1 / (1 + np.exp(-x)),
-    "min": lambda *values: reduce(np.minimum, values),
-    "max": lambda *values: reduce(np.maximum, values),
-}
 
 
 class FormulaError(UsageError):
@@ -125,7 +101,7 @@ class Calculator:
                     other = yield self._evaluate(operand, leaf, rows)
                     # A result of arithmetic is no one else's, so it can hold the next one.
                     fits = is_own and np.shape(total) == np.shape(other) != ()
-                    total = _OPERATORS[operator](total, other, out=total if fits else None)
+                    total = OPERATIONS[operator](total, other, out=total if fits else None)
                     is_own = True
                 return total
             case ir.Conditional(condition, consequent, alternative):
@@ -166,11 +142,11 @@ class Calculator:
                 sides = _defined(parts, rows)
                 if relation not in ("==", "!="):
                     sides = self._ranked(formula, sides)
-                return 1.0 * _OPERATORS[relation](*sides)
+                return 1.0 * OPERATIONS[relation](*sides)
             case ir.Call(function):
                 if is_unknown_function(function):
                     raise FormulaError(f"uses the unknown function {function}(…)")
-                return FUNCTIONS[function](*parts)
+                return OPERATIONS[function](*parts)
         return leaf(formula, parts, rows)
 
     def _ranked(self, comparison: ir.Comparison, sides: list[Values]) -> list[Values]:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from causaldsl.display import Displayable
-from causaldsl.estimation.simulation.arithmetic import FUNCTIONS, Calculator, FormulaError, Values
+from causaldsl.estimation.operations import OPERATIONS
+from causaldsl.estimation.simulation.arithmetic import Calculator, FormulaError, Values
 from causaldsl.estimation.simulation.distributions import checked
 from causaldsl.estimation.simulation.network import Network
 from causaldsl.ir import formulas as ir
@@ -134,7 +135,7 @@ class _Shift:
     ) -> tuple[ir.Formula | None, Values, Callable[[Values], Values]]:
         match formula:
             case ir.Call(function, (inner,)) if function in _INVERSES:
-                return inner, _INVERSES[function](value), FUNCTIONS[function]
+                return inner, _INVERSES[function](value), OPERATIONS[function]
             case ir.Draw("LogNormal", arguments):
                 return ir.Draw("Normal", arguments), np.log(value), np.exp
             case ir.Conditional(condition, first, second) if self._is_given(condition):
