@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from causaldsl.api.adjustment import instruments as instruments
     from causaldsl.api.adjustment import is_adjustment_set as is_adjustment_set
     from causaldsl.api.discovery import discover as discover
+    from causaldsl.api.drawing import draw as draw
     from causaldsl.api.estimation import estimate as estimate
     from causaldsl.api.fitting import falsify as falsify
     from causaldsl.api.fitting import fit as fit
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
     from causaldsl.identification.result import Identification as Identification
     from causaldsl.identification.result import Verification as Verification
     from causaldsl.ir.model import Model as Model
+    from causaldsl.reporting.drawing.result import Drawing as Drawing
     from causaldsl.tables.table import Covariance as Covariance
 
 _EXPORTS = {
@@ -64,6 +66,8 @@ _EXPORTS = {
     "api.adjustment": "adjust adjustment_sets backdoor_set frontdoor_sets instruments "
     "is_adjustment_set",
     "api.discovery": "discover",
+    "api.drawing": "draw",
+    "reporting.drawing.result": "Drawing",
     "api.estimation": "estimate",
     "estimation.estimate.result": "Estimate",
     "api.graphs": "compare implications is_ancestral is_legal is_maximal markov_equivalent "

@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from causaldsl.display import Displayable
@@ -53,6 +53,8 @@ class Comparison(Displayable):
     differences: tuple[Difference, ...]
     adjacencies: Score
     arrowheads: Score
+    graphs: tuple[Graph, Graph] = field(compare=False)
+    """The found graph and the truth, in the forms that were compared."""
 
     @property
     def shd(self) -> int:
@@ -90,6 +92,7 @@ def compare_graphs(found: Graph, truth: Graph, kind: str | None) -> Comparison:
         differences(first, second),
         _score(_by_pair(first).keys(), _by_pair(second).keys()),
         _score(_arrowheads(first), _arrowheads(second)),
+        (first, second),
     )
 
 

@@ -1,0 +1,213 @@
+"""Diagrams of models and of results."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from math import isfinite
+from numbers import Real
+from typing import TypeAlias
+
+from causaldsl.api.arguments import Names, variables
+from causaldsl.api.effects import roles_of
+from causaldsl.api.graphs import GraphLike, compare
+from causaldsl.api.identification import identify
+from causaldsl.api.models import as_model, as_query
+from causaldsl.discovery.result import Discovery
+from causaldsl.errors import UsageError, unknown
+from causaldsl.estimation.fitting.result import Fit
+from causaldsl.graphs.advice import AdjustmentTest
+from causaldsl.graphs.comparison import Comparison
+from causaldsl.graphs.connection import SeparationTest
+from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.graphs.properties import check_well_formed
+from causaldsl.graphs.reach import Path
+from causaldsl.identification.derivation import Step
+from causaldsl.identification.hedge import Hedge
+from causaldsl.identification.result import Identification
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import Query
+from causaldsl.language.names import print_name
+from causaldsl.reporting.drawing import emphasis
+from causaldsl.reporting.drawing.geometry import Shape
+from causaldsl.reporting.drawing.layout import lay_out
+from causaldsl.reporting.drawing.picture import Picture, picture_of
+from causaldsl.reporting.drawing.result import Drawing
+
+Drawable: TypeAlias = GraphLike | Fit | Comparison
+Highlight: TypeAlias = (
+    Names | Path | SeparationTest | AdjustmentTest | Hedge | Identification | Step
+)
+Numbers: TypeAlias = Mapping[tuple[str, str], float] | Iterable[tuple[str, str, float]]
+
+_DIRECTIONS = ("right", "down")
+_PATH_MEANINGS = {
+    "undecided edge": "path that may be causal or not",
+    "selection": "path to selection",
+    "mediator": "causal path",
+    "effect of mediator": "path to an effect of a mediator",
+    "open path": "open path",
+}
+
+
+def draw(
+    model: Drawable,
+    *,
+    query: str | Query | None = None,
+    highlight: Highlight | None = None,
+    truth: GraphLike | None = None,
+    weights: Numbers | bool | None = None,
+    stability: Numbers | None = None,
+    direction: str = "right",
+    key: bool = True,
+    title: str | None = None,
+) -> Drawing:
+    """A diagram of a model, a graph, a discovery, a fit or a comparison.
+
+    The treatments and outcomes of `query` are picked out; by default, those that all of the
+    model's queries share. `highlight` is an adjustment set, a path, a hedge, a result that holds
+    one of these, or a step of a derivation, whose cut graph is then drawn. `truth` is a graph to
+    overlay as `compare` does. `weights` and `stability` give numbers for pairs of variables;
+    `weights=True` takes them from the model's linear equations, as a fit does by default.
+    Causes lead to the `direction` "right" or "down", unless the model gives positions.
+    """
+    if direction not in _DIRECTIONS:
+        raise unknown("direction", str(direction), _DIRECTIONS)
+    comparison = model if isinstance(model, Comparison) else None
+    source = _model_of(model)
+    if truth is not None:
+        if comparison:
+            raise UsageError("a comparison already holds its truth")
+        comparison, source = _compared(source, _model_of(truth))
+    asked = source.queries if query is None else (as_query(source, query),)
+    drawn = replace(source, graph=_graph_for(source, query, highlight))
+    picture = picture_of(drawn)
+    if comparison:
+        emphasis.overlay(picture, *comparison.graphs, comparison.compared)
+    _pick_out(picture, drawn, asked, highlight)
+    _add_numbers(picture, model if isinstance(model, Fit) else drawn, weights, stability)
+    if not key:
+        picture.key.clear()
+    layout = lay_out(picture, direction)
+    placed: dict[str, Shape] = dict(zip(sorted(drawn.graph.nodes), layout.shapes, strict=False))
+    return Drawing(
+        picture.title if title is None else str(title), _in_words(picture), layout, placed
+    )
+
+
+def _model_of(model: Drawable) -> Model:
+    if isinstance(model, Comparison):
+        return Model(model.graphs[0])
+    if isinstance(model, Fit):
+        return model.model
+    if isinstance(model, Graph):
+        check_well_formed(model)
+    return as_model(model.graph if isinstance(model, Discovery) else model)
+
+
+def _compared(found: Model, truth: Model) -> tuple[Comparison, Model]:
+    """The comparison, and its first graph with the truth's looks and then its own."""
+    picture_of(found), picture_of(truth)  # They refuse what is too large, before it is projected.
+    comparison = compare(found, truth)
+    graph = comparison.graphs[0]
+    looks = tuple(a for a in truth.appearances or found.appearances if a.variable in graph)
+    return comparison, replace(found, graph=graph, appearances=looks, domains=())
+
+
+def _graph_for(model: Model, query: str | Query | None, highlight: Highlight | None) -> Graph:
+    """The steps for a class of graphs hold in one of its members."""
+    if model.graph.is_diagram or not isinstance(highlight, Step):
+        return model.graph
+    proof = identify(model, query).proof
+    if proof is None or proof.member is None:
+        raise UsageError(f"this step has no cut graph in a {model.graph.kind.upper()}")
+    return proof.member
+
+
+def _pick_out(
+    picture: Picture, model: Model, asked: tuple[Query, ...], highlight: Highlight | None
+) -> None:
+    match highlight:
+        case Identification(hedge=None):
+            _pick_out(picture, model, (highlight.asked,), None)
+        case Identification(hedge=Hedge() as hedge) | (Hedge() as hedge):
+            emphasis.mark_hedge(picture, model.graph, hedge)
+        case Step(separation=separation, rule=rule):
+            if separation is None:
+                raise UsageError(f"a step by '{highlight.law or rule}' needs no cut graph")
+            emphasis.mark_cut(picture, separation, transport=rule == "transport")
+        case SeparationTest(x=x, y=y, given=given, path=path):
+            emphasis.mark_sides(picture, x, y, given, apart=path is None)
+            if path:
+                emphasis.mark_path(picture, path, "open path")
+        case AdjustmentTest(x=x, y=y, covariates=covariates, failure=failure):
+            emphasis.mark_effect(picture, x, y)
+            emphasis.mark_adjusted(picture, covariates)
+            if failure:
+                emphasis.mark_path(picture, failure.path, _PATH_MEANINGS[failure.cause])
+        case _:
+            _mark_queries(picture, model, asked)
+            if isinstance(highlight, Path):
+                emphasis.mark_path(picture, highlight, "path")
+            elif highlight is not None:
+                adjusted = variables(model, highlight, "the highlight", empty=True)
+                emphasis.mark_adjusted(picture, adjusted)
+
+
+def _mark_queries(picture: Picture, model: Model, asked: tuple[Query, ...]) -> None:
+    roles = {roles_of(model, query) for query in asked}
+    if len(roles) == 1:
+        x, y = (names.intersection(model.graph.nodes) for names in roles.pop())
+        emphasis.mark_effect(picture, x, y - x)
+
+
+def _add_numbers(
+    picture: Picture, model: Model | Fit, weights: Numbers | bool | None, stability: Numbers | None
+) -> None:
+    if isinstance(model, Fit) and (weights is None or weights is True):
+        values = {each.name: each.value for each in model.parameters}
+        names = {(a, k, b): f"{print_name(a)} {k} {print_name(b)}" for a, k, b in picture.edges}
+        emphasis.mark_weights(picture, {e: values[n] for e, n in names.items() if n in values})
+    elif isinstance(model, Model) and weights is True:
+        emphasis.mark_weights(picture, _coefficients(model))
+    elif weights is not None and not isinstance(weights, bool):
+        emphasis.mark_weights(picture, _by_edge(picture, weights, "weights"))
+    if stability is not None:
+        shares = _by_edge(picture, stability, "stability")
+        if not all(0 <= share <= 1 for share in shares.values()):
+            raise UsageError("stability is a share of resamples, from 0 to 1")
+        emphasis.mark_stability(picture, shares)
+
+
+def _coefficients(model: Model) -> dict[Edge, float]:
+    raise NotImplementedError
+
+
+def _by_edge(picture: Picture, numbers: Numbers, role: str) -> dict[Edge, float]:
+    """A pair means its arrow if it has one, in that direction, and otherwise its other edge."""
+    edges = {(b, a): (a, link, b) for a, link, b in picture.edges if link != "->"}
+    edges |= {edge[::2]: edge for edge in sorted(picture.edges, key=lambda e: e[1] == "->")}
+    try:
+        pairs = (
+            numbers.items()
+            if isinstance(numbers, Mapping)
+            else (((a, b), n) for a, b, n in numbers)
+        )
+        rows = [(str(a), str(b), number) for (a, b), number in pairs]
+    except (TypeError, ValueError):
+        raise UsageError(f"{role} takes (from, to, number) rows, or a number by pair") from None
+    found: dict[Edge, float] = {}
+    for a, b, number in rows:
+        if (a, b) not in edges:
+            raise UsageError(f"in {role}: the graph has no edge from '{a}' to '{b}'")
+        if not isinstance(number, Real) or not isfinite(number):
+            raise UsageError(f"in {role}: '{a}' and '{b}' have {number!r}, which is no number")
+        if found.setdefault(edges[a, b], float(number)) != number:
+            raise UsageError(f"in {role}: the edge between '{a}' and '{b}' has two numbers")
+    return found
+
+
+def _in_words(picture: Picture) -> str:
+    text = {name: node.text for name, node in picture.nodes.items()}
+    text |= {square: f"difference in {text[square]}" for square in picture.squares.values()}
+    shown = ((edge, line) for edge, line in picture.edges.items() if not line.cut)
+    edges = (f"{text[a]} {k} {text[b]}{f' ({s.text})' * bool(s.text)}" for (a, k, b), s in shown)
+    return f"Edges: {'; '.join(edges) or 'none'}."

@@ -1,0 +1,124 @@
+"""What a diagram shows, before anything has a place."""
+
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+from causaldsl.errors import LimitError
+from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.ir.model import Model
+
+MAX_NODES, MAX_EDGES = 200, 500
+_LINE_LENGTH = 16
+
+# Okabe and Ito's colours, or tints of them. Each use also differs in shape, weight or lightness.
+INK, FAINT, WHITE, GREY = "#1a1a1a", "#8c8c8c", "#ffffff", "#e4e4e4"
+BLUE, VERMILION, PALE_ORANGE = "#0072b2", "#d55e00", "#fbe3ad"
+
+Dashes: TypeAlias = Literal["solid", "dashed", "dotted"]
+
+
+class Pen(NamedTuple):
+    """How a line is drawn. Widths, like all lengths here, are in points."""
+
+    colour: str = INK
+    width: float = 1.0
+    dashes: Dashes = "solid"
+
+
+@dataclass(frozen=True)
+class Node:
+    """A variable, or the square of a difference between domains, whose text stands beside it."""
+
+    text: str = ""
+    shape: Literal["ellipse", "box", "square"] = "ellipse"
+    pen: Pen = field(default_factory=Pen)
+    fill: str = WHITE
+    ringed: bool = False
+    position: complex | None = None
+
+    @property
+    def text_colour(self) -> str:
+        """The colour that can be read on the fill."""
+        return WHITE if self.fill == BLUE else INK
+
+
+class Line(NamedTuple):
+    """How an edge is drawn. One that is cut is laid out but not shown."""
+
+    pen: Pen = Pen()
+    text: str = ""
+    cut: bool = False
+
+
+@dataclass
+class Picture:
+    """Nodes and edges with their looks, and a key of samples whose texts say what they mean."""
+
+    title: str
+    nodes: dict[str, Node]
+    edges: dict[Edge, Line]
+    squares: Mapping[str, str] = field(default_factory=dict)
+    """For each variable that differs between domains, the name of its square."""
+    key: list[Node | Line | str] = field(default_factory=list)
+
+
+def picture_of(model: Model) -> Picture:
+    """The model's graph in the field's conventions, with nothing picked out."""
+    graph = model.graph
+    domains: dict[str, list[str]] = {}
+    for domain in sorted(model.domains, key=lambda domain: domain.name):
+        for name in domain.differs:
+            domains.setdefault(name, []).append(domain.name)
+    check_size(len(graph.nodes) + len(domains), len(graph.edges) + len(domains))
+    nodes = {name: _variable(graph, name) for name in sorted(graph.nodes)}
+    for look in model.appearances:
+        node = nodes[look.variable]
+        position = complex(*look.position) if look.position else node.position
+        nodes[look.variable] = replace(node, text=look.symbol or node.text, position=position)
+    edges = {edge: plain_line(edge) for edge in graph.edges}
+    unused = "+" * (1 + max(map(len, nodes), default=0))
+    squares = {name: unused + name for name in sorted(domains)}
+    for name, square in squares.items():
+        nodes[square] = Node(", ".join(domains[name]), "square", fill=INK)
+        edges[square, "->", name] = Line()
+    what = "Causal diagram" if graph.is_diagram else graph.kind.upper()
+    title = f"{what} of {counted(len(graph.nodes), 'variable')}"
+    return Picture(title, nodes, edges, squares)
+
+
+def _variable(graph: Graph, name: str) -> Node:
+    pen = Pen(dashes="dashed" if name in graph.latent else "solid")
+    return Node(name, pen=pen, ringed=name in graph.selection)
+
+
+def plain_line(edge: Edge) -> Line:
+    """An edge's look where nothing is said about it."""
+    return Line(Pen(dashes="dashed" if edge[1] == "<->" else "solid"))
+
+
+def check_size(nodes: int, edges: int) -> None:
+    """Refuse a graph that would take long to lay out, and could not be read."""
+    if nodes > MAX_NODES or edges > MAX_EDGES:
+        raise LimitError(
+            f"a drawing holds at most {MAX_NODES} nodes and {MAX_EDGES} edges, and this one has "
+            f"{nodes:,} and {edges:,}; draw a part, or convert the model to dot for another tool"
+        )
+
+
+def counted(count: int, noun: str) -> str:
+    """1 edge, 2 edges."""
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def printable(text: str) -> str:
+    """The text on one line, without the characters that XML and TeX cannot hold."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def lines_of(text: str, length: int = _LINE_LENGTH) -> tuple[str, ...]:
+    """The text broken at its own line ends and, where it is long, between words."""
+    parts = (printable(part) for part in text.splitlines())
+    wrapped = (textwrap.wrap(part, length, break_long_words=False) for part in parts)
+    return tuple(line for lines in wrapped for line in lines)

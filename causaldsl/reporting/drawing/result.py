@@ -1,0 +1,98 @@
+"""What `draw` returns."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from causaldsl.errors import FileError, UsageError, unknown
+from causaldsl.reporting.drawing import images
+from causaldsl.reporting.drawing.geometry import Shape
+from causaldsl.reporting.drawing.layout import Layout
+from causaldsl.reporting.render import as_json
+
+FORMAT_OF_SUFFIX = {
+    ".svg": "svg",
+    ".png": "png",
+    ".pdf": "pdf",
+    ".tex": "tikz",
+    ".tikz": "tikz",
+    ".json": "json",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Drawing:
+    """A diagram. Every format is written from one layout, and the same input gives the same bytes."""
+
+    title: str
+    description: str
+    """The edges in words, for readers who cannot see them."""
+    _layout: Layout
+    _variables: dict[str, Shape]
+
+    @cached_property
+    def svg(self) -> str:
+        """An `svg` element, both a whole file and a fragment to inline any number of times."""
+        return images.svg(self._layout, self.title, self.description)
+
+    @cached_property
+    def png(self) -> bytes:
+        """A PNG file's contents."""
+        return images.png(self._layout)
+
+    @cached_property
+    def pdf(self) -> bytes:
+        """A PDF file's contents: one page, the size of the drawing."""
+        return images.pdf(self._layout)
+
+    @cached_property
+    def tikz(self) -> str:
+        r"""A fragment to \input in a document that loads the tikz package."""
+        from causaldsl.reporting.drawing.tikz import tikz  # LaTeX's escapes load sympy.
+
+        return tikz(self._layout)
+
+    @property
+    def positions(self) -> dict[str, tuple[float, float]]:
+        """Each variable's centre, in points to the right of and above the first one by name."""
+        origin = next((shape.centre for shape in self._variables.values()), 0)
+        offsets = {name: shape.centre - origin for name, shape in self._variables.items()}
+        return {name: (round(at.real, 2), round(at.imag, 2)) for name, at in offsets.items()}
+
+    def to_dict(self) -> dict[str, object]:
+        """The drawing as JSON data."""
+        positions = {name: list(position) for name, position in self.positions.items()}
+        return {"title": self.title, "positions": positions, "svg": self.svg}
+
+    def to_bytes(self, style: str) -> bytes:
+        """A file's contents in "svg", "png", "pdf", "tikz" or "json"."""
+        if style not in FORMAT_OF_SUFFIX.values():
+            raise unknown("format", str(style), dict.fromkeys(FORMAT_OF_SUFFIX.values()))
+        data: str | bytes = as_json(self.to_dict()) if style == "json" else getattr(self, style)
+        return data if isinstance(data, bytes) else data.encode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file in the format that its extension implies."""
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"save takes the path of a file, not {path!r}")
+        data = self.to_bytes(format_of(path))
+        try:
+            Path(path).write_bytes(data)
+        except OSError as error:
+            raise FileError(f"cannot write {path}: {error.strerror}") from None
+
+    def __repr__(self) -> str:
+        return f"<Drawing: {self.title}>"
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    """The format that a file's extension implies."""
+    if (suffix := Path(path).suffix.lower()) not in FORMAT_OF_SUFFIX:
+        raise UsageError(
+            f"cannot tell a format from {path}; end it in {', '.join(FORMAT_OF_SUFFIX)}"
+        )
+    return FORMAT_OF_SUFFIX[suffix]
