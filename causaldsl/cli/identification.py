@@ -28,21 +28,40 @@ def identify(
     query: QueryText = None,
     style: Format = None,
     output: OutputFile = None,
+    level: Annotated[
+        str, typer.Option(help="How much of the derivation: result, rules or all.")
+    ] = "all",
+    assumptions: Annotated[
+        bool, typer.Option("--assumptions", help="Start with the model's assumptions in words.")
+    ] = False,
     strict: Strict = False,
     counterexample: Annotated[
         str | None,
         typer.Option(metavar="DIR", help="Write each counterexample here, as two .scm files."),
     ] = None,
 ) -> None:
-    """Derive each query's estimand with a checked proof. Formats: text, latex, json."""
-    destination = Output(output, style, ["text", "latex"], [model])
+    """Derive each query's estimand with a checked proof.
+
+    Formats: text, latex, markdown, typst, html, json.
+    """
+    from causaldsl.reporting.formulas import TYPESETTERS, assumptions_paragraph, check_level
+
+    destination = Output(output, style, ["text", *TYPESETTERS], [model])
+    check_level(level)
+    if assumptions and destination.style == "json":
+        raise UsageError("--assumptions writes a paragraph, which JSON has no place for")
     loaded = read_model(model)
     if not (query or loaded.queries):
         raise UsageError("the model has no query; add one, or give -q 'P(y | do(x))'")
     results = [causaldsl.identify(loaded, each) for each in query or loaded.queries]
     if counterexample is not None:
         _write_counterexamples(results, Path(counterexample), model, destination)
-    destination.show_each(results)
+    if destination.style == "json":
+        destination.show_each(results)
+    else:
+        parts = [assumptions_paragraph(loaded, destination.style)] if assumptions else []
+        parts += [result.render(destination.style, level) for result in results]
+        destination.write("\n".join(parts))
     if strict and not all(result.identified for result in results):
         raise typer.Exit(1)
 

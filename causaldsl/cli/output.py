@@ -22,6 +22,9 @@ FORMAT_OF_SUFFIX = {
     ".scm": "scm",
     ".tex": "latex",
     ".txt": "text",
+    ".html": "html",
+    ".md": "markdown",
+    ".typ": "typst",
 }
 _READER_GONE = 141  # What a shell reports for a program that SIGPIPE ended.
 

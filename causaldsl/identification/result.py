@@ -139,8 +139,16 @@ class Identification(Displayable):
     def __repr__(self) -> str:
         return f"<Identification of {self.text}: {self.status}>"
 
-    def _repr_latex_(self) -> str | None:
-        return self.render("latex") if self.proof else None
+    def render(self, style: str, level: str = "all") -> str:
+        """This result as "text", "latex", "markdown", "typst", "html" or "json".
+
+        `level` is how much of the derivation shows: "result" (none), "rules" (the steps that use
+        the graph) or "all". JSON always has every step.
+        """
+        return str(resolve("reporting.formulas:print_identification")(self, style, level))
+
+    def _repr_markdown_(self) -> str:
+        return self.render("markdown")
 
 
 @dataclass(frozen=True)

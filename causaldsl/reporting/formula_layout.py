@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from sympy import Basic, Symbol
 from sympy.printing.printer import Printer
 
+from causaldsl.identification.equations.symbols import Meaning
 from causaldsl.identification.expressions import (
     Counterfactual,
     Expectation,
@@ -22,6 +24,10 @@ from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Events, Fixed, Potential, Setting, Slot, Slots, Term
 from causaldsl.ir.formulas import Call, Coefficient, Constant, Formula, Value, Variable
 from causaldsl.ir.model import Model
+from causaldsl.reporting.blocks import Line
+from causaldsl.reporting.line_breaking import Break
+
+_MOST_UNDER_A_SUM = 4
 
 
 def shown_symbols(model: Model) -> dict[str, str]:
@@ -34,12 +40,13 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
 
     printmethod = "_print_in_notation"
     templates: ClassVar[Mapping[str, str]]
-    fractions_stack: ClassVar[bool]
-    """Whether a fraction's bar sets its two parts off, so that they need no brackets."""
+    typesets: ClassVar[bool]
+    """Whether this is mathematics for a page, with stacked fractions, or a line of plain text."""
 
     def __init__(self, symbols: Mapping[str, str] | None = None) -> None:
         super().__init__()
         self.symbols = symbols or {}
+        self.meanings: dict[Symbol, Meaning] = {}
 
     @abstractmethod
     def symbol(self, variable: str, primes: int = 0) -> str:
@@ -56,6 +63,34 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
     @abstractmethod
     def formula(self, formula: Formula, at: Slots) -> str:
         """A formula of the model's language, with its variables at these settings."""
+
+    @abstractmethod
+    def quantity(self, formula: Formula) -> str:
+        """What a query asks for."""
+
+    @abstractmethod
+    def escape(self, text: str) -> str:
+        """Users' text within a sentence."""
+
+    def algebra(self, node: Basic) -> str:
+        """An ordinary sympy expression, whose symbols are in `meanings`."""
+        return str(self.doprint(node))
+
+    def bound(self, words: str, node: Expression) -> list[Line]:
+        """One end of an interval."""
+        return [Line(self.fill("labelled", words, self.doprint(node)))]
+
+    def inline(self, formula: str) -> str:
+        """A formula within a sentence."""
+        return self.fill("inline", formula)
+
+    def mark(self, place: Break) -> str:
+        """What stands where a line may break; nothing in a notation that never breaks one."""
+        return ""
+
+    def fits(self, node: Basic) -> bool:
+        """Whether one line holds this part."""
+        return True
 
     def fill(self, template: str, *parts: object) -> str:
         """One of the notation's templates, with its places filled."""
@@ -77,7 +112,31 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
 
     def listing(self, items: Sequence[str]) -> str:
         """Items with commas between."""
-        return self.templates["comma"].join(items)
+        return (self.templates["comma"] + self.mark(Break.COMMA)).join(items)
+
+    def given(self, head: str, conditions: str) -> str:
+        """`head | conditions`, or the head alone."""
+        if not conditions:
+            return head
+        return self.fill("given", head + self.mark(Break.BAR), conditions)
+
+    def linked(self, left: str, link: str, right: str) -> str:
+        """An edge, or a path that goes on by one."""
+        return self.fill(link, left + self.mark(Break.ADDEND), right)
+
+    def equation(self, left: str, right: str, relation: str = "equals") -> str:
+        """`left = right`. With no left side it goes on from the line before."""
+        return self.fill(relation, left and left + self.mark(Break.RELATION), right).strip()
+
+    def meaning(self, symbol: Symbol) -> str:
+        """`b`, `coef(x -> y)` or `cov(x, y | z)`."""
+        kind, variables, given = self.meanings[symbol]
+        names = [*map(self.symbol, variables)]
+        if kind in ("param", "value"):
+            return names[0]
+        inside = self.fill("->", *names) if kind in ("coef", "effect") else self.listing(names)
+        inside = self.given(inside, self.listing([*map(self.symbol, given)]))
+        return self.label(kind) + self.fill("round", inside)
 
     def _print_Probability(self, node: Probability) -> str:  # noqa: N802
         return self._term("probability", [*map(self.slot, node.term.outcomes)], node.term)
@@ -90,9 +149,7 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
 
     def _print_Counterfactual(self, node: Counterfactual) -> str:  # noqa: N802
         events, evidence = map(self.events, node.sides)
-        return self.fill(
-            "probability", self.fill("given", events, evidence) if evidence else events, ""
-        )
+        return self.fill("probability", self.given(events, evidence), "")
 
     def events(self, events: Events) -> str:
         """`y[x = 1] = 0, x`."""
@@ -133,54 +190,75 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
         text = self._factor(body, last=True) if isinstance(body, Ratio) else self._print(body)
         symbols = [(self.symbol(i.variable, i.primes), i.continuous) for i in node.indexes]
         for symbol in (symbol for symbol, continuous in symbols if continuous):
-            text = self.fill("integral" if len(symbol) == 1 else "wide integral", text, symbol)
+            template = "integral" if len(symbol) == 1 else "wide integral"
+            text = self.fill(template, text + self.mark(Break.COMMA), symbol)
         summed = [symbol for symbol, continuous in symbols if not continuous]
-        template = "sum" if len(summed) == 1 else "sums"
-        return self.fill(template, self.listing(summed), text) if summed else str(text)
+        crowded = len(summed) > _MOST_UNDER_A_SUM and not self.fits(node)
+        size = _MOST_UNDER_A_SUM if crowded else len(summed) or 1
+        for start in reversed(range(0, len(summed), size)):
+            group = summed[start : start + size]
+            below = self.templates["comma"].join(group)
+            text = self.fill("sums" if group[1:] else "sum", below, self.mark(Break.COMMA) + text)
+        return str(text)
 
     def _print_Product(self, node: Product) -> str:  # noqa: N802
-        last = len(node.parts) - 1
-        factors = [self._factor(part, last=i == last) for i, part in enumerate(node.parts)]
-        signs = ["dot" if isinstance(part, Weight) else "times" for part in node.parts[1:]]
-        rest = (self.templates[sign] + text for sign, text in zip(signs, factors[1:], strict=True))
-        return factors[0] + "".join(rest) if factors else self.value(1)
+        text = ""
+        for place, part in enumerate(node.parts, 1):
+            if text and isinstance(part, Weight):
+                text += self.mark(Break.BAR) + self.templates["dot"]
+            elif text:
+                text += self.templates["times"] + self.mark(Break.FACTOR)
+            text += self._factor(part, last=place == len(node.parts))
+        return text or self.value(1)
 
     def _print_Ratio(self, node: Ratio) -> str:  # noqa: N802
-        write = self._print if self.fractions_stack else self._enclosed
-        return self.fill("ratio", *map(write, node.parts))
+        if self._stacks(node):
+            return self.fill("ratio", *map(self._print, node.parts))
+        above, below = map(self._enclosed, node.parts)
+        return self.fill("slash", above + self.mark(Break.ADDEND), below)
 
     def _print_Operation(self, node: Operation) -> str:  # noqa: N802
         first, *others = node.parts
         if node.operator == "-":
             return self.fill("minus", "", self._addend(first)).strip()
         if node.operator == "^":
-            exponent = (self._print if self.fractions_stack else self._enclosed)(others[0])
-            return self.fill("power", self._enclosed(first), exponent)
+            exponent = (self._print if self.typesets else self._enclosed)(others[0])
+            return self.fill(self._sized("power", node), self._enclosed(first), exponent)
         if node.operator != "+":
-            return self.fill("call", node.operator, self.listing([*map(self._print, node.parts)]))
+            return self._call(node.operator, node, node.parts)
         text = str(self._print(first))
         for part in others:
             negated = isinstance(part, Operation) and part.operator == "-"
             addend = self._addend(part.parts[0] if negated else part)
-            text = self.fill("minus" if negated else "plus", text, addend)
+            text = self._added(text, addend, negated=negated)
         return text
 
+    def _added(self, text: str, addend: str, *, negated: bool) -> str:
+        mark = self.mark(Break.EXTREME if Break.OPERAND in addend else Break.ADDEND)
+        return self.fill("minus" if negated else "plus", text + mark, addend)
+
+    def _call(self, function: str, node: Basic, operands: Sequence[Basic]) -> str:
+        """Each operand of a long maximum or minimum gets a line of its own."""
+        mark = self.mark(Break.OPERAND) if operands[1:] and not self.fits(node) else ""
+        inside = (self.templates["comma"] + mark).join(map(self._print, operands))
+        return self.fill(self._sized("call", node), self.label(function), mark + inside)
+
     def _term(self, template: str, head: Sequence[str], term: Term) -> str:
-        behind = [*map(self.slot, term.given)]
-        if actions := [*map(self.slot, term.do), *map(self.label, term.policies)]:
-            behind.append(self.fill("do", self.listing(actions)))
-        inside = self.listing(head)
-        if behind:
-            inside = self.fill("given", inside, self.listing(behind))
+        actions = [*map(self.slot, term.do), *map(self.label, term.policies)]
+        inside = self._conditioned(head, [*map(self.slot, term.given)], actions)
         domain = "" if term.domain is None else self.fill("domain", self.label(term.domain))
         return self.fill(template, inside, domain)
+
+    def _conditioned(self, head: Sequence[str], given: list[str], actions: list[str]) -> str:
+        behind = [*given, self.fill("do", self.listing(actions))] if actions else given
+        return self.given(self.listing(head), self.listing(behind))
 
     def _addend(self, node: Expression) -> str:
         return self._enclosed(node) if _is_signed(node) else str(self._print(node))
 
     def _factor(self, node: Expression, *, last: bool) -> str:
         runs_on = isinstance(node, Summation | Product) and not last
-        inline_ratio = isinstance(node, Ratio) and not self.fractions_stack
+        inline_ratio = isinstance(node, Ratio) and not self._stacks(node)
         if _is_signed(node) or inline_ratio or (runs_on and _ends_in_sum(node)):
             return self._enclosed(node)
         return str(self._print(node))
@@ -188,7 +266,14 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
     def _enclosed(self, node: Expression) -> str:
         is_call = isinstance(node, Operation) and node.operator.isalpha()
         text = str(self._print(node))
-        return self.fill("square", text) if node.parts and not is_call else text
+        return self.fill(self._sized("square", node), text) if node.parts and not is_call else text
+
+    def _stacks(self, node: Basic) -> bool:
+        return self.typesets and self.fits(node)
+
+    def _sized(self, template: str, node: Basic) -> str:
+        """Brackets that grow with what they hold cannot span lines; the "long" forms can."""
+        return template if self.fits(node) else f"long {template}"
 
 
 def _is_signed(node: Expression) -> bool:

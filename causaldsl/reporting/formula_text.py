@@ -1,38 +1,55 @@
-"""Estimands as plain text."""
+"""Formulas and documents as plain text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
+from sympy import Basic
+
+from causaldsl.identification.expressions import Operation
+from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Slots
 from causaldsl.ir.formulas import Constant, Formula, Value
-from causaldsl.language.printer import print_formula, print_name
+from causaldsl.ir.queries import Query
+from causaldsl.language.printer import print_formula, print_name, print_query
+from causaldsl.reporting.algebra_text import AlgebraText
+from causaldsl.reporting.blocks import Block, Items, Line, Paragraph
 from causaldsl.reporting.formula_layout import FormulaPrinter
+
+_WIDTH = 88
 
 
 class TextPrinter(FormulaPrinter):
     """Σ_z P(y | x, z) P(z)."""
 
-    fractions_stack = False
+    typesets = False
     templates: ClassVar[Mapping[str, str]] = {
+        "->": "{} -> {}",
+        "<-": "{} <- {}",
+        "<->": "{} <-> {}",
+        "about": "{} ≈ {}",
+        "at": "{}    at {}",
         "call": "{}({})",
         "comma": ", ",
-        "differences": "differences({})",
         "do": "do({})",
         "domain": "^{}",
         "dot": " · ",
         "equals": "{} = {}",
         "given": "{} | {}",
         "indicator": "1[{}]",
+        "inline": "{}",
         "integral": "∫ {} d{}",
+        "labelled": "{} {}",
         "lemma": "Q{}({})",
         "mean": "E{1}[{0}]",
         "minus": "{} − {}",
         "plus": "{} + {}",
         "power": "{}^{}",
         "probability": "P{1}({0})",
-        "ratio": "{} / {}",
         "round": "({})",
         "separated": "{} ⊥ {}",
+        "outer forest": "F = {{{}}}",
+        "inner forest": "F′ = {{{}}}",
+        "slash": "{} / {}",
         "square": "[{}]",
         "sum": "Σ_{} {}",
         "sums": "Σ_{{{}}} {}",
@@ -52,3 +69,56 @@ class TextPrinter(FormulaPrinter):
 
     def formula(self, formula: Formula, at: Slots) -> str:
         return print_formula(formula, lambda name: self.operand(name, at))
+
+    def quantity(self, formula: Formula) -> str:
+        return print_query(Query(formula))
+
+    def escape(self, text: str) -> str:
+        return text
+
+    def algebra(self, node: Basic) -> str:
+        printer = self if isinstance(node, Expression) else AlgebraText(self.meaning)
+        return str(printer.doprint(node))
+
+    def bound(self, words: str, node: Expression) -> list[Line]:
+        """A long maximum or minimum gets a line for each of its operands."""
+        lines: list[str] = []
+        for sign, term in _signed_extremes(node) if len(self.doprint(node)) > _WIDTH else []:
+            head = f"{self.fill(sign, '', '').lstrip() if lines else ''}{term.operator}("
+            operands = f",\n{' ' * len(head)}".join(map(self.doprint, term.parts))
+            lines += f"{head}{operands})".split("\n")
+        return [
+            Line(f"{'' if place else words:9}{line}")
+            for place, line in enumerate(lines or [self.doprint(node)])
+        ]
+
+
+def write_text(paragraphs: Sequence[Paragraph]) -> str:
+    """A document for a terminal."""
+    texts = ("\n".join(line for block in each for line in _lines(block)) for each in paragraphs)
+    return "\n\n".join(filter(None, texts)) + "\n"
+
+
+def _lines(block: Block) -> Iterator[str]:
+    if isinstance(block, str):
+        yield block
+    elif isinstance(block, Items):
+        yield from (f"  - {item}" for item in block.items)
+    else:
+        indent, between = ("  ", "\n        ") if block.steps else ("    ", ", ")
+        for formula, reason, _ in block.lines:
+            yield indent + formula + (between + reason) * bool(reason)
+
+
+def _is_extreme(node: Expression) -> bool:
+    return isinstance(node, Operation) and node.operator in ("max", "min")
+
+
+def _signed_extremes(node: Expression) -> list[tuple[str, Expression]]:
+    """The terms of a sum of maxima and minima, with their signs; none for any other formula."""
+    is_sum = isinstance(node, Operation) and node.operator == "+"
+    terms = [
+        ("minus", t.parts[0]) if isinstance(t, Operation) and t.operator == "-" else ("plus", t)
+        for t in (node.parts if is_sum else [node])
+    ]
+    return terms if terms[0][0] == "plus" and all(_is_extreme(t) for _, t in terms) else []

@@ -1,39 +1,54 @@
-"""Identification results for a terminal."""
+"""What is said about an identification, in any notation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from causaldsl.identification.derivation import Derivation, Proof
+from causaldsl.identification.derivation import Proof
 from causaldsl.identification.expressions import Named
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.result import Identification, Verification
 from causaldsl.language.printer import print_name
-from causaldsl.reporting.assumptions import text_paragraphs
-from causaldsl.reporting.bounds_text import bounds_as_text
-from causaldsl.reporting.formula_layout import shown_symbols
-from causaldsl.reporting.formula_text import TextPrinter
-from causaldsl.reporting.narration import Narrator
+from causaldsl.reporting.assumptions import finding_paragraphs
+from causaldsl.reporting.blocks import Display, Line, Paragraph
+from causaldsl.reporting.bounds_text import bounds_paragraph
+from causaldsl.reporting.formula_layout import FormulaPrinter
+from causaldsl.reporting.line_breaking import Break
+from causaldsl.reporting.narration import Equality, Narrator, rules_only
 from causaldsl.reporting.refusal_words import refusal_paragraphs
 
 
-def print_identification(result: Identification) -> str:
+def paragraphs(result: Identification, narrator: Narrator, level: str) -> Iterator[Paragraph]:
     """The verdict, then the estimand and its derivation or what stands in the way."""
-    narrator = Narrator(TextPrinter(shown_symbols(result.model)))
-    label = f"{print_name(result.name)}: " if result.name else ""
-    headline = f"{label}{result.text} {narrator.verdict(result)}{':' if result.proof else '.'}"
-    paragraphs = [*text_paragraphs(result.with_assumptions, narrator), [headline]]
+    yield from finding_paragraphs(result.with_assumptions, narrator)
+    yield [_headline(result, narrator)]
     if result.proof:
-        paragraphs.append([f"    {line}" for line in _estimand(result.proof, narrator)])
-    paragraphs.append(list(narrator.remarks(result)))
-    if result.proof:
-        derivations = (result.proof.main, *reversed(result.proof.lemmas))
-        paragraphs += [list(_derivation(derivation, narrator)) for derivation in derivations]
+        yield [Display([*_estimand(result.proof, narrator.printer)])]
+    yield [*narrator.remarks(result)]
+    for place, each in enumerate(filter(None, derivations(result, narrator, level))):
+        heading = ["Derivation:"] if narrator.printer.typesets and not place else []
+        yield [*heading, steps_display(each, narrator.printer)]
     if result.hedge:
-        paragraphs.append(list(_hedge(result.hedge, narrator)))
+        yield _hedge(result.hedge, narrator)
     if not result.identified:
-        paragraphs.append(list(bounds_as_text(result, narrator)))
-        paragraphs += refusal_paragraphs(result, narrator)
-    paragraphs.append([_footer(result, narrator)])
-    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+        yield bounds_paragraph(result, narrator)
+        yield from refusal_paragraphs(result, narrator)
+    yield [_footer(result, narrator)]
+
+
+def derivations(result: Identification, narrator: Narrator, level: str) -> Iterator[list[Equality]]:
+    """The lines of the main derivation, then those of each lemma."""
+    if result.proof and level != "result":
+        for derivation in (result.proof.main, *reversed(result.proof.lemmas)):
+            lines = narrator.lines(derivation)
+            yield list(rules_only(lines) if level == "rules" else lines)
+
+
+def steps_display(steps: Iterable[Equality], printer: FormulaPrinter) -> Display:
+    """Each step on a line, below its left side if it has one."""
+    lines = []
+    for left, right, reason, _ in steps:
+        lines += [] if left is None else [Line(printer.doprint(left))]
+        lines.append(Line(printer.equation("", printer.doprint(right)), reason, goes_on=True))
+    return Display(lines, steps=True)
 
 
 def print_verification(verification: Verification) -> str:
@@ -41,31 +56,47 @@ def print_verification(verification: Verification) -> str:
     return "".join(f"{query}: {detail}.\n" for query, detail in verification.checked)
 
 
-def _estimand(proof: Proof, narrator: Narrator) -> Iterator[str]:
-    write = narrator.printer.doprint
-    yield write(proof.main.end)
+def _headline(result: Identification, narrator: Narrator) -> str:
+    printer = narrator.printer
+    label = f"{printer.escape(print_name(result.name))}: " if result.name else ""
+    query = narrator.math(printer.quantity(result.asked.formula))
+    asked = query if printer.typesets else result.text
+    return f"{label}{asked} {narrator.verdict(result)}{':' if result.proof else '.'}"
+
+
+def _estimand(proof: Proof, printer: FormulaPrinter) -> Iterator[Line]:
+    write = printer.doprint
+    query = write(proof.main.start) + printer.mark(Break.RELATION)
+    end = write(proof.main.end)
+    yield Line(printer.fill("equals", query, end) if printer.typesets else end)
     for number, lemma in reversed(list(enumerate(proof.lemmas, 1))):
-        yield f"where {write(Named.of(number, lemma.start.term))} = {write(lemma.end)}"
+        equation = printer.equation(write(Named.of(number, lemma.start.term)), write(lemma.end))
+        yield Line(printer.fill("labelled", "where", equation))
 
 
-def _derivation(derivation: Derivation, narrator: Narrator) -> Iterator[str]:
-    write = narrator.printer.doprint
-    for left, right, reason in narrator.lines(derivation):
-        if left is not None:
-            yield f"  {write(left)}"
-        yield f"  = {write(right)}"
-        yield f"        {reason}"
-
-
-def _hedge(hedge: Hedge, narrator: Narrator) -> Iterator[str]:
-    symbol = narrator.printer.symbol
-    yield "  The confounding at fault:"
+def _hedge(hedge: Hedge, narrator: Narrator) -> Paragraph:
+    printer, symbol = narrator.printer, narrator.printer.symbol
+    paths = []
     for path in hedge.confounding:
-        steps = zip(path.links, path.nodes[1:], strict=True)
-        yield f"    {symbol(path.nodes[0])}" + "".join(f" {link} {symbol(n)}" for link, n in steps)
-    arrows = "; ".join(f"{symbol(a)} -> {symbol(b)}" for a, link, b in hedge.edges if link == "->")
-    outer, inner = narrator.names(hedge.outer), narrator.names(hedge.inner)
-    yield f"  The hedge: F = {{{outer}}} with {arrows}, and F′ = {{{inner}}}."
+        text = symbol(path.nodes[0])
+        for link, node in zip(path.links, path.nodes[1:], strict=True):
+            text = printer.linked(text, link, symbol(node))
+        paths.append(Line(text))
+    arrows = "; ".join(
+        narrator.math(printer.linked(symbol(a), link, symbol(b)))
+        for a, link, b in hedge.edges
+        if link == "->"
+    )
+    outer, inner = (
+        narrator.math(printer.fill(name, printer.listing([*map(symbol, sorted(nodes))])))
+        for name, nodes in (("outer forest", hedge.outer), ("inner forest", hedge.inner))
+    )
+    indent = "" if printer.typesets else "  "
+    return [
+        f"{indent}The confounding at fault:",
+        Display(paths),
+        f"{indent}The hedge: {outer} with {arrows}, and {inner}.",
+    ]
 
 
 def _footer(result: Identification, narrator: Narrator) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from causaldsl.identification.derivation import Derivation, Proof, Separation, Step
@@ -33,24 +34,24 @@ _METHODS = {
 }
 
 
-class Line(NamedTuple):
+class Equality(NamedTuple):
     """`left = right`, for a reason. With no left side it goes on from the line before."""
 
     left: Expression | None
     right: Expression
     reason: str
+    step: Step
 
 
 @dataclass(frozen=True)
 class Narrator:
-    """Says what a result means. `inline` sets a formula in running text."""
+    """Says what a result means."""
 
     printer: FormulaPrinter
-    inline: str = "{}"
 
     def math(self, text: str) -> str:
         """A piece of notation within a sentence."""
-        return self.inline.format(text)
+        return self.printer.inline(text)
 
     def names(self, variables: Iterable[str]) -> str:
         """Variables in a sentence; a long list is cut, and says so."""
@@ -58,6 +59,13 @@ class Narrator:
         shown = [self.math(self.printer.symbol(name)) for name in names[:_MAX_LISTED]]
         rest = len(names) - len(shown)
         return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
+
+    def phrase(self, variables: Iterable[str]) -> str:
+        """The same with "and" before the last name."""
+        names = sorted(variables)
+        if not 1 < len(names) <= _MAX_LISTED:
+            return self.names(names)
+        return f"{self.names(names[:-1])} and {self.names(names[-1:])}"
 
     def verdict(self, result: Identification) -> str:
         """What follows the query in the first sentence."""
@@ -74,7 +82,7 @@ class Narrator:
         if result.proof:
             yield from self._assumptions(result.proof)
         if result.reason:
-            yield f"{result.reason[0].upper()}{result.reason[1:]}."
+            yield self.printer.escape(f"{result.reason[0].upper()}{result.reason[1:]}.")
         if result.hedge:
             yield self._fault(result.hedge)
             terms = terms_in(result.query) if result.query is not None else ()
@@ -101,7 +109,7 @@ class Narrator:
         if proof.member:
             yield "Every diagram of the class gives the same answer; the steps are in one of them."
 
-    def lines(self, derivation: Derivation) -> Iterator[Line]:
+    def lines(self, derivation: Derivation) -> Iterator[Equality]:
         """The steps of one term of the query after another.
 
         A line shows that term's whole formula where it is short, otherwise the part that changes.
@@ -119,9 +127,9 @@ class Narrator:
         for step, before, whole, term in lines:
             if term is not None and term in short:
                 left = None if term == current else terms[term]
-                yield Line(left, part_at(whole, term), self._reason(step))
+                yield Equality(left, part_at(whole, term), self._reason(step), step)
             else:
-                yield Line(before, step.to, self._reason(step))
+                yield Equality(before, step.to, self._reason(step), step)
             current = term
 
     def _reason(self, step: Step) -> str:
@@ -142,7 +150,7 @@ class Narrator:
         if rule == "transport":
             if not right:
                 return "the actions override all that differs"
-            right = self.printer.fill("differences", right)
+            right = self.printer.label("differences") + self.printer.fill("round", right)
         claim = self.printer.fill("separated", left, right)
         cuts = [
             f"{side} {self.names(nodes)}"
@@ -150,7 +158,7 @@ class Narrator:
             if nodes
         ]
         graph = f" with arrows {' and '.join(cuts)} cut" if cuts else ""
-        return self.math(self.printer.fill("given", claim, given) if given else claim) + graph
+        return self.math(self.printer.given(claim, given)) + graph
 
     def _fault(self, hedge: Hedge) -> str:
         treatments, inner = self.names(hedge.treatments), self.names(hedge.inner)
@@ -164,6 +172,24 @@ class Narrator:
             f"Hidden causes tie {treatments} to {inner}{chain}, so the data cannot tell that"
             f" confounding from the effect on {inner}{reaches}."
         )
+
+
+def rules_only(lines: Iterable[Equality]) -> Iterator[Equality]:
+    """The lines that use the graph. The algebra between them joins the next one's reason."""
+    chains: list[list[Equality]] = []
+    for line in lines:
+        if line.left is not None:
+            chains.append([])
+        chains[-1].append(line)
+    for chain in chains:
+        ends = [place for place, line in enumerate(chain, 1) if _is_rule(line.step)]
+        for start, end in pairwise(sorted({0, *ends, len(chain)}) if ends else []):
+            reasons = dict.fromkeys(line.reason for line in chain[start:end])
+            yield chain[end - 1]._replace(left=chain[start].left, reason="; ".join(reasons))
+
+
+def _is_rule(step: Step) -> bool:
+    return step.separation is not None or step.law is None
 
 
 def _is_short(formula: Expression) -> bool:

@@ -1,6 +1,6 @@
-"""The words about a counterexample and about what would help, for text and LaTeX alike."""
+"""The words about a counterexample and about what would help."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 
 from causaldsl.graphs.graph import Edge
@@ -9,31 +9,19 @@ from causaldsl.identification.refusals.remedies import Remedy
 from causaldsl.identification.result import Identification
 from causaldsl.identification.terms import Fixed, Setting, Slot
 from causaldsl.ir.model import Model
-from causaldsl.reporting.formula_latex import escape
+from causaldsl.reporting.blocks import Items, Paragraph
 from causaldsl.reporting.narration import Narrator
 
 _MOST_SHOWN = 5
 _KINDS = {"measure": "measurements", "experiments": "experiments", "rule_out": "edges"}
-_LATEX_LINKS = {"->": r"\rightarrow", "<->": r"\leftrightarrow"}
 _HELP = "Any one of these would identify it:"
 
 
-def refusal_paragraphs(result: Identification, narrator: Narrator) -> list[list[str]]:
-    """The counterexample and the remedies, for a terminal."""
-    items = [f"  - {item}" for item in _remedies(result, narrator, str, str)]
-    return [
-        list(_counterexample(result.counterexample, narrator)),
-        [_HELP] * bool(items) + items + list(_cuts(result)),
-    ]
-
-
-def refusal_latex(result: Identification, narrator: Narrator) -> list[str]:
-    """The counterexample and the remedies, as lines of LaTeX."""
-    items = _remedies(result, narrator, _LATEX_LINKS.__getitem__, escape)
-    lines = list(_counterexample(result.counterexample, narrator))
-    if rows := [rf"  \item {item}" for item in items]:
-        lines += [_HELP, r"\begin{itemize}", *rows, r"\end{itemize}"]
-    return lines + list(_cuts(result))
+def refusal_paragraphs(result: Identification, narrator: Narrator) -> list[Paragraph]:
+    """The counterexample and the remedies."""
+    items = list(_remedies(result, narrator))
+    remedies: Paragraph = [_HELP, Items(items)] if items else []
+    return [[*_counterexample(result.counterexample, narrator)], [*remedies, *_cuts(result)]]
 
 
 def _counterexample(found: Counterexample | None, narrator: Narrator) -> Iterator[str]:
@@ -52,28 +40,23 @@ def _rounded(value: Fraction) -> str:
     return f"{float(value):.5f}".rstrip("0").rstrip(".")
 
 
-def _remedies(
-    result: Identification,
-    narrator: Narrator,
-    link: Callable[[str], str],
-    plain: Callable[[str], str],
-) -> Iterator[str]:
+def _remedies(result: Identification, narrator: Narrator) -> Iterator[str]:
     if not (remedies := result.remedies):
         return
 
     def edge(ends: Edge) -> str:
         symbol = narrator.printer.symbol
-        return narrator.math(f"{symbol(ends[0])} {link(ends[1])} {symbol(ends[2])}")
+        return narrator.math(narrator.printer.linked(symbol(ends[0]), ends[1], symbol(ends[2])))
 
     for each in remedies.measure[:_MOST_SHOWN]:
-        yield f"measure {_measured(each, result.model, narrator, plain)}"
+        yield f"measure {_measured(each, result.model, narrator)}"
     for each in remedies.experiments[:_MOST_SHOWN]:
         yield _experiments(each, result.model, narrator)
     for each in remedies.rule_out[:_MOST_SHOWN]:
         yield f"rule out {' and '.join(map(edge, each.rule_out))}"
 
 
-def _measured(remedy: Remedy, model: Model, narrator: Narrator, plain: Callable[[str], str]) -> str:
+def _measured(remedy: Remedy, model: Model, narrator: Narrator) -> str:
     parts = []
     for place in sorted({place for _, place in remedy.measure}):
         source, words = (
@@ -84,7 +67,7 @@ def _measured(remedy: Remedy, model: Model, narrator: Narrator, plain: Callable[
             words += f" in the data on {narrator.names(source.variables)}"
             words += f" given {narrator.names(source.given)}" * bool(source.given)
             words += f" under do({narrator.names(source.do)})" * bool(source.do)
-            words += f" from {plain(source.domain)}" if source.domain else ""
+            words += f" from {narrator.printer.escape(source.domain)}" if source.domain else ""
         parts.append(words)
     return "; and ".join(parts)
 

@@ -14,10 +14,6 @@ PRINTERS: dict[str, dict[str, str]] = {
         "text": "reporting.discovery_text:print_discovery",
         "scm": "reporting.discovery_text:print_discovery",
     },
-    "Identification": {
-        "text": "reporting.identification_text:print_identification",
-        "latex": "reporting.identification_latex:print_identification",
-    },
     "AdjustmentTest": {"text": "reporting.adjustment_text:print_test"},
     "Estimate": {"text": "reporting.estimate_text:print_estimate"},
     "Advice": {"text": "reporting.adjustment_text:print_advice"},

@@ -1,0 +1,108 @@
+"""Formulas and documents as Markdown with TeX between dollar signs.
+
+GitHub reads a formula as Markdown first, so nothing in one may mean anything to Markdown: no
+backslash before punctuation, no `<`, `*` or square bracket, and no `_` that touches a neighbour.
+The commands used are known to MathJax, KaTeX and LaTeX alike.
+"""
+
+import re
+import string
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from causaldsl.reporting.formula_latex import LatexPrinter
+from causaldsl.reporting.line_breaking import SetLine, reasons_fit_beside, unmarked
+from causaldsl.reporting.typesetting import printable
+
+_INERT = {
+    r"\,": r"\thinspace ",
+    "_": " _ ",
+    "[": r"\lbrack ",
+    "]": r"\rbrack ",
+    "<": r"\lt ",
+    ">": r"\gt ",
+}
+_IN_FORMULA = {
+    "_": r"\underline{\enspace}",
+    "[": r"\lbrack",
+    "]": r"\rbrack",
+    "{": r"\lbrace",
+    "}": r"\rbrace",
+    "<": r"\lt",
+    ">": r"\gt",
+    "\\": r"\backslash",
+    "|": r"\vert",
+    "*": r"\ast",
+    "~": r"\sim",
+    "^": r"\hat{\enspace}",
+    "`": r"\grave{\enspace}",
+    "&": r"\And",
+    "'": r"{}^\prime",
+    # Only a backslash gives these in TeX, so their full-width forms stand in.
+    "#": r"\text{＃}",
+    "$": r"\text{＄}",
+    "%": r"\text{％}",
+}
+_PUNCTUATION = re.compile(f"([{re.escape(string.punctuation.replace('-', ''))}])")
+_ACTIVE = re.compile(r"[\\`*_{}\[\]<>&#|~^@!]|:(?! )|\.(?=\w)|^[-+=]|(?<=\d)[.)](?= )")
+
+
+def escape(text: str) -> str:
+    """Users' text, safe in a Markdown paragraph."""
+    # GitHub looks for dollar signs after it has removed the backslashes.
+    escaped = _ACTIVE.sub(lambda found: "\\" + found[0], printable(text))
+    return escaped.replace("$", "＄")
+
+
+def _inert(template: str) -> str:
+    for active, inert in _INERT.items():
+        template = template.replace(active, inert)
+    return template
+
+
+class MarkdownPrinter(LatexPrinter):
+    r"""\sum _ {z} P(y \mid x, z)\thinspace P(z)."""
+
+    width = 38
+    templates: ClassVar[Mapping[str, str]] = {
+        **{name: _inert(template) for name, template in LatexPrinter.templates.items()},
+        "<": r"{} \lt {}",
+        "item": "- {}",
+        "list": "{}",
+    }
+
+    def escape(self, text: str) -> str:
+        return escape(text)
+
+    def words(self, text: str) -> str:
+        parts = [
+            f"{{{_IN_FORMULA.get(part, part)}}}" if place % 2 else rf"\text{{{part}}}"
+            for place, part in enumerate(_PUNCTUATION.split(printable(text)))
+            if part
+        ]
+        return parts[0] if len(parts) == 1 else f"{{{''.join(parts)}}}"
+
+    def as_seen(self, text: str) -> str:
+        return printable(text)
+
+    def inline(self, formula: str) -> str:
+        return self.fill("inline", " ".join(unmarked(formula).split()))
+
+    def display(self, lines: Sequence[SetLine]) -> str:
+        beside = reasons_fit_beside(lines, self.width)
+        between = " && " if beside else " \\cr\n& \\qquad\\qquad "
+        rows = (
+            " ".join(self.row(line).split()) + (between + _note(line.reason)) * bool(line.reason)
+            for line in lines
+        )
+        return "$$\n\\begin{aligned}\n" + " \\cr\n".join(rows) + "\n\\end{aligned}\n$$"
+
+    def joined(self, paragraphs: Sequence[Sequence[str]]) -> str:
+        return super(LatexPrinter, self).joined(paragraphs)
+
+
+def _note(reason: str) -> str:
+    """A sentence within a formula, where dollar signs cannot nest."""
+    parts = enumerate(reason.split("$"))
+    text = "".join(f"{{{x}}}" if place % 2 else rf"\text{{{x}}}" for place, x in parts if x)
+    return rf"{{\scriptstyle {text}}}"

@@ -1,0 +1,92 @@
+"""A model's assumptions in words, for a methods section."""
+
+from collections.abc import Iterator, Sequence
+
+from causaldsl.ir.mechanisms import Linear
+from causaldsl.ir.model import Model
+from causaldsl.ir.sources import Source
+from causaldsl.reporting.narration import Narrator
+
+_MOST_CLAUSES = 12
+
+
+def assumption_sentences(model: Model, narrator: Narrator) -> Iterator[str]:
+    """What the graph, the populations, the data and the equations take for granted."""
+    graph, names = model.graph, narrator.phrase
+    if graph.is_diagram:
+        yield from _structure(model, narrator)
+    else:
+        yield (
+            f"We assume that the causal diagram of {names(graph.nodes)} is one of those that the"
+            f" given {graph.kind.upper()} stands for."
+        )
+    if graph.selection:
+        yield f"Selection into the data is indicated by {names(graph.selection)}."
+    for domain in sorted(model.domains, key=lambda each: each.name):
+        where = f"The population {narrator.printer.escape(domain.name)}"
+        if domain.differs:
+            yield f"{where} may differ from the target only in what sets {names(domain.differs)}."
+        else:
+            yield f"{where} does not differ from the target."
+    if sources := [_source(each, narrator) for each in sorted(model.sources, key=_by_name)]:
+        yield f"The data are {_clauses(sources)}."
+    yield from _equations(model, narrator)
+    yield (
+        "We also assume that no unit's treatment affects another unit, and that every combination"
+        " of values on which a formula conditions has positive probability."
+    )
+
+
+def _structure(model: Model, narrator: Narrator) -> Iterator[str]:
+    graph, names = model.graph, narrator.phrase
+    effects = [
+        f"{names([node])} may directly affect {names(children)}"
+        for node in sorted(graph.nodes)
+        if (children := graph.children(node))
+    ]
+    if effects:
+        yield f"We assume that {_clauses(effects)}. There are no other direct effects."
+    else:
+        yield "We assume that no variable affects another."
+    if graph.latent:
+        yield f"We do not observe {names(graph.latent)}."
+    pairs = [names([a, b]) for a, link, b in sorted(graph.edges) if link == "<->"]
+    if pairs:
+        yield f"An unobserved cause may be shared by {_clauses(pairs, 'by ')}."
+    other = "other " if pairs or graph.latent else ""
+    yield f"No two variables have any {other}unobserved common cause."
+
+
+def _by_name(source: Source) -> tuple[str, list[list[str]]]:
+    return source.domain or "", [*map(sorted, (source.do, source.given, source.variables))]
+
+
+def _source(source: Source, narrator: Narrator) -> str:
+    names = narrator.phrase
+    words = f"the distribution of {names(source.variables)}"
+    words += f" given {names(source.given)}" * bool(source.given)
+    words += f" in an experiment on {names(source.do)}" * bool(source.do)
+    where = narrator.printer.escape(source.domain) if source.domain else "the target population"
+    return f"{words}, from {where}"
+
+
+def _equations(model: Model, narrator: Narrator) -> Iterator[str]:
+    names = narrator.phrase
+    linear = {each.variable for each in model.mechanisms if isinstance(each, Linear)}
+    if linear:
+        yield f"The dependence of {names(linear)} on direct causes is linear, with additive noise."
+    if stated := {each.variable for each in model.mechanisms} - linear:
+        yield f"The model states the form of the mechanism for {names(stated)}."
+    if rises := [
+        f"raising {names([each.cause])} never lowers {names([each.effect])}"
+        for each in sorted(model.monotone, key=lambda each: (each.cause, each.effect))
+    ]:
+        yield f"For every unit, {_clauses(rises)}."
+
+
+def _clauses(clauses: Sequence[str], again: str = "") -> str:
+    shown = clauses[:_MOST_CLAUSES]
+    rest = len(clauses) - len(shown)
+    if rest:
+        return f"; {again}".join(shown) + f"; and so on for {rest:,} more, as the model lists them"
+    return f"; and {again}".join(filter(None, [f"; {again}".join(shown[:-1]), shown[-1]]))

@@ -1,0 +1,368 @@
+"""What the formats that typeset mathematics share: symbols, algebra, and the page's layout."""
+
+import re
+import unicodedata
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import ClassVar
+
+import sympy
+from sympy import Basic, Expr
+
+from causaldsl.identification.terms import Slots
+from causaldsl.ir import formulas as ir
+from causaldsl.ir.queries import MeanOf, ProbabilityOf, QueryName
+from causaldsl.reporting.algebra_text import INDICATORS, decimal
+from causaldsl.reporting.blocks import Block, Display, Items, Paragraph
+from causaldsl.reporting.formula_layout import FormulaPrinter
+from causaldsl.reporting.formula_text import TextPrinter
+from causaldsl.reporting.line_breaking import (
+    HAIR,
+    MARGIN,
+    Break,
+    SetLine,
+    set_lines,
+    unmarked,
+    width_of,
+)
+
+GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+SIGNS = {
+    "equals": "=",
+    "==": "=",
+    "!=": "≠",
+    "<": "<",
+    "<=": "≤",
+    ">": ">",
+    ">=": "≥",
+    "about": "≈",
+    "plus": "+",
+    "+": "+",
+    "minus": "−",
+    "-": "−",
+    "*": "⋅",
+    "/": "/",
+    "slash": "/",
+    "and": "∧",
+    "or": "∨",
+    "->": "→",
+    "<-": "←",
+    "<->": "↔",
+    "given": "∣",
+    "separated": "⊥",
+    "by": "×",
+}
+"""The templates that put a sign between two parts."""
+_LETTER = re.compile(f"([A-Za-z{GREEK}])([0-9]*)")
+_UNBROKEN = frozenset(["call", "power", "ratio", "root", "square", "under"])
+_SMALL = 0.75
+
+
+class Typesetter(FormulaPrinter):
+    """A notation for a page. With `breaks`, its formulas carry the marks where lines may break."""
+
+    typesets = True
+    width: ClassVar[float]
+    """How many ems a line may take."""
+
+    def __init__(self, symbols: Mapping[str, str] | None = None, *, breaks: bool = False) -> None:
+        super().__init__(symbols)
+        self.room = self.width - MARGIN if breaks else None
+
+    @abstractmethod
+    def words(self, text: str) -> str:
+        """Users' text within a formula, upright."""
+
+    @abstractmethod
+    def display(self, lines: Sequence[SetLine]) -> str:
+        """Displayed mathematics."""
+
+    def letter(self, letter: str) -> str:
+        """A Latin or Greek letter that is a whole symbol."""
+        return self.fill("letter", letter)
+
+    def as_seen(self, text: str) -> str:
+        """What the reader sees of users' text."""
+        return printable(text)
+
+    def page(self, paragraphs: Sequence[Paragraph], ruled: Sequence[Paragraph]) -> str:
+        """A document, given the same one as the ruler wrote it."""
+        pairs = zip(paragraphs, ruled, strict=True)
+        return self.joined([[*self._blocks(*pair)] for pair in pairs if pair[0]])
+
+    def joined(self, paragraphs: Sequence[Sequence[str]]) -> str:
+        """The paragraphs' finished blocks, one after another."""
+        return "\n\n".join(block for blocks in paragraphs for block in blocks) + "\n"
+
+    def _blocks(self, paragraph: Paragraph, ruled: Paragraph) -> Iterator[str]:
+        sentences: list[str] = []
+        for block, measured in zip(paragraph, ruled, strict=True):
+            if isinstance(block, str):
+                sentences.append(block)
+                continue
+            yield from self._prose(sentences)
+            sentences = []
+            yield self.set_off(block, measured)
+        yield from self._prose(sentences)
+
+    def _prose(self, sentences: Sequence[str]) -> list[str]:
+        return [self.fill("prose", " ".join(sentences))] if any(sentences) else []
+
+    def set_off(self, block: Items | Display, ruled: Block) -> str:
+        """A list, or a display broken to the width."""
+        if isinstance(block, Items):
+            return self.fill("list", "\n".join(self.fill("item", item) for item in block.items))
+        assert isinstance(ruled, Display)
+        return self.display([*set_lines(block, ruled, self.width, self.fill("by", "", ""))])
+
+    def mark(self, place: Break) -> str:
+        return place if self.room else ""
+
+    def fits(self, node: Basic) -> bool:
+        return not self.room or width_of(self._one_line.doprint(node)) <= self.room
+
+    @cached_property
+    def _one_line(self) -> "Ruler":
+        ruler = Ruler(self)
+        ruler.room = None
+        return ruler
+
+    def fill(self, template: str, *parts: object) -> str:
+        if template in _UNBROKEN:
+            parts = tuple(unmarked(str(part)) for part in parts)
+        return super().fill(template, *parts)
+
+    def inline(self, formula: str) -> str:
+        return self.fill("inline", unmarked(formula, self.templates["may break"]).strip())
+
+    def symbol(self, variable: str, primes: int = 0) -> str:
+        name = self.symbols.get(variable, variable)
+        if found := _LETTER.fullmatch(name):
+            text = self.letter(found[1])
+            text = self.fill("indexed", text, self.fill("number", found[2])) if found[2] else text
+        else:
+            text = self.words(name)
+        return self.fill("primed", text, self.templates["prime"] * primes) if primes else text
+
+    def value(self, value: ir.Value) -> str:
+        return self.words(value) if isinstance(value, str) else self._number(str(value))
+
+    def _number(self, text: str) -> str:
+        if text.startswith("-"):
+            return self.fill("negative", self._number(text[1:]))
+        digits, _, exponent = text.partition("e")
+        if not exponent:
+            return self.fill("number", digits)
+        scale = self.fill("power", self._number("10"), self._number(str(int(exponent))))
+        return self.fill("by", self._number(digits), scale)
+
+    def label(self, name: str) -> str:
+        return self.words(name)
+
+    def quantity(self, formula: ir.Formula) -> str:
+        return self.formula(formula, ())
+
+    def formula(self, formula: ir.Formula, at: Slots) -> str:
+        def write(part: ir.Formula) -> str:
+            return self.formula(part, at)
+
+        def operand(part: ir.Formula) -> str:
+            return write(part) if _is_atom(part) else self.fill("round", write(part))
+
+        def chain(operands: Sequence[ir.Formula], signs: Sequence[str]) -> str:
+            text = operand(operands[0])
+            for sign, part in zip(signs, operands[1:], strict=True):
+                text = self.fill(sign, text + self.mark(Break.ADDEND), operand(part))
+            return text
+
+        match formula:
+            case ir.Arithmetic(operands, operators):
+                return chain(operands, operators)
+            case ir.Logical(operator, operands):
+                return chain(operands, [operator] * (len(operands) - 1))
+            case ir.Comparison(left, relation, right):
+                bare = ir.Arithmetic | ir.Power | ir.Negative | ir.Constant
+                sides = ((write if isinstance(x, bare) else operand)(x) for x in (left, right))
+                return self.fill(relation, *sides)
+            case ir.Negative(inner) | ir.Not(inner):
+                return self.fill(type(formula).__name__.lower(), operand(inner))
+            case ir.Power(base, exponent):
+                return self.fill("power", operand(base), write(exponent))
+            case ir.Conditional(condition, consequent, alternative):
+                return self.fill("if", *map(operand, (condition, consequent, alternative)))
+        return self._atom(formula, at)
+
+    def _atom(self, formula: ir.Formula, at: Slots) -> str:
+        def each(parts: Sequence[ir.Formula]) -> list[str]:
+            return [self.formula(part, at) for part in parts]
+
+        def actions(settings: Sequence[ir.Action]) -> list[str]:
+            return [
+                self.symbol(one.variable)
+                if one.value is None
+                else self.fill("equals", self.symbol(one.variable), self.formula(one.value, at))
+                for one in settings
+            ]
+
+        match formula:
+            case ir.Constant(value):
+                return self.value(value)
+            case ir.Variable(name, under) if under:
+                return self.fill("under", self.symbol(name), self.listing(actions(under)))
+            case ir.Variable(name) | ir.Coefficient(name):
+                return self.operand(name, at)
+            case QueryName(name):
+                return self.label(name)
+            case ir.Call(function, arguments) | ir.Draw(function, arguments):
+                return self.fill("call", self.label(function), self.listing(each(arguments)))
+        assert isinstance(formula, MeanOf | ProbabilityOf)
+        head = each([formula.formula] if isinstance(formula, MeanOf) else formula.events)
+        done = [*actions(formula.do), *map(self.label, formula.policies)]
+        inside = self._conditioned(head, each(formula.given), done)
+        return self.fill("mean" if isinstance(formula, MeanOf) else "probability", inside, "")
+
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:  # noqa: N802
+        return self.meaning(symbol)
+
+    def _print_Rational(self, number: sympy.Rational) -> str:  # noqa: N802
+        if digits := str(number) if number.is_Integer else decimal(number):
+            return self._number(digits)
+        text = self.fill("ratio", self._number(str(abs(number.p))), self._number(str(number.q)))
+        return self.fill("negative", text) if number.is_negative else text
+
+    def _print_Float(self, number: sympy.Float) -> str:  # noqa: N802
+        return self._number(sympy.sstr(number, full_prec=False))
+
+    def _print_Pi(self, number: Expr) -> str:  # noqa: N802
+        return self.letter("π")
+
+    def _print_Exp1(self, number: Expr) -> str:  # noqa: N802
+        return self._call("exp", number, [sympy.S.One])
+
+    def _print_Add(self, node: sympy.Add) -> str:  # noqa: N802
+        first, *others = node.as_ordered_terms()
+        text = str(self._print(first))
+        for term in others:
+            negated = term.as_coeff_Mul()[0].is_negative
+            addend = self._print_Mul(-term) if negated else self._print(term)
+            text = self._added(text, addend, negated=negated)
+        return text
+
+    def _print_Mul(self, node: Expr) -> str:  # noqa: N802
+        number, rest = node.as_coeff_Mul()
+        if number.is_negative:
+            return self.fill("negative", self._print_Mul(-node))
+        above, below = [number] * (number != 1), []
+        for factor in rest.as_ordered_factors() if rest != 1 else []:
+            if factor.is_Pow and factor.exp.is_negative:
+                below.append(sympy.Pow(factor.base, -factor.exp))
+            else:
+                above.append(factor)
+        if not below:
+            return self._multiplied(above)
+        if self.fits(node):
+            sides = (x[0] if len(x) == 1 else None for x in (above, below))
+            return self.fill(
+                "ratio",
+                *(
+                    self._multiplied(factors) if only is None else self._print(only)
+                    for factors, only in zip((above, below), sides, strict=True)
+                ),
+            )
+        under = self._multiplied(below)
+        under = self.fill("long square", under) if below[1:] else under
+        return self.fill("slash", self._multiplied(above) + self.mark(Break.ADDEND), under)
+
+    def _multiplied(self, factors: Sequence[Expr]) -> str:
+        texts = [self._grouped(each) if each.is_Add else self._print(each) for each in factors]
+        return (self.mark(Break.BAR) + self.templates["dot"]).join(texts) or self._number("1")
+
+    def _grouped(self, node: Expr) -> str:
+        return self.fill(self._sized("square", node), self._print(node))
+
+    def _print_Pow(self, node: sympy.Pow) -> str:  # noqa: N802
+        base, exponent = node.args
+        if exponent.is_negative:
+            return self._print_Mul(node)
+        if exponent == sympy.S.Half and self.fits(node):
+            return self.fill("root", self._print(base))
+        bare = base.is_Symbol or (base.is_Integer and base.is_positive)
+        text = self._print(base) if bare else self._grouped(base)
+        return self.fill(self._sized("power", node), text, unmarked(self._print(exponent)))
+
+    def _print_Basic(self, node: Basic) -> str:  # noqa: N802
+        name = type(node).__name__
+        if relation := INDICATORS.get(name):
+            sides = self._print(node.args[0]), self._number("0")
+            return self.fill("indicator", self.fill(relation.replace("=", "=="), *sides))
+        return self._call(name.lower(), node, node.args) if node.args else self.words(str(node))
+
+    # sympy looks for a function's printer under this name, not under that of a base class.
+    _print_Function = _print_Basic  # noqa: N815
+
+
+class Ruler(Typesetter):
+    """Writes what another typesetter does, as characters that take the same width."""
+
+    templates: ClassVar[Mapping[str, str]] = {
+        **TextPrinter.templates,
+        **{name: f"{{}} {sign} {{}}" for name, sign in SIGNS.items()},
+        **dict.fromkeys(("call", "long call"), "{} ({}) "),
+        **dict.fromkeys(("square", "long square"), " [{}] "),
+        **dict.fromkeys(("letter", "number", "domain"), "{}"),
+        **dict.fromkeys(("indexed", "primed", "long power", "power", "under"), "{}{}"),
+        **dict.fromkeys(("negative", "not", "root"), "−{}"),
+        **dict.fromkeys(("integral", "wide integral"), "MM{} d {}"),
+        "comma": f",{HAIR * 2}",
+        "if": "if {} then {} else {}",
+        "labelled": "{}    {}",
+        "may break": "",
+        "prime": "′",
+        "times": HAIR * 2,
+    }
+
+    def __init__(self, measured: Typesetter) -> None:
+        FormulaPrinter.__init__(self, measured.symbols)
+        self.room, self.meanings, self.measured = measured.room, measured.meanings, measured
+
+    def as_seen(self, text: str) -> str:
+        return self.measured.as_seen(text)
+
+    def words(self, text: str) -> str:
+        return self.as_seen(text)
+
+    def escape(self, text: str) -> str:
+        return self.as_seen(text)
+
+    def letter(self, letter: str) -> str:
+        return letter + HAIR
+
+    def display(self, lines: Sequence[SetLine]) -> str:
+        return "\n".join(line.formula for line in lines)
+
+    def fill(self, template: str, *parts: object) -> str:
+        texts = [*map(str, parts)]
+        if template == "ratio":
+            return _space(max(map(width_of, texts)) + 0.5)
+        if template in ("sum", "sums"):
+            return _space(max(1.5, _SMALL * width_of(texts[0])) + 0.3) + texts[1]
+        if template in ("under", "power", "domain"):
+            texts[-1] = _space(_SMALL * width_of(texts[-1]))
+        return super().fill(template, *texts)
+
+
+def printable(text: str) -> str:
+    """The text on one line, with accents joined to their letters."""
+    return "".join(c if c.isprintable() else " " for c in unicodedata.normalize("NFC", text))
+
+
+def _space(width: float) -> str:
+    return HAIR * round(width / width_of(HAIR))
+
+
+def _is_atom(formula: ir.Formula) -> bool:
+    if isinstance(formula, ir.Constant):
+        return isinstance(formula.value, str) or not re.search("[-e]", str(formula.value))
+    atoms = ir.Variable | ir.Coefficient | ir.Call | QueryName | MeanOf | ProbabilityOf
+    return isinstance(formula, atoms)
