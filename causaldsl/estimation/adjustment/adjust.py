@@ -164,17 +164,18 @@ def _comparisons(
             means = (fits[outcome].each[first], fits[outcome].each[second])
             effect: dict[str, Any] = {"outcome": outcome}
             residuals = fits[outcome].residuals
-            if not study.is_continuous:
-                low, high = (
-                    study.mean(y, study.has(a.at)) / study.mean(study.has(a.at)) for a in arms
-                )
+            if study.is_continuous:
+                unexplained = study.mean(residuals, residuals)
+            else:
+                rows = [study.has(arm.at) for arm in arms]
+                shares = [study.mean(each) for each in rows]
+                low, high = (study.mean(y, r) / s for r, s in zip(rows, shares, strict=True))
                 effect["unadjusted"] = high - low
-                either = study.has(arms[0].at) + study.has(arms[1].at)
-                residuals = residuals * (either / np.sqrt(study.mean(either)))
+                unexplained = sum(study.mean(residuals, residuals, r) for r in rows) / sum(shares)
             effect["adjusted"] = means[1].value - means[0].value
             is_risk = is_binary(y)
             effects.append(
-                effect | diagnostics.sensitivity(study, means, residuals, is_risk=is_risk)
+                effect | diagnostics.sensitivity(study, means, unexplained, is_risk=is_risk)
             )
         yield found | {"effects": effects}
 

@@ -21,12 +21,11 @@ OVERLAP_ROWS = 10_000
 def overlap_model(study: Study) -> tuple[Study, TreatmentModel]:
     """A linear or logistic model of the treatment, and the rows that it was fitted to."""
     if len(study) > OVERLAP_ROWS:
-        strata = np.zeros(len(study), np.intp) if study.is_continuous else study.received
-        counts = np.bincount(strata)
+        rarest = len(study) if study.is_continuous else min(map(study.count, study.levels))
         # Thinning all levels alike keeps the probabilities; the rarest must not vanish.
-        share = max(OVERLAP_ROWS / len(study), 200 / counts[counts > 0].min())
-        kept = np.random.default_rng(study.settings.seed).random(len(study)) < share
-        study = study.thinned(kept)
+        size = min(len(study), max(OVERLAP_ROWS, 200 * len(study) // rarest))
+        random = np.random.default_rng(study.settings.seed)
+        study = study.thinned(np.sort(random.choice(len(study), size, replace=False)))
     fold = np.zeros(len(study), np.intp)
     if study.is_continuous:
         return study, DoseDensity(study, "linear", fold)
@@ -84,20 +83,25 @@ def _indicators(study: Study) -> Iterator[tuple[str, Floats]]:
 
 
 def sensitivity(
-    study: Study, means: tuple[Mean, Mean], residuals: Floats, *, is_risk: bool
+    study: Study, means: tuple[Mean, Mean], unexplained: float, *, is_risk: bool
 ) -> dict[str, float]:
-    """What would bring the difference to 0, and what would bring its interval there."""
+    """What would bring the difference to 0, and what would bring its interval there.
+
+    `unexplained` is the variance of the outcome model's errors.
+    """
     first, second = means
     quantile = NormalDist().inv_cdf((1 + study.settings.level) / 2)
 
     def margin(influence: Floats) -> float:
-        shares = study.weights * influence
+        shares = study.weighted(influence)
         if study.sample.clusters is not None:
             shares = np.bincount(study.sample.clusters[study.rows], shares).astype(float)
         return quantile * sqrt(shares @ shares) / len(study)
 
-    representer = second.representer - first.representer
-    scale = sqrt(study.mean(residuals, residuals) * study.mean(representer, representer))
+    # Expanding the square saves an array as long as the data.
+    low, high = first.representer, second.representer
+    spread = study.mean(low, low) + study.mean(high, high) - 2 * study.mean(low, high)
+    scale = sqrt(unexplained * max(spread, 0))
     effect = abs(second.value - first.value)
     nearest = effect - margin(second.influence - first.influence)
     found = {

@@ -48,7 +48,7 @@ def _check_count(study: Study, arm: Arm) -> None:
             )
         return
     for at in filter(None, arm):
-        if not (count := int(study.has(at).sum())):
+        if not (count := study.count(at)):
             raise DataError(f"positivity fails: no row has {study.place(at)}")
         if count < MIN_ARM_ROWS:
             raise DataError(

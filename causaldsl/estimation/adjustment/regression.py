@@ -1,14 +1,14 @@
 """Standardisation by a linear or logistic model of the outcome."""
 
 from collections.abc import Sequence
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from causaldsl.errors import DataError
 from causaldsl.estimation.adjustment.basis import Floats, Lines
 from causaldsl.estimation.adjustment.learners import is_binary, regress
-from causaldsl.estimation.adjustment.ridge import Predictor, blocks, fit_logistic
+from causaldsl.estimation.adjustment.ridge import BLOCK_ROWS, Predictor, blocks, fit_logistic
 from causaldsl.estimation.adjustment.study import Arm, Mean, Means, Method, Study
 
 # The share of a feature's variance below which it is taken to copy the others.
@@ -25,14 +25,14 @@ def regression(study: Study) -> Method:
             arms = [arm for arm in study.arms if arm.at == at]
             fit = standardise(study, x, y, study.has(at), [(x, study.has(a.among)) for a in arms])
             each.update(zip(arms, fit.each, strict=True))
-            np.copyto(residuals, fit.residuals, where=study.has(at) > 0)
+            residuals += fit.residuals
         return Means([each[arm] for arm in study.arms], residuals)
 
     def by_dose(y: Floats) -> Means:
         def design(dose: float | str | None) -> Floats:
             return np.hstack([study.features, study.dose_features(dose)])
 
-        everyone = np.ones(len(study))
+        everyone = study.has(None)
         worlds = [(design(arm.at[0]), everyone) for arm in study.arms]
         return standardise(study, design(None), y, everyone, worlds)
 
@@ -50,65 +50,85 @@ def standardise(
 
     The influence values are the sandwich of the fit and the average together.
     """
-    weights = study.weights * share
-    is_logistic = is_binary(y)
-    if is_logistic:
+    weights = study.weighted(share)
+    if is_logistic := is_binary(y):
         predict = _logistic(x, y, weights)
         fitted = predict(x)
         fit = _Moments(x, y, weights * np.maximum(fitted * (1 - fitted), 1e-12))
     else:
         fit = _Moments(x, y, weights)
-        predict = partial(fit.line, fit.level, fit.inverse @ fit.cross)
-        fitted = predict(x)
-    if (rows := np.count_nonzero(weights)) <= fit.rank:
-        raise DataError(f"{rows} rows are too few for a regression with {fit.rank} coefficients")
-    residuals = y - fitted
-    residuals *= np.sqrt(rows / (rows - fit.rank))
+        predict = fit.line(fit.level, fit.inverse @ fit.cross)
+    if fit.rows <= fit.rank:
+        raise DataError(
+            f"{fit.rows} rows are too few for a regression with {fit.rank} coefficients"
+        )
 
-    def mean(new: Floats, population: Floats) -> Mean:
-        predicted = fitted if new is x else predict(new)
-        size = study.mean(population)
-        pull = study.weights * population
-        pull /= size
-        value = float(pull @ predicted) / len(y)
+    def average(new: Floats, population: Floats) -> _Average:
+        pull = study.weighted(population)
+        size = total = float(pull.sum())
         if is_logistic:
-            pull *= predicted * (1 - predicted)
-        total = pull.sum()
-        representer = fit.line(total / fit.total, fit.solve(pull @ new - total * fit.centre), x)
-        representer *= share
-        influence = pull  # Its memory is free now, and a fresh array costs more than the sums.
-        for part in blocks(len(y)):
-            averaging = population[part] * (predicted[part] - value) / size
-            influence[part] = averaging + representer[part] * residuals[part]
-        return Mean(value, influence, representer)
+            predicted = predict(new)
+            value, pull = pull @ predicted / size, pull * predicted * (1 - predicted)
+            total = float(pull.sum())
+        moment = pull @ new
+        if not is_logistic:
+            [value] = predict(moment[None] / size)
+        scale = len(y) / size
+        slopes = fit.solve(scale * (moment - total * fit.centre))
+        return _Average(float(value), scale, fit.line(scale * total / fit.total, slopes))
 
-    return Means([mean(*world) for world in worlds], residuals)
+    averages = [average(*world) for world in worlds]
+    means = [Mean(each.value, np.empty(len(y)), np.empty(len(y))) for each in averages]
+    residuals, freedom = np.empty(len(y)), np.sqrt(fit.rows / (fit.rows - fit.rank))
+    # One pass in blocks that stay in the cache: whole columns would cost more than the sums.
+    for rows in blocks(len(y)):
+        fitted = predict(x[rows])
+        residuals[rows] = (y[rows] - fitted) * freedom * (share[rows] > 0)
+        for (new, population), each, mean in zip(worlds, averages, means, strict=True):
+            predicted = fitted if new is x else predict(new[rows])
+            mean.representer[rows] = representer = each.representer(x[rows]) * share[rows]
+            averaging = (predicted - each.value) * each.scale * population[rows]
+            mean.influence[rows] = averaging + representer * residuals[rows]
+    return Means(means, residuals)
+
+
+class _Average(NamedTuple):
+    """The model's mean over a population, which is one in `scale` of the rows."""
+
+    value: float
+    scale: float
+    representer: Predictor
 
 
 class _Moments:
     """Weighted cross products about the means, inverted where the features are not copies."""
 
     def __init__(self, x: Floats, y: Floats, weights: Floats) -> None:
-        self.total, width = float(weights.sum()), x.shape[1]
-        self.centre, self.level = weights @ x / self.total, float(weights @ y) / self.total
-        self.gram, self.cross = np.zeros((width, width)), np.zeros(width)
+        # Sums about one of the rows need one pass, and lose no digits to a distant origin.
+        first = weights.argmax()
+        sums, self.rows = np.zeros((x.shape[1] + 2,) * 2), 0
+        buffer = np.ones((len(sums), min(len(y), BLOCK_ROWS)))
         for rows in blocks(len(y)):
-            centred = x[rows] - self.centre
-            weighted = centred.T * weights[rows]
-            self.gram += weighted @ centred
-            self.cross += weighted @ (y[rows] - self.level)
+            block = buffer[:, : len(y[rows])]
+            np.subtract(x[rows].T, x[first, :, None], out=block[1:-1])
+            np.subtract(y[rows], y[first], out=block[-1])
+            sums += (block * weights[rows]) @ block.T
+            self.rows += int(np.count_nonzero(weights[rows] > 0))
+        self.total, shift = float(sums[0, 0]), sums[0, 1:] / sums[0, 0]
+        self.centre, self.level = x[first] + shift[:-1], float(y[first] + shift[-1])
+        about_means = sums[1:, 1:] - self.total * np.outer(shift, shift)
+        self.gram, self.cross = about_means[:-1, :-1], about_means[-1, :-1]
         # The second part keeps rounding errors in a constant feature from counting as variation.
-        scale = np.sqrt(self.gram.diagonal() + 1e-12 * self.total * self.centre**2)
+        scale = np.sqrt(abs(self.gram.diagonal()) + 1e-12 * self.total * self.centre**2)
         scale[scale == 0] = 1
         scales = np.outer(scale, scale)
         self.inverse = np.linalg.pinv(self.gram / scales, COLLINEAR, hermitian=True) / scales
         self.rank = 1 + round(float(np.sum(self.inverse * self.gram)))
         self._tolerance = 1e-4 * scale * np.sqrt(len(y))
 
-    def line(self, level: float, slopes: Floats, x: Floats) -> Floats:
-        values = x @ slopes
-        values += level - self.centre @ slopes
-        return values
+    def line(self, level: float, slopes: Floats) -> Predictor:
+        intercept = level - self.centre @ slopes
+        return lambda x: x @ slopes + intercept
 
     def solve(self, gradient: Floats) -> Floats:
         direction: Floats = self.inverse @ gradient

@@ -63,13 +63,17 @@ class Study:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def thinned(self, kept: Mask) -> "Study":
-        """The same study on some of its rows."""
-        rows = np.arange(self.sample.rows)[self.rows][kept]
+    def thinned(self, kept: Codes) -> "Study":
+        """The same study on the rows with these numbers."""
+        rows = kept if isinstance(self.rows, slice) else np.flatnonzero(self.rows)[kept]
         weights = self.weights[kept] / self.weights[kept].mean()
         table = replace(self.sample.table, values=self.sample.table.values[rows])
         sample = replace(self.sample, table=table, weights=weights, clusters=None)
         return replace(self, sample=sample, rows=slice(None))
+
+    def weighted(self, values: Floats) -> Floats:
+        """The values times the sampling weights."""
+        return self.weights * values if self.sample.is_weighted else values
 
     def mean(self, *factors: Floats) -> float:
         """The weighted mean over the rows of a product of values."""
@@ -96,7 +100,7 @@ class Study:
         """Each row's place in `levels`; one past the last if it has another treatment."""
         codes = np.full(len(self), len(self.levels))
         for code, at in enumerate(self.levels):
-            codes -= (len(self.levels) - code) * self.sample.matching(self.setting(at))[self.rows]
+            codes[self.has(at) > 0] = code
         return codes
 
     def has(self, at: tuple[Value, ...] | None) -> Floats:
@@ -106,8 +110,19 @@ class Study:
     @cached_property
     def _indicators(self) -> Mapping[tuple[Value, ...] | None, Floats]:
         levels = () if self.is_continuous else self.levels
-        each = {at: np.asarray(self.received == code, float) for code, at in enumerate(levels)}
-        return dict([(None, np.ones(len(self))), *each.items()])
+        each = {
+            at: self.sample.matching(self.setting(at))[self.rows].astype(float) for at in levels
+        }
+        everyone = np.ones(len(self)) if self.sample.is_weighted else self.weights
+        return dict([(None, everyone), *each.items()])
+
+    def count(self, at: tuple[Value, ...]) -> int:
+        """How many rows received these values."""
+        return self._counts[at]
+
+    @cached_property
+    def _counts(self) -> Mapping[tuple[Value, ...], int]:
+        return {at: int(self.has(at).sum()) for at in self.levels}
 
     def setting(self, at: tuple[Value, ...]) -> Mapping[str, Value]:
         """The treatments, by name, at these values."""

@@ -66,22 +66,26 @@ def _delta_method(
     values: Floats, influence: Mapping[Sample, Floats], combine: Callable[[Floats], Floats]
 ) -> Floats:
     shares = [_by_unit(sample, each) for sample, each in influence.items()]
-    spread = np.sqrt(sum(((each**2).sum(axis=0) for each in shares), np.zeros(len(values))))
+    spread = np.sqrt(sum((_squares(*each) for each in shares), np.zeros(len(values))))
     # A step that is small beside the error is blind to the units and the origin of the data.
     steps = np.maximum(_STEP * spread, 1e-10 * abs(values)) + (spread == 0) * (values == 0)
     above, below = values + np.diag(steps), values - np.diag(steps)
     with np.errstate(all="ignore"):
         slopes = (combine(above) - combine(below)) / (above - below).diagonal()[:, None]
     slopes[spread == 0] = 0
-    variance = sum((((each @ slopes) ** 2).sum(axis=0) for each in shares), 0 * slopes[0])
+    variance = sum((_squares(each @ slopes, scale) for each, scale in shares), 0 * slopes[0])
     if not np.isfinite(variance).all():
         raise DataError("the query has no finite standard error in these data")
     return np.asarray(np.sqrt(variance))
 
 
-def _by_unit(sample: Sample, influence: Floats) -> Floats:
-    """What each row, or each cluster, adds to the error."""
-    shares = influence * (sample.weights / sample.rows)[:, None]
-    if sample.clusters is None:
-        return shares
-    return np.column_stack([np.bincount(sample.clusters, column) for column in shares.T])
+def _by_unit(sample: Sample, influence: Floats) -> tuple[Floats, int]:
+    """What each row, or each cluster, adds to the error, times the number of rows; and that."""
+    shares = influence * sample.weights[:, None] if sample.is_weighted else influence
+    if sample.clusters is not None:
+        shares = np.column_stack([np.bincount(sample.clusters, column) for column in shares.T])
+    return shares, sample.rows
+
+
+def _squares(shares: Floats, rows: int) -> Floats:
+    return np.asarray(np.einsum("ij,ij->j", shares, shares) / rows**2)

@@ -110,17 +110,17 @@ class Tables:
         kept &= whole.matching(dict.fromkeys(flags, 1))
         size = _weights(whole, weights, kept) if weights else whole.weights
         kept &= size > 0
-        if kept.sum() < 2:
+        if (rows := int(np.count_nonzero(kept))) < 2:
             raise DataError(f"fewer than two rows have a value for each of {listing(table.names)}")
         chosen = table.select(sorted(names))
         return Sample(
             model,
             source,
             Table(chosen.columns, chosen.values if kept.all() else chosen.values[kept], False),
-            size[kept] / size[kept].mean(),
+            size[kept] / size[kept].mean() if weights else size[:rows],
             weights is not None,
             _cluster_numbers(table, clusters, kept) if clusters else None,
-            table.rows_dropped + table.rows - int(kept.sum()),
+            table.rows_dropped + table.rows - rows,
         )
 
 
