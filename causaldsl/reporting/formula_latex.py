@@ -152,7 +152,7 @@ class LatexPrinter(Typesetter):
         needed = 0.85 * line.reason_width
         if beside < needed < 1.7 * beside or needed > self.width:
             share = (beside if needed < 1.7 * beside else self.width - MARGIN) / self.width
-            reason = rf"\parbox[t]{{{share:.2f}\linewidth}}{{\raggedleft{reason}\par}}"
+            reason = rf"\parbox[t]{{{share:.2f}\linewidth}}{{\raggedleft{reason}}}"
         return rf" \tag*{{{reason}}}"
 
     def joined(self, paragraphs: Sequence[Sequence[str]]) -> str:
