@@ -192,3 +192,10 @@ def test_degenerate_columns_are_named(rows):
 def test_the_command_gives_a_model():
     done = run("fit", "-", EXAMPLES / "crops.csv", "--format", "json", stdin="harvest -> income")
     assert len(parse(json.loads(done.stdout)["scm"]).mechanisms) == 2
+
+
+@pytest.mark.parametrize("value", [1.5, 1, "a"])
+def test_a_constant_predictor_is_named(value):
+    x, y = np.random.default_rng(0).normal(size=(2, 50))
+    with pytest.raises(cd.DataError, match="constant column: 'k'"):
+        cd.fit(cd.parse("x, k -> y"), pd.DataFrame({"x": x, "y": y, "k": value}))

@@ -90,6 +90,8 @@ def specify(model: Model, categorical: Mapping[str, Column]) -> Specification:
 
 def _regressors(parent: Column, y: str, as_number: bool) -> dict[str, tuple[str, Value | None]]:
     name = parent.name
+    if len(parent.levels) == 1:
+        raise DataError(f"cannot fit a constant column: {name!r}")
     if as_number and any(isinstance(level, str) for level in parent.levels):
         raise DataError(
             f"the equation of {y!r} computes with {name!r}, whose levels are words; "
