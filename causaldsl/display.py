@@ -23,3 +23,13 @@ class Displayable:
 
     def _repr_pretty_(self, printer: _Printer, cycle: bool) -> None:
         printer.text(str(self))
+
+
+class Drawable(Displayable):
+    """A model or graph, which Jupyter shows as a diagram unless it is large."""
+
+    __slots__ = ()
+
+    def _repr_svg_(self) -> str | None:
+        svg: str | None = resolve("api.drawing:preview")(self)
+        return svg

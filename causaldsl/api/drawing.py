@@ -9,11 +9,11 @@ from typing import TypeAlias
 from causaldsl.api.arguments import Names, variables
 from causaldsl.api.effects import roles_of
 from causaldsl.api.graphs import GraphLike, compare
-from causaldsl.api.identification import identify
 from causaldsl.api.models import as_model, as_query
 from causaldsl.discovery.result import Discovery
-from causaldsl.errors import UsageError, unknown
+from causaldsl.errors import CausalDslError, UsageError, unknown
 from causaldsl.estimation.fitting.result import Fit
+from causaldsl.formats.linear import slot_of, weights_of
 from causaldsl.graphs.advice import AdjustmentTest
 from causaldsl.graphs.comparison import Comparison
 from causaldsl.graphs.connection import SeparationTest
@@ -32,12 +32,13 @@ from causaldsl.reporting.drawing.layout import lay_out
 from causaldsl.reporting.drawing.picture import Picture, picture_of
 from causaldsl.reporting.drawing.result import Drawing
 
-Drawable: TypeAlias = GraphLike | Fit | Comparison
+Subject: TypeAlias = GraphLike | Fit | Comparison
 Highlight: TypeAlias = (
     Names | Path | SeparationTest | AdjustmentTest | Hedge | Identification | Step
 )
 Numbers: TypeAlias = Mapping[tuple[str, str], float] | Iterable[tuple[str, str, float]]
 
+_PREVIEW_NODES, _PREVIEW_EDGES = 60, 120
 _DIRECTIONS = ("right", "down")
 _PATH_MEANINGS = {
     "undecided edge": "path that may be causal or not",
@@ -49,7 +50,7 @@ _PATH_MEANINGS = {
 
 
 def draw(
-    model: Drawable,
+    model: Subject,
     *,
     query: str | Query | None = None,
     highlight: Highlight | None = None,
@@ -93,7 +94,18 @@ def draw(
     )
 
 
-def _model_of(model: Drawable) -> Model:
+def preview(model: Model | Graph) -> str | None:
+    """The SVG that a notebook shows, or None where text serves better."""
+    graph = model.graph if isinstance(model, Model) else model
+    if not graph.edges or len(graph.nodes) > _PREVIEW_NODES or len(graph.edges) > _PREVIEW_EDGES:
+        return None
+    try:
+        return draw(model).svg
+    except CausalDslError:
+        return None
+
+
+def _model_of(model: Subject) -> Model:
     if isinstance(model, Comparison):
         return Model(model.graphs[0])
     if isinstance(model, Fit):
@@ -104,11 +116,11 @@ def _model_of(model: Drawable) -> Model:
 
 
 def _compared(found: Model, truth: Model) -> tuple[Comparison, Model]:
-    """The comparison, and its first graph with the truth's looks and then its own."""
+    """The comparison, and its first graph with its own looks or, failing those, the truth's."""
     picture_of(found), picture_of(truth)  # They refuse what is too large, before it is projected.
     comparison = compare(found, truth)
     graph = comparison.graphs[0]
-    looks = tuple(a for a in truth.appearances or found.appearances if a.variable in graph)
+    looks = tuple(a for a in found.appearances or truth.appearances if a.variable in graph)
     return comparison, replace(found, graph=graph, appearances=looks, domains=())
 
 
@@ -116,6 +128,8 @@ def _graph_for(model: Model, query: str | Query | None, highlight: Highlight | N
     """The steps for a class of graphs hold in one of its members."""
     if model.graph.is_diagram or not isinstance(highlight, Step):
         return model.graph
+    from causaldsl.api.identification import identify
+
     proof = identify(model, query).proof
     if proof is None or proof.member is None:
         raise UsageError(f"this step has no cut graph in a {model.graph.kind.upper()}")
@@ -177,8 +191,13 @@ def _add_numbers(
         emphasis.mark_stability(picture, shares)
 
 
-def _coefficients(model: Model) -> dict[Edge, float]:
-    raise NotImplementedError
+def _coefficients(model: Model) -> dict[Edge, float | str]:
+    weights = weights_of(model)
+    stated = {e: weights.get(slot_of(e)) for e in model.graph.edges if e[1] in ("->", "<->")}
+    known = {edge: weight for edge, weight in stated.items() if weight is not None}
+    if not known:
+        raise UsageError("no linear equation of this model gives an edge a weight")
+    return known
 
 
 def _by_edge(picture: Picture, numbers: Numbers, role: str) -> dict[Edge, float]:

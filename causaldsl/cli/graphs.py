@@ -78,7 +78,7 @@ def equivalent(
 ) -> None:
     """Test whether two graphs are Markov equivalent. Formats: text, json."""
     destination = Output(output, style, ["text"], [first, second])
-    _answer(destination, causaldsl.markov_equivalent(*_read_both(first, second)), strict)
+    _answer(destination, causaldsl.markov_equivalent(*read_both(first, second)), strict)
 
 
 def compare(
@@ -93,13 +93,14 @@ def compare(
 ) -> None:
     """List the differing edges, with SHD, precision and recall. Formats: text, json."""
     destination = Output(output, style, ["text"], [found, truth])
-    destination.show(causaldsl.compare(*_read_both(found, truth), kind))
+    destination.show(causaldsl.compare(*read_both(found, truth), kind))
 
 
 COMMANDS = (project, implications, separated, legal, equivalent, compare)
 
 
-def _read_both(first: str, second: str) -> tuple[Model, Model]:
+def read_both(first: str, second: str) -> tuple[Model, Model]:
+    """Two models, of which at most one is on standard input."""
     if first == second == STANDARD_STREAM:
         raise UsageError("only one of the two graphs can come from standard input")
     return read_model(first), read_model(second)

@@ -13,12 +13,14 @@ import causaldsl
 from causaldsl.cli import (
     adjustment,
     discovery,
+    drawing,
     estimation,
     fitting,
     graphs,
     identification,
     independence,
     models,
+    report,
     simulation,
 )
 from causaldsl.errors import CausalDslError, CausalDslWarning, ModelError
@@ -42,6 +44,8 @@ for command in (
     fitting.falsify,
     fitting.fit,
     estimation.estimate,
+    drawing.draw,
+    *report.COMMANDS,
 ):
     app.command()(command)
 app.command("test")(independence.independence)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from causaldsl.display import Displayable
+from causaldsl.display import Drawable
 from causaldsl.errors import unknown
 
 GraphKind: TypeAlias = Literal["dag", "admg", "cpdag", "pdag", "mag", "pag", "pmg"]
@@ -38,7 +38,7 @@ def canonical(a: str, link: Link, b: str) -> Edge:
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Graph(Displayable):
+class Graph(Drawable):
     """An immutable mixed graph. Equality ignores the order of nodes and edges.
 
     Only an ADMG may join a pair twice (`a -> b` and `a <-> b`), and only a causal diagram has

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from causaldsl.display import Displayable
+from causaldsl.display import Drawable
 from causaldsl.errors import Diagnostic
 from causaldsl.graphs.graph import Graph, Nodes
 from causaldsl.ir.formulas import Node, Value
@@ -50,7 +50,7 @@ class Forbidden(Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Displayable):
+class Model(Drawable):
     """A checked model. Equality ignores the order of statements, and where they were written.
 
     `graph` has every edge, also those that equations and covariances imply.

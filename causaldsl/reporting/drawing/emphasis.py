@@ -21,6 +21,7 @@ from causaldsl.reporting.drawing.picture import (
     Picture,
     check_size,
     plain_line,
+    printable,
 )
 
 if TYPE_CHECKING:
@@ -46,12 +47,9 @@ def mark_adjusted(picture: Picture, names: Nodes) -> None:
 def mark_sides(picture: Picture, left: Nodes, right: Nodes, given: Nodes, apart: bool) -> None:
     """The three sets of a separation. Their entries in the key read as one sentence."""
     relation = "is separated from" if apart else "is not separated from"
-    _mark(picture, left, _listed(picture, left), fill=PALE_ORANGE, width=2)
-    picture.key.append(relation)
+    _mark(picture, left, f"{_listed(picture, left)} {relation}", fill=PALE_ORANGE, width=2)
     _mark(picture, right, _listed(picture, right), fill=BLUE)
-    if given:
-        picture.key.append("given")
-        _mark(picture, given, _listed(picture, given), fill=GREY, boxed=True)
+    _mark(picture, given, f"given {_listed(picture, given)}", fill=GREY, boxed=True)
     condition = f" given {_listed(picture, given)}" * bool(given)
     picture.title += f": {_listed(picture, left)} {relation} {_listed(picture, right)}{condition}"
 
@@ -98,7 +96,7 @@ def mark_cut(picture: Picture, separation: "Separation", *, transport: bool) -> 
 
 
 def overlay(picture: Picture, found: Graph, truth: Graph, compared: tuple[str, str]) -> None:
-    """Both graphs' edges: those that only the found one has are heavy, those that it lacks dotted."""
+    """Both graphs' edges: heavy if only the found one has them, and dotted if it lacks them."""
     mine, theirs = set(found.edges), set(truth.edges)
     check_size(len(picture.nodes), len(mine | theirs))
     picture.edges = {edge: plain_line(edge) for edge in sorted(mine | theirs)}
@@ -112,10 +110,16 @@ def overlay(picture: Picture, found: Graph, truth: Graph, compared: tuple[str, s
     picture.title = f"Comparison of {' with '.join(compared)}"
 
 
-def mark_weights(picture: Picture, weights: Mapping[Edge, float | None]) -> None:
-    """Numbers on edges, to three digits. None is a number that is not identified."""
+def mark_weights(picture: Picture, weights: Mapping[Edge, float | str | None]) -> None:
+    """Numbers, or the names of parameters, on edges. None is a number that is not identified."""
     for edge, weight in weights.items():
-        text = "?" if weight is None else f"{float(f'{weight:.3g}') + 0:g}".replace("-", "−")
+        text = (
+            "?"
+            if weight is None
+            else printable(weight)
+            if isinstance(weight, str)
+            else _number(weight)
+        )
         picture.edges[edge] = picture.edges[edge]._replace(text=text)
     if None in weights.values():
         picture.key.append("? is not identified")
@@ -128,6 +132,10 @@ def mark_stability(picture: Picture, shares: Mapping[Edge, float]) -> None:
         text = f"{line.text} ({share:.0%})" if line.text else f"{share:.0%}"
         pen = line.pen._replace(width=0.5 + 1.5 * share) if line.pen.width == 1 else line.pen
         picture.edges[edge] = line._replace(pen=pen, text=text)
+
+
+def _number(value: float) -> str:
+    return format(value + 0, ".0f" if 100 <= abs(value) < 1e6 else ".3g").replace("-", "−")
 
 
 def _mark(

@@ -37,10 +37,11 @@ def sized(size: complex) -> str:
     return f"width={size.real / _INCH:.4f} height={size.imag / _INCH:.4f}"
 
 
-def quoted(lines: tuple[str, ...]) -> str:
+def quoted(lines: tuple[str, ...], *, flush_left: bool = False) -> str:
     """A label in which nothing is an escape, an entity or markup."""
     escapes = str.maketrans({"\\": "\\\\", "&": "&amp;", '"': "&quot;", "<": "&lt;"})
-    return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'
+    ending = r"\l" if flush_left else r"\n"
+    return '"' + "".join(line.translate(escapes) + ending for line in lines) + '"'
 
 
 def _graph(statements: list[str]) -> Any:

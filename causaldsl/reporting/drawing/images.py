@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from causaldsl.reporting.drawing.engine import pair, quoted, rendered, sized
 from causaldsl.reporting.drawing.geometry import NAME_SIZE, NOTE_SIZE, Shape
 from causaldsl.reporting.drawing.layout import Layout, Note, Stroke
-from causaldsl.reporting.drawing.picture import WHITE, Pen, lines_of, printable
+from causaldsl.reporting.drawing.picture import INK, WHITE, Pen, lines_of, printable
 
 _DPI, _MOST_PIXELS = 200, 5000
 _ARROWS = {"tail": "none", "head": "normal", "circle": "odot"}
@@ -101,6 +101,6 @@ def _shape(shape: Shape, shift: complex) -> str:
 def _note(note: Note, shift: complex) -> str:
     return (
         f'pos="{pair(note.centre + shift)}" {sized(2 * note.half)} shape=none style=filled '
-        f'fillcolor="{WHITE}" fontcolor="{note.colour}" fontsize={NOTE_SIZE} '
-        f"label={quoted(note.lines)}"
+        f'fillcolor="{WHITE}" fontcolor="{INK}" margin=0 fontsize={NOTE_SIZE} '
+        f"label={quoted(note.lines, flush_left=note.flush_left)}"
     )

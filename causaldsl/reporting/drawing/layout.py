@@ -1,12 +1,11 @@
 """A picture with everything in its place: the one layout from which every format is written."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from causaldsl.graphs.graph import Edge, Link
+from causaldsl.graphs.graph import Link
 from causaldsl.graphs.marks import ENDS, Mark
 from causaldsl.reporting.drawing.geometry import (
     NOTE_SIZE,
@@ -21,11 +20,11 @@ from causaldsl.reporting.drawing.geometry import (
     shortened,
     text_size,
 )
-from causaldsl.reporting.drawing.picture import INK, Line, Node, Pen, Picture, lines_of
-from causaldsl.reporting.drawing.placement import check_extent, detours, place
+from causaldsl.reporting.drawing.picture import Line, Node, Pen, Picture, lines_of
+from causaldsl.reporting.drawing.placement import check_extent, place
+from causaldsl.reporting.drawing.routing import route
 
-_BENDS = (0.16, 0.24, 0.33, 0.45)
-_CLEARANCE, _MARGIN = 5 + 5j, 4 + 4j
+_MARGIN = 4 + 4j
 _KEY_WIDTH, _KEY_LINE = 260, 48
 
 
@@ -50,7 +49,7 @@ class Note(NamedTuple):
 
     lines: tuple[str, ...]
     centre: complex
-    colour: str = INK
+    flush_left: bool = False
 
     @property
     def half(self) -> complex:
@@ -81,7 +80,7 @@ def lay_out(picture: Picture, direction: str) -> Layout:
     """Place the nodes, then the edges, then the texts beside them, then the key."""
     centres, ways_round = place(picture, direction)
     shapes = {name: Shape(n, centres[name], node_size(n)) for name, n in picture.nodes.items()}
-    curves = _curves(picture, centres, ways_round)
+    curves = route(picture, centres, ways_round)
     shown = {edge: line for edge, line in picture.edges.items() if not line.cut}
     strokes = {
         (a, link, b): _stroke(curves[a, link, b], link, line.pen, shapes[a], shapes[b])
@@ -108,47 +107,6 @@ def lay_out(picture: Picture, direction: str) -> Layout:
     return layout
 
 
-def _curves(
-    picture: Picture, centres: dict[str, complex], ways_round: dict[Edge, Curve]
-) -> dict[Edge, Curve]:
-    """From centre to centre: straight where that is free, else an arc, else a way round."""
-    names, at = np.array(list(centres), dtype=object), np.array(list(centres.values()))
-    halves = np.array([node_size(node) / 2 + _CLEARANCE for node in picture.nodes.values()])
-    pairs = Counter(frozenset(edge[::2]) for edge in picture.edges if edge[1] != "<->")
-    curves: dict[Edge, Curve] = {}
-    middles: dict[frozenset[str], list[complex]] = {}
-    blocked = []
-    for edge in sorted(picture.edges, key=lambda edge: edge[1] == "<->"):
-        a, link, b = edge
-        others, twins = (names != a) & (names != b), middles.setdefault(frozenset((a, b)), [])
-        straight = link != "<->" and pairs[frozenset((a, b))] == 1
-        choices = _arcs(centres[a], centres[b], complex(at.mean()), straight, link == "<->")
-        if straight and edge in ways_round:
-            del choices[3:]  # A deep arc would cross more than the way that was kept free.
-        for curve in choices:
-            points = samples(curve, 2 * int(abs(curve[0] - curve[3]) / 20) + 21)
-            middle = complex(points[len(points) // 2])
-            crowded = any(abs(middle - twin) < 12 for twin in twins)
-            if not (crowded or depths(points, at[others], halves[others]).any()):
-                curves[edge] = curve
-                twins.append(middle)
-                break
-        else:
-            curves[edge] = ways_round.get(edge, choices[0])
-            blocked += [edge] * (edge not in ways_round)
-    return curves | (detours(picture, centres, blocked) if blocked else {})
-
-
-def _arcs(start: complex, end: complex, hub: complex, straight: bool, bowed: bool) -> list[Curve]:
-    """The curves to try, shallow before deep, and away from the hub before towards it."""
-    length = abs(end - start)
-    leaning = ((hub - start) / (end - start)).imag * length
-    side = (1 if end.real >= start.real else -1) if abs(leaning) < 1 else -np.sign(leaning)
-    bends = [min(share * length, share * 300 + length / 20) for share in _BENDS[bowed:]]
-    bends = [0.0] * straight + [sign * float(side) * bend for bend in bends for sign in (1, -1)]
-    return [arc(start, end, bend) for bend in bends]
-
-
 def _stroke(curve: Curve, link: Link, pen: Pen, *shapes: Shape) -> Stroke:
     ends = []
     for mark, shape in zip(ENDS[link], shapes, strict=True):
@@ -170,13 +128,13 @@ def _add_note(layout: Layout, note: Note, spots: Points, lines: Points) -> None:
 
 
 def _add_key(layout: Layout, key: list[Node | Line | str], points: Points) -> None:
-    """Samples and their meanings, in rows below the graph."""
+    """Samples and their meanings, in rows below the graph. Bare text starts a row."""
     left, width = layout.low.real + _MARGIN.real, max((layout.high - layout.low).real, _KEY_WIDTH)
     x, top, height = left, layout.low.imag - 8, 0.0
     for entry in key:
         note = Note(lines_of(entry if isinstance(entry, str) else entry.text, _KEY_LINE), 0)
         sample = 0 if isinstance(entry, str) else 19 if isinstance(entry, Node) else 26
-        if x > left and x + sample + 2 * note.half.real > left + width:
+        if x > left and (isinstance(entry, str) or x + sample + 2 * note.half.real > left + width):
             x, top, height = left, top - height - 6, 0
         start = complex(x, top - note.half.imag)
         if isinstance(entry, Node):
@@ -184,6 +142,6 @@ def _add_key(layout: Layout, key: list[Node | Line | str], points: Points) -> No
             layout.shapes.append(Shape(replace(entry, text=""), start + 7, size))
         elif isinstance(entry, Line):
             layout.strokes.append(Stroke(arc(start, start + 22, 0), entry.pen))
-        layout.notes.append(note._replace(centre=start + sample + note.half.real))
-        x, height = x + sample + 2 * note.half.real + 8, max(height, 2 * note.half.imag)
+        layout.notes.append(Note(note.lines, start + sample + note.half.real, flush_left=True))
+        x, height = x + sample + 2 * note.half.real + 6, max(height, 2 * note.half.imag)
     layout.enclose(np.append(points, [layout.low + _MARGIN]))

@@ -39,6 +39,11 @@ class Node:
     position: complex | None = None
 
     @property
+    def is_latent(self) -> bool:
+        """Whether it is drawn as unmeasured."""
+        return self.pen.dashes == "dashed"
+
+    @property
     def text_colour(self) -> str:
         """The colour that can be read on the fill."""
         return WHITE if self.fill == BLUE else INK

@@ -66,7 +66,7 @@ def _edge_length(picture: Picture) -> float:
     """What an edge needs between two nodes, for its marks and its text."""
     texts = (text_size((line.text,), NOTE_SIZE).real for line in picture.edges.values())
     crowding = min(len(picture.edges) / 2, 50)
-    return max(34 + crowding, 30 + max(texts, default=0))
+    return max(38 + crowding, 30 + max(texts, default=0))
 
 
 def _nodes(picture: Picture, attributes: Mapping[str, str]) -> list[str]:
@@ -89,19 +89,36 @@ def _edges(picture: Picture, attributes: Mapping[Edge, str]) -> list[str]:
 def _layered(picture: Picture, direction: str) -> tuple[Centres, dict[Edge, Curve]]:
     """Causes before their effects. Other edges follow one causal order, so they turn no arrow."""
     order = _causal_order(picture)
-    ranked = {name for a, link, b in picture.edges if link != "<->" for name in (a, b)}
+    is_diagram = all(link in ("->", "<->") for _, link, _ in picture.edges)
+    ranked = {name for a, k, b in picture.edges if k != "<->" and is_diagram for name in (a, b)}
+    backwards = _first_effects_of_latents(picture, order)
     forward: dict[Edge, Edge] = {}
     for a, link, b in picture.edges:
         turned = link not in ("->", "o->") and order[a] > order[b]
+        turned |= (a, link, b) in backwards
         forward[(b, link, a) if turned else (a, link, b)] = a, link, b
-    loose = {e: "constraint=false" * (e[1] == "<->" and ranked >= {e[0], e[2]}) for e in forward}
+    loose = {}
+    for a, link, b in forward:
+        hidden = link == "<->" or picture.nodes[a].is_latent or picture.nodes[b].is_latent
+        free = link == "<->" and ranked >= {a, b}
+        loose[a, link, b] = "constraint=false" if free else f"weight={1 if hidden else 4}"
     effort = "nslimit=4; nslimit1=20; mclimit=0.3" if len(forward) > 150 else "mclimit=2"
-    spacing = f"nodesep=0.36; ranksep={_edge_length(picture) / 72:.2f}"
+    spacing = (
+        f"nodesep={0.6 if len(forward) < 15 else 0.36}; ranksep={_edge_length(picture) / 72:.2f}"
+    )
     settings = [f"rankdir={'LR' if direction == 'right' else 'TB'}", spacing, effort]
     centres, curves = laid_out(settings + _nodes(picture, {}) + _edges(picture, loose), "dot")
     placed = {name: centres[number] for number, name in enumerate(picture.nodes)}
     edges = list(forward.values())
     return placed, {edges[i]: _from(placed[edges[i][0]], curve) for i, curve in curves.items()}
+
+
+def _first_effects_of_latents(picture: Picture, order: Mapping[str, int]) -> set[Edge]:
+    """Laid out backwards, these put a hidden common cause between its effects, as by hand."""
+    caused = {b for _, _, b in picture.edges}
+    roots = (name for name, node in picture.nodes.items() if node.is_latent and name not in caused)
+    fans = ([edge for edge in picture.edges if edge[:2] == (root, "->")] for root in roots)
+    return {min(fan, key=lambda edge: order[edge[2]]) for fan in fans if 2 <= len(fan) <= 3}
 
 
 def _from(start: complex, curve: Curve) -> Curve:

@@ -23,7 +23,7 @@ FORMAT_OF_SUFFIX = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Drawing:
-    """A diagram. Every format is written from one layout, and the same input gives the same bytes."""
+    """A diagram. Every format comes from one layout, and the same input gives the same bytes."""
 
     title: str
     description: str

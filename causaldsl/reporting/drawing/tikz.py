@@ -3,7 +3,7 @@ r"""A layout as TikZ. It needs \usepackage{tikz} and no library."""
 from causaldsl.reporting.drawing.engine import pair
 from causaldsl.reporting.drawing.geometry import LEADING, NAME_SIZE, NOTE_SIZE, RING, Shape
 from causaldsl.reporting.drawing.layout import End, Layout, Stroke
-from causaldsl.reporting.drawing.picture import WHITE, Pen, lines_of
+from causaldsl.reporting.drawing.picture import INK, WHITE, Pen, lines_of
 from causaldsl.reporting.formula_latex import escape
 
 _DASHES = {"solid": "", "dashed": ", dash pattern=on 5pt off 2pt", "dotted": ", dotted"}
@@ -20,8 +20,9 @@ def tikz(layout: Layout) -> str:
         *(line for shape in layout.shapes for line in _shape(shape, shift)),
     ]
     for note in layout.notes:
-        looks = f"fill={_colour(WHITE)}, inner sep=1pt, text={_colour(note.colour)}"
-        lines.append(_text(note.lines, note.centre + shift, NOTE_SIZE, looks))
+        looks = "anchor=west, align=left" if note.flush_left else f"fill={_colour(WHITE)}"
+        at = note.centre + shift - note.half.real * note.flush_left
+        lines.append(_text(note.lines, at, NOTE_SIZE, f"{looks}, text={_colour(INK)}"))
     return "\n".join([*lines, r"\end{tikzpicture}}", ""])
 
 
