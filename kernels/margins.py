@@ -106,7 +106,7 @@ def weakest_by_margins(
     _count_patterns(codes, centre, members, wanted, margins)
     for k in range(len(path)):
         path[k] = k
-    stale = 0
+    stale, begun = 0, False
     while stale >= 0 and begin_set(tally, wanted, best) >= 0:
         kept = 0
         for k in range(len(path)):
@@ -118,7 +118,16 @@ def weakest_by_margins(
                 missing = margins.levels[path[k]] << low
                 skips = path[k] > (path[k - 1] + 1 if k else 0) or (not later and high < shifts[-1])
                 if skips or margins.gaps[path[k]]:
-                    _merge(margins.stages[k], k + 1, kept | later, field, missing, margins)
+                    # A member that moves on by one need only lose its former field.
+                    moves_on = k == stale and begun and later and not margins.gaps[path[k] - 1]
+                    _merge(
+                        margins.stages[k + 1 if moves_on else k],
+                        k + 1,
+                        kept | later,
+                        field,
+                        missing,
+                        margins,
+                    )
                 else:
                     margins.stages[k + 1] = margins.stages[k]
         if len(margins.by_column) and not tally.pearson:
@@ -126,7 +135,7 @@ def weakest_by_margins(
         else:
             _add_strata(tally, margins)
         end_set(tally, members, best, sets)
-        stale = next_set(path, pinned, len(shifts) - 1)
+        stale, begun = next_set(path, pinned, len(shifts) - 1), True
 
 
 @kernel
@@ -155,14 +164,25 @@ def _count_patterns(
 
 @kernel
 def _merge(source: int, stage: int, kept: int, field: int, missing: int, margins: Margins) -> None:
-    """Make a stage by the `kept` bits of an earlier one, less the patterns with `field` missing."""
-    keys, earlier, counts = margins.keys[source], margins.counts[source], margins.counts[stage]
-    margins.stages[stage], margins.sizes[stage] = stage, 0
+    """Make a stage by the `kept` bits of another, less the patterns with `field` missing.
+
+    The other may be the stage itself, since no pattern moves to a later place.
+    """
+    keys, earlier = margins.keys[source], margins.counts[source]
+    new_keys, counts, slots, size = margins.keys[stage], margins.counts[stage], margins.slots, 0
     for place in range(margins.sizes[source]):
-        if keys[place] & field != missing:
-            own, merged = earlier[place], counts[uint64(_slot(stage, keys[place] & kept, margins))]
-            for lane in range(len(own)):
-                merged[lane] += own[lane]
+        if keys[place] & field == missing:
+            continue
+        key, own = keys[place] & kept, earlier[place]
+        slot = slots[uint64(key)]
+        keep = own.dtype.type(slot >= 0)  # A new pattern starts from no counts.
+        if slot < 0:
+            slot = slots[uint64(key)] = size
+            new_keys[size], size = key, size + 1
+        merged = counts[uint64(slot)]
+        for lane in range(len(own)):
+            merged[lane] = merged[lane] * keep + own[lane]
+    margins.stages[stage], margins.sizes[stage] = stage, size
     _forget_slots(stage, margins)
 
 

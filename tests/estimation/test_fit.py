@@ -197,5 +197,5 @@ def test_the_command_gives_a_model():
 @pytest.mark.parametrize("value", [1.5, 1, "a"])
 def test_a_constant_predictor_is_named(value):
     x, y = np.random.default_rng(0).normal(size=(2, 50))
-    with pytest.raises(cd.DataError, match="constant column: 'k'"):
-        cd.fit(cd.parse("x, k -> y"), pd.DataFrame({"x": x, "y": y, "k": value}))
+    with pytest.raises(DataError, match="constant column: 'k'"):
+        fit(parse("x, k -> y"), pd.DataFrame({"x": x, "y": y, "k": value}))

@@ -19,7 +19,7 @@ from causaldsl.tables.table import Table
 
 _FISHER_Z_COST = 3  # Workers size their tasks in such tests.
 # From here on, margins of one table are quicker than bit sets for each conditioning set.
-_LARGE_SET, _MANY_SETS = 3, 8
+_LARGE_SET, _MANY_SETS = 3, 6
 
 
 class GSquare(DataTest):
