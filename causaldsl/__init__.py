@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from causaldsl.api.independence import independence_test as independence_test
     from causaldsl.api.models import load as load
     from causaldsl.api.models import parse as parse
+    from causaldsl.api.report import report as report
     from causaldsl.api.simulation import compute as compute
     from causaldsl.api.simulation import counterfactual as counterfactual
     from causaldsl.api.simulation import random_equations as random_equations
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from causaldsl.identification.result import Identification as Identification
     from causaldsl.identification.result import Verification as Verification
     from causaldsl.ir.model import Model as Model
+    from causaldsl.reporting.documents.result import Report as Report
     from causaldsl.reporting.drawing.result import Drawing as Drawing
     from causaldsl.tables.table import Covariance as Covariance
 
@@ -79,6 +81,8 @@ _EXPORTS = {
     "api.identification": "identify verify",
     "api.independence": "independence_test",
     "api.models": "load parse",
+    "api.report": "report",
+    "reporting.documents.result": "Report",
     "api.simulation": "compute counterfactual random_equations simulate",
     "discovery.ci.result": "Independence",
     "discovery.result": "Discovery",
@@ -100,6 +104,11 @@ def __getattr__(name: str) -> object:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'causaldsl' has no attribute '{name}'")
     return _resolve(f"{_MODULE_OF[name]}:{name}")
+
+
+def load_ipython_extension(shell: object) -> None:
+    """What `%load_ext causaldsl` calls: it adds the `%%scm` cell magic."""
+    _resolve("api.notebook:register")(shell)
 
 
 def __dir__() -> list[str]:

@@ -24,6 +24,10 @@ class Displayable:
     def _repr_pretty_(self, printer: _Printer, cycle: bool) -> None:
         printer.text(str(self))
 
+    def _repr_html_(self) -> str | None:
+        html: str | None = resolve("reporting.render:for_notebook")(self)
+        return html
+
 
 class Drawable(Displayable):
     """A model or graph, which Jupyter shows as a diagram unless it is large."""

@@ -15,13 +15,23 @@ PRINTERS: dict[str, dict[str, str]] = {
         "scm": "reporting.discovery_text:print_discovery",
     },
     "AdjustmentTest": {"text": "reporting.adjustment_text:print_test"},
-    "Estimate": {"text": "reporting.estimate_text:print_estimate"},
+    "Estimate": {
+        "text": "reporting.estimate_text:print_estimate",
+        "html": "reporting.documents.evidence:print_estimate",
+    },
+    "Report": {
+        style: f"reporting.documents.{style}:print_report"
+        for style in ("html", "markdown", "latex")
+    },
     "Advice": {"text": "reporting.adjustment_text:print_advice"},
     "Projection": dict.fromkeys(("text", "scm"), "reporting.graph_text:print_projection"),
     "Comparison": {"text": "reporting.graph_text:print_comparison"},
     "SeparationTest": {"text": "reporting.graph_text:print_separation"},
     "Verdict": {"text": "reporting.graph_text:print_verdict"},
-    "Falsification": {"text": "reporting.fitting_text:print_falsification"},
+    "Falsification": {
+        "text": "reporting.fitting_text:print_falsification",
+        "html": "reporting.documents.evidence:print_falsification",
+    },
     "Fit": dict.fromkeys(("text", "scm"), "reporting.fitting_text:print_fit"),
     "Implications": {"text": "reporting.implications_text:print_implications"},
     "Independence": {"text": "reporting.independence_text:print_independence"},
@@ -40,6 +50,11 @@ def render(result: Any, style: str) -> str:
         formats = ", ".join([*printers, "json"])
         raise UsageError(f"this result has no format '{style}'; choose from {formats}")
     return str(resolve(printers[style])(result))
+
+
+def for_notebook(result: object) -> str | None:
+    """The result as a fragment of HTML, if it has that format."""
+    return render(result, "html") if "html" in PRINTERS.get(type(result).__name__, ()) else None
 
 
 def as_json(data: object) -> str:

@@ -1,0 +1,128 @@
+"""`report`: gather everything that a model and its data give."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from causaldsl.api.drawing import draw
+from causaldsl.api.graphs import GraphLike, implications, legal_model
+from causaldsl.api.identification import identify
+from causaldsl.api.models import as_query
+from causaldsl.errors import CausalDslError, LimitError, UsageError
+from causaldsl.identification.derivation import Separation
+from causaldsl.identification.result import Identification
+from causaldsl.ir.model import Model
+from causaldsl.ir.queries import Query
+from causaldsl.ir.sources import Source
+from causaldsl.language.printer import print_query
+from causaldsl.reporting.documents.parts import MAX_LISTED
+from causaldsl.reporting.documents.result import Answer, Report
+from causaldsl.reporting.drawing.result import Drawing
+
+Result = TypeVar("Result")
+
+TITLE = "Causal analysis"
+MAX_CUT_GRAPHS = 40
+# The nodes and edges of one query's cut graphs, all told.
+_DRAWING_BUDGET = 2000
+
+
+def report(
+    model: GraphLike,
+    data: Any = None,
+    *,
+    query: str | Query | Iterable[str | Query] | None = None,
+    title: str = TITLE,
+) -> Report:
+    """The diagram, assumptions, implications and answers of a model, as one document.
+
+    With `data`, which is as for `estimate`, or with files that the model names, the implications
+    are tested and the queries estimated. `query` chooses one or several; by default, all.
+    """
+    model = legal_model(model)
+    if not isinstance(title, str):
+        raise UsageError(f"the title is text, not {title!r}")
+    if query is None:
+        queries = list(model.queries)
+    else:
+        several = isinstance(query, Iterable) and not isinstance(query, str)
+        queries = [as_query(model, each) for each in (query if several else [query])]
+    answers = [_answer(model, each) for each in queries]
+    tests: Mapping[str, Any] = {}
+    if data is not None or any(source.file for source in model.data):
+        tests, answers = _with_data(model, data, answers)
+    shared = queries[0] if len(queries) == 1 else None
+    diagram = _attempt(partial(draw, model, query=shared))
+    implied = implications(model, limit=MAX_LISTED)
+    return Report(title, model, diagram, implied, tests, tuple(answers))
+
+
+def _attempt(work: Callable[[], Result]) -> Result | str:
+    """The result, or why there is none."""
+    try:
+        return work()
+    except CausalDslError as error:
+        return str(error)
+
+
+def _answer(model: Model, query: Query) -> Answer:
+    result = _attempt(partial(identify, model, query))
+    if isinstance(result, str):
+        return Answer(print_query(query), result, None, {})
+    diagram, cuts = None, {}
+    with suppress(LimitError):  # The report says once that the graph is too large to draw.
+        diagram = draw(model, highlight=result) if result.hedge else None
+        cuts = _cut_graphs(result)
+    return Answer(result.text, result, diagram, cuts)
+
+
+def _cut_graphs(result: Identification) -> dict[Separation, Drawing]:
+    if not (proof := result.proof):
+        return {}
+    model = replace(result.model, graph=proof.member) if proof.member else result.model
+    steps = (step for each in (proof.main, *reversed(proof.lemmas)) for step in each.steps)
+    distinct = {step.separation: step for step in steps if step.separation}
+    most = min(MAX_CUT_GRAPHS, _DRAWING_BUDGET // (len(model.graph.nodes) + len(model.graph.edges)))
+    return {key: draw(model, highlight=distinct[key]) for key in list(distinct)[:most]}
+
+
+def _with_data(
+    model: Model, data: Any, answers: list[Answer]
+) -> tuple[dict[str, Any], list[Answer]]:
+    # A report without data does not wait for the numerical libraries.
+    from causaldsl.api.estimation import estimate
+    from causaldsl.api.fitting import falsify
+    from causaldsl.estimation.estimate.sources import describe
+
+    tables, absent = _open_tables(model, data)
+    bare = replace(model, sources=tuple(replace(each, file=None) for each in model.sources))
+    tests: dict[str, Any] = {describe(model, source): why for source, why in absent.items()}
+    for source, table in tables.items():
+        alone = replace(model, sources=(source,))
+        tests[describe(model, source)] = _attempt(partial(falsify, alone, table))
+    given = {describe(model, source): table for source, table in tables.items()}
+    estimated = [
+        replace(each, estimate=_attempt(partial(estimate, bare, given, each.identification.asked)))
+        if tables and isinstance(each.identification, Identification)
+        else each
+        for each in answers
+    ]
+    return dict(sorted(tests.items())), estimated
+
+
+def _open_tables(model: Model, data: Any) -> tuple[dict[Source, Any], dict[Source, str]]:
+    """Each table, read once. Only a file that the model names may be absent."""
+    from causaldsl.estimation.estimate.sources import file_of, is_same_table, tables_for
+    from causaldsl.tables.read import open_table
+
+    wanted, tables, absent = tables_for(model, data), {}, {}
+    for source, table in wanted.items():
+        named = file_of(model, source)
+        if named and is_same_table(table, named) and data is None and not named.exists():
+            absent[source] = "the file that the model names is not there"
+        else:
+            twins = (tables[other] for other in tables if is_same_table(wanted[other], table))
+            tables[source] = next(twins, None) or open_table(table, model)
+    return tables, absent

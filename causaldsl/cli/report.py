@@ -1,0 +1,100 @@
+"""Commands that write documents."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import causaldsl
+from causaldsl.cli.inputs import STANDARD_STREAM, ModelFile, QueryText, read_model, standard_input
+from causaldsl.cli.output import Format, Output, OutputFile
+from causaldsl.errors import FileError, UsageError
+
+
+def report(
+    model: ModelFile,
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="[DATA]", help="A table, or -. Default: the model's own files."),
+    ] = None,
+    query: QueryText = None,
+    title: Annotated[str, typer.Option(help="The document's title.")] = "Causal analysis",
+    style: Format = None,
+    output: OutputFile = None,
+) -> None:
+    """Write the whole argument as one document. Formats: html, markdown, latex, json."""
+    if model == data == STANDARD_STREAM:
+        raise UsageError("only one of the model and the data can come from standard input")
+    loaded = read_model(model)
+    folder = loaded.path.parent if loaded.path else Path()
+    inputs = [model, data, *(str(folder / each.file) for each in loaded.data if each.file)]
+    destination = Output(output, style, ["html", "markdown", "latex"], inputs)
+    table = standard_input() if data == STANDARD_STREAM else data
+    result = causaldsl.report(loaded, table, query=query or None, title=title)
+    path = destination.path
+    if path is None or destination.style == "json" or (path.exists() and not path.is_file()):
+        destination.show(result)
+    else:
+        text, figures = result.files(destination.style, path.stem)
+        _write_figures(figures, path, inputs)
+        destination.write(text)
+
+
+def expand(
+    page: Annotated[str, typer.Argument(metavar="PAGE.md", help="A Markdown or Quarto file.")],
+    level: Annotated[str, typer.Option(help="How much to show: result, rules or all.")] = "all",
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing; exit with 1 if anything would change.")
+    ] = False,
+) -> None:
+    """Put a diagram and the answers under each fenced scm block of a page, in place."""
+    from causaldsl.api.pages import expand
+
+    path = Path(page)
+    old = _read_page(path)
+    new, figures = expand(old, page, path.stem, level)
+    stale = {name: svg for name, svg in figures.items() if not _holds(path.parent / name, svg)}
+    if not figures:
+        print(f"{page} has no fenced scm block", file=sys.stderr)
+    if check:
+        if new != old or stale:
+            print(f"{page} is not up to date", file=sys.stderr)
+            raise typer.Exit(1)
+        return
+    _write_figures(stale, path, [page])
+    if new != old:
+        Output(str(path.absolute()), "markdown", ["markdown"], []).write(new)
+
+
+def _read_page(path: Path) -> str:
+    """Any other encoding could not hold the formulas, and the rest must keep its bytes."""
+    try:
+        if path.exists() and not path.is_file():
+            raise FileError(f"cannot expand {path} in place: it is not a file")
+        text = path.read_bytes().decode()
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise FileError(f"{path} is not UTF-8 text; save the page as UTF-8")
+    return text
+
+
+def _holds(file: Path, text: str) -> bool:
+    try:
+        return file.is_file() and file.read_text("utf-8") == text
+    except (OSError, UnicodeDecodeError):
+        return False
+
+
+def _write_figures(figures: Mapping[str, str], beside: Path, inputs: Sequence[str | None]) -> None:
+    """Every destination is checked before the first is written."""
+    files = [Output(str(beside.parent / name), "figure", ["figure"], inputs) for name in figures]
+    for file, text in zip(files, figures.values(), strict=True):
+        file.write(text)
+
+
+COMMANDS = (report, expand)

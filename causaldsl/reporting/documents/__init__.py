@@ -1,0 +1,1 @@
+"""Whole documents: reports, and Markdown pages with models in them."""

@@ -1,0 +1,116 @@
+"""What the data say, as parts of a document. The words are those of the terminal."""
+
+from collections.abc import Iterator
+
+from causaldsl.estimation.estimate.result import Estimate
+from causaldsl.estimation.falsify import Falsification
+from causaldsl.language.formula_printer import print_value
+from causaldsl.language.names import print_name
+from causaldsl.reporting import estimate_text, fitting_text
+from causaldsl.reporting.documents.html import fragment
+from causaldsl.reporting.documents.parts import (
+    MAX_LISTED,
+    Part,
+    Figure,
+    Paragraph,
+    Table,
+    cut_note,
+    listed,
+)
+from causaldsl.reporting.documents.plots import Plot
+
+MAX_PLOTS = 8
+_CAPTIONS = {
+    "overlap": "Overlap between the groups that are compared.",
+    "balance": "Balance of the covariates before and after weighting.",
+}
+
+
+def falsification_parts(result: Falsification) -> Iterator[Part]:
+    """The verdict, the objections, the tests from the smallest p-value up, and the untested."""
+    tested = sorted(
+        (check for check in result.checks if check.status != "untested"),
+        key=lambda check: (float(f"{check.p_value:.6g}"), check.x, check.y),
+    )
+    verdict = fitting_text._verdict(result, len(tested))
+    yield Paragraph(" ".join([verdict, *fitting_text._setting(result)]))
+    objections = [fitting_text._objection(c) for c in tested if c.status == "rejected"]
+    yield from listed(objections, "causaldsl falsify")
+    if tested:
+        rows = [[cell.strip() for cell in fitting_text._test(c)] for c in tested[:MAX_LISTED]]
+        header = ["independence", "test", "rows", "effect", "p", "Holm p", "verdict"]
+        width = len(header) - (not result.rejected)
+        yield Table(header[:width], [row[:width] for row in rows], labels=2)
+        yield from cut_note(len(tested), "causaldsl falsify")
+        measures = sorted({f"{check.effect_measure} for {check.test}" for check in tested})
+        linear = [check.test for check in tested if check.test in ("fisher-z", "mixed")]
+        assumed = " Linear relations are assumed." * bool(linear)
+        yield Paragraph(f"Effect sizes: {'; '.join(measures)}.{assumed}")
+    if untested := [line.strip() for line in fitting_text._untested(result)]:
+        yield Paragraph("Untested:")
+        yield from listed(untested, "causaldsl falsify")
+
+
+def estimate_parts(result: Estimate, name: str = "estimate") -> Iterator[Part]:
+    """The numbers, what they rest on, and plots whose names start with `name`."""
+    verdict = result.identification
+    if not verdict.identified:
+        yield Paragraph(f"{verdict.text} is not identified from the graph and the data alone.")
+    if result.possible:
+        yield Paragraph("Its possible values, by the direction of the edges that are left open:")
+        for each in result.possible[:MAX_LISTED]:
+            edges = ", ".join(f"{print_name(a)} → {print_name(b)}" for a, b in each.edges)
+            yield from _numbers(each, f"If {edges} ({each.estimator}):")
+        yield from cut_note(len(result.possible), "causaldsl estimate")
+    elif result.has_point:
+        opening = "" if verdict.identified else "The assumptions below give "
+        yield from _numbers(result, f"{opening}{result.quantity}:")
+    elif result.answers:
+        yield from _numbers(result, f"Bounds ({result.diagnostics['method']}):")
+    elif not result.notes:
+        yield Paragraph("The data give no number and no bounds for it.")
+    yield from _grounds(result, name)
+    for place, other in enumerate(result.with_assumptions, 1):
+        kin = "the query" if other.is_query else "another quantity"
+        yield from _numbers(other, f"Further assumptions give {kin}, {other.quantity}:")
+        yield from _grounds(other, f"{name}-assumed{place}")
+
+
+def _numbers(result: Estimate, opening: str) -> Iterator[Part]:
+    free = [estimate_text._symbol(name) for name in result.answers[0].at]
+    heads = ["estimate", "standard error"] if result.has_point else ["bounds"]
+    rows = []
+    for row in result.answers[:MAX_LISTED]:
+        *values, interval = estimate_text._numbers(row)
+        rows.append([*map(print_value, row.at.values()), *values[: len(heads)], interval])
+    yield Paragraph(opening)
+    yield Table([*free, *heads, f"{100 * result.level:g}% interval"], rows, labels=len(free))
+    yield from cut_note(len(result.answers), "causaldsl estimate")
+
+
+def _grounds(result: Estimate, name: str) -> Iterator[Part]:
+    """A terminal's indented lines go on from the line above, or are a list under it."""
+    facts: list[str] = []
+    for line in estimate_text._grounds(result):
+        if line.startswith("  - "):
+            facts[-1] += f"{'' if facts[-1].endswith(':') else ';'} {line[4:]}"
+        elif line.startswith(" "):
+            facts[-1] += f" {line.strip()}"
+        elif not line.startswith("Estimand: "):
+            facts.append(line)
+    yield from listed(facts, "causaldsl estimate")
+    plots = list(result.plots().items())
+    for kind, svg in plots[:MAX_PLOTS]:
+        yield Figure(f"{name}-{kind}", Plot(svg), _CAPTIONS[kind.partition("-")[0]])
+    if len(plots) > MAX_PLOTS:
+        yield Paragraph(f"These are the first {MAX_PLOTS} of {len(plots):,} plots.")
+
+
+def print_falsification(result: Falsification) -> str:
+    """The tests as a fragment of HTML."""
+    return fragment(falsification_parts(result))
+
+
+def print_estimate(result: Estimate) -> str:
+    """The numbers and plots as a fragment of HTML."""
+    return fragment(estimate_parts(result))
