@@ -1,6 +1,6 @@
 """What further assumptions give."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from sympy import Expr
@@ -35,7 +35,7 @@ def finding_paragraphs(findings: Sequence[Finding], narrator: Narrator) -> Itera
     for group in _groups(findings):
         for each in group:
             printer.meanings.update(each.symbols)
-        paragraph: Paragraph = [_opening(group[0], printer.escape)]
+        paragraph: Paragraph = [_opening(group[0], printer)]
         if group[0].formula is not None:
             paragraph.append(Display([*_lines(group, narrator)]))
         parts = dict.fromkeys(part for each in group for part in each.nonzero)
@@ -73,7 +73,11 @@ def _groups(findings: Sequence[Finding]) -> Iterator[list[Finding]]:
     return (list(run) for _, run in runs)
 
 
-def _opening(finding: Finding, quote: Callable[[str], str]) -> str:
+def _opening(finding: Finding, printer: FormulaPrinter) -> str:
+    def quote(text: str) -> str:
+        arrow = printer.inline(printer.fill("->", "", "").strip())
+        return f" {arrow} ".join(map(printer.escape, text.split(" -> ")))
+
     opening = _OPENINGS[finding.method]
     if finding.formula is None:
         return f"{opening}: no result, as {quote(str(finding.note))}."

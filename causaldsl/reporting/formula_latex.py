@@ -137,7 +137,9 @@ class LatexPrinter(Typesetter):
         return super().inline(formula.replace(f", {Break.COMMA}", r", \allowbreak "))
 
     def display(self, lines: Sequence[SetLine]) -> str:
-        rows = " \\\\\n".join(f"  {self.row(line)}{self._tag(line)}" for line in lines)
+        first, *rest = (f"  {self.row(line)}{self._tag(line)}" for line in lines)
+        gaps = (" \\\\\n" if line.indent else " \\\\[1ex]\n" for line in lines[1:])
+        rows = first + "".join(gap + row for gap, row in zip(gaps, rest, strict=True))
         return f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
 
     def row(self, line: SetLine) -> str:
@@ -159,5 +161,6 @@ class LatexPrinter(Typesetter):
         text = "\n\n".join(map("\n".join, paragraphs))
         # A display that starts a paragraph would have an empty line above it.
         text = text.replace("\n\n\\begin{align*}", "\n\\begin{align*}")
+        text = re.sub("'(binary|discrete|monotone)'", r"`\1'", text)
         note = _NEEDS_FONT if r"\iffontchar" in text else ""
         return f"{note}\\begin{{sloppypar}}\\allowdisplaybreaks\n{text}\n\\end{{sloppypar}}\n"

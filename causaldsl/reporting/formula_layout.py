@@ -215,7 +215,7 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
         if self._stacks(node):
             return self.fill("ratio", *map(self._print, node.parts))
         above, below = map(self._enclosed, node.parts)
-        return self.fill("slash", above + self.mark(Break.ADDEND), below)
+        return self.fill("slash", above + self._mark_beside(above), below)
 
     def _print_Operation(self, node: Operation) -> str:  # noqa: N802
         first, *others = node.parts
@@ -234,8 +234,11 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
         return text
 
     def _added(self, text: str, addend: str, *, negated: bool) -> str:
-        mark = self.mark(Break.EXTREME if Break.OPERAND in addend else Break.ADDEND)
-        return self.fill("minus" if negated else "plus", text + mark, addend)
+        return self.fill("minus" if negated else "plus", text + self._mark_beside(addend), addend)
+
+    def _mark_beside(self, operand: str) -> str:
+        """A sign next to a stack of operands starts a line, lest it seem to belong to one."""
+        return self.mark(Break.EXTREME if Break.OPERAND in operand else Break.ADDEND)
 
     def _call(self, function: str, node: Basic, operands: Sequence[Basic]) -> str:
         """Each operand of a long maximum or minimum gets a line of its own."""

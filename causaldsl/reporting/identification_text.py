@@ -6,12 +6,12 @@ from causaldsl.identification.derivation import Proof
 from causaldsl.identification.expressions import Named
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.result import Identification, Verification
+from causaldsl.ir.formulas import Formula
 from causaldsl.language.printer import print_name
 from causaldsl.reporting.assumptions import finding_paragraphs
 from causaldsl.reporting.blocks import Display, Line, Paragraph
 from causaldsl.reporting.bounds_text import bounds_paragraph
 from causaldsl.reporting.formula_layout import FormulaPrinter
-from causaldsl.reporting.line_breaking import Break
 from causaldsl.reporting.narration import Equality, Narrator, rules_only
 from causaldsl.reporting.refusal_words import refusal_paragraphs
 
@@ -21,7 +21,7 @@ def paragraphs(result: Identification, narrator: Narrator, level: str) -> Iterat
     yield from finding_paragraphs(result.with_assumptions, narrator)
     yield [_headline(result, narrator)]
     if result.proof:
-        yield [Display([*_estimand(result.proof, narrator.printer)])]
+        yield [Display([*_estimand(result.asked.formula, result.proof, narrator.printer)])]
     yield [*narrator.remarks(result)]
     for place, each in enumerate(filter(None, derivations(result, narrator, level))):
         heading = ["Derivation:"] if narrator.printer.typesets and not place else []
@@ -64,11 +64,10 @@ def _headline(result: Identification, narrator: Narrator) -> str:
     return f"{label}{asked} {narrator.verdict(result)}{':' if result.proof else '.'}"
 
 
-def _estimand(proof: Proof, printer: FormulaPrinter) -> Iterator[Line]:
+def _estimand(query: Formula, proof: Proof, printer: FormulaPrinter) -> Iterator[Line]:
     write = printer.doprint
-    query = write(proof.main.start) + printer.mark(Break.RELATION)
     end = write(proof.main.end)
-    yield Line(printer.fill("equals", query, end) if printer.typesets else end)
+    yield Line(printer.equation(printer.quantity(query), end) if printer.typesets else end)
     for number, lemma in reversed(list(enumerate(proof.lemmas, 1))):
         equation = printer.equation(write(Named.of(number, lemma.start.term)), write(lemma.end))
         yield Line(printer.fill("labelled", "where", equation))

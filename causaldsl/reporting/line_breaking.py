@@ -41,7 +41,8 @@ class SetLine(NamedTuple):
 ALWAYS = (Break.EXTREME, Break.OPERAND)
 MARGIN = 4
 """The most that a line gives up to its indent and its leading sign."""
-HAIR = "\u200a"
+HAIR = "\ue000"
+"""A tenth of an em, to the ruler. It is not printable, so no name holds it."""
 _MARKS = re.compile(f"([{''.join(Break)}])")
 _INDENTS = {Break.EXTREME: 1, Break.OPERAND: 2, Break.RELATION: 1}
 _DEEPEST = 3
@@ -82,7 +83,7 @@ def set_lines(display: Display, ruled: Display, width: float, times: str) -> Ite
         parts = ["", *_MARKS.split(line.formula)]
         marks, texts = parts[::2], parts[1::2]
         widths = [*map(width_of, _MARKS.split(measured.formula)[::2])]
-        for start, end in pairwise([*_starts(marks, widths, width - MARGIN), len(texts)]):
+        for start, end in pairwise([*_starts(marks, widths, width - 1), len(texts)]):
             indent = _INDENTS.get(Break(marks[start]), _DEEPEST) if start else int(line.goes_on)
             sign = times if marks[start] == Break.FACTOR else ""
             taken = indent + bool(sign) + sum(widths[start:end])
@@ -96,28 +97,26 @@ def reasons_fit_beside(lines: Sequence[SetLine], width: float) -> bool:
     return max(each.width for each in lines) + max(each.reason_width for each in lines) + 2 <= width
 
 
-def _starts(marks: Sequence[str], widths: Sequence[float], room: float) -> Iterator[int]:
-    """Lines are filled with the largest parts of the formula that fit on one."""
-    used = 0.0
-    for start, end in _runs(marks, widths, room, 0, len(marks), list(Break)):
+def _starts(marks: Sequence[str], widths: Sequence[float], first: float) -> Iterator[int]:
+    """Where lines start. They are filled with the largest parts of the formula that fit on one."""
+    room = first + 1 - MARGIN
+
+    def parts(start: int, end: int, kinds: Sequence[Break]) -> Iterator[tuple[int, float, bool]]:
+        """Each part's place and width, and whether it is the start of a larger one."""
         wanted = sum(widths[start:end])
-        if not start or marks[start] in ALWAYS or used + wanted > room:
+        cuts = [i for i in range(start + 1, end) if kinds and marks[i] == kinds[0]]
+        if not kinds or (kinds[0] not in ALWAYS and wanted <= (room if start else first)):
+            yield start, wanted, False
+            return
+        for cut, following in pairwise([start, *cuts, end]):
+            for place, width, opens in (found := [*parts(cut, following, kinds[1:])]):
+                yield place, width, opens or (place == cut and len(found) > 1)
+
+    left = 0.0
+    for start, wanted, opens in parts(0, len(marks), list(Break)):
+        # What takes several lines gets its own, unless that leaves next to nothing on this one.
+        apart = opens and (marks[start] <= Break.ADDEND or left < room / 2)
+        if not start or marks[start] in ALWAYS or apart or wanted > left:
             yield start
-            used = 0.0
-        used += wanted
-
-
-def _runs(
-    marks: Sequence[str],
-    widths: Sequence[float],
-    room: float,
-    start: int,
-    end: int,
-    kinds: Sequence[Break],
-) -> Iterator[tuple[int, int]]:
-    if not kinds or (kinds[0] not in ALWAYS and sum(widths[start:end]) <= room):
-        yield start, end
-        return
-    cuts = [place for place in range(start + 1, end) if marks[place] == kinds[0]]
-    for first, last in pairwise([start, *cuts, end]):
-        yield from _runs(marks, widths, room, first, last, kinds[1:])
+            left = room if start else first
+        left -= wanted

@@ -287,7 +287,7 @@ def test_every_format_shows_the_bounds():
     assert saved["lower"] == JsonWriter(result.model).expression(result.bounds.lower)
     assert (saved["method"], saved["sharp"]) == ("Balke-Pearl", True)
     assert "at least max(P(x = 1, y = 1 | z = 0),\n" in str(result)
-    assert r"\text{at least} \quad & \max" in result.render("latex")
+    assert r"\text{at least} \quad \text{max}" in result.render("latex")
 
 
 def test_bounds_import_no_numerical_library():

@@ -41,7 +41,7 @@ def test_brackets_keep_the_meaning(query, formula):
     assert str(identify("z -> x, y; x -> y", query).estimand) == formula
 
 
-def test_a_result_shows_as_latex_in_a_notebook():
-    latex = identify("w -> z -> x -> y; w <-> x; w <-> y")._repr_latex_()
-    assert r"\frac{\sum_{w} P(x, y \mid w, z)\, P(w)}{\sum_{w} P(x \mid w, z)\, P(w)}" in latex
-    assert "rule 3: $y" in latex
+def test_a_result_shows_as_markdown_in_a_notebook():
+    shown = identify("w -> z -> x -> y; w <-> x; w <-> y")._repr_markdown_()
+    assert r"\frac{\sum _ {w} P(x, y \mid w, z)\thinspace P(w)}{\sum _ {w} P(x \mid w, z)" in shown
+    assert r"\text{rule 3: }{y \perp" in shown

@@ -1,0 +1,102 @@
+"""Ordinary sympy expressions, such as path coefficients, in the templates of a notation."""
+
+from collections.abc import Sequence
+
+import sympy
+from sympy import Basic, Expr
+
+from causaldsl.reporting.algebra_text import INDICATORS, decimal
+from causaldsl.reporting.formula_layout import FormulaPrinter
+from causaldsl.reporting.line_breaking import Break, unmarked
+
+
+class AlgebraLayout(FormulaPrinter):
+    """Numbers, sums, products, powers and functions, which break across lines as estimands do."""
+
+    def letter(self, letter: str) -> str:
+        """A Latin or Greek letter that is a whole symbol."""
+        return self.fill("letter", letter)
+
+    def _number(self, text: str) -> str:
+        if text.startswith("-"):
+            return self.fill("negative", self._number(text[1:]))
+        digits, _, exponent = text.partition("e")
+        if not exponent:
+            return self.fill("number", digits)
+        scale = self.fill("power", self._number("10"), self._number(str(int(exponent))))
+        return self.fill("by", self._number(digits), scale)
+
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:  # noqa: N802
+        return self.meaning(symbol)
+
+    def _print_Rational(self, number: sympy.Rational) -> str:  # noqa: N802
+        if digits := str(number) if number.is_Integer else decimal(number):
+            return self._number(digits)
+        text = self.fill("ratio", self._number(str(abs(number.p))), self._number(str(number.q)))
+        return self.fill("negative", text) if number.is_negative else text
+
+    def _print_Float(self, number: sympy.Float) -> str:  # noqa: N802
+        return self._number(sympy.sstr(number, full_prec=False))
+
+    def _print_Pi(self, number: Expr) -> str:  # noqa: N802
+        return self.letter("π")
+
+    def _print_Exp1(self, number: Expr) -> str:  # noqa: N802
+        return self._call("exp", number, [sympy.S.One])
+
+    def _print_Add(self, node: sympy.Add) -> str:  # noqa: N802
+        first, *others = node.as_ordered_terms()
+        text = str(self._print(first))
+        for term in others:
+            negated = term.as_coeff_Mul()[0].is_negative
+            addend = self._print_Mul(-term) if negated else self._print(term)
+            text = self._added(text, addend, negated=negated)
+        return text
+
+    def _print_Mul(self, node: Expr) -> str:  # noqa: N802
+        number, rest = node.as_coeff_Mul()
+        if number.is_negative:
+            return self.fill("negative", self._print_Mul(-node))
+        above, below = [number] * (number != 1), []
+        for factor in rest.as_ordered_factors() if rest != 1 else []:
+            if factor.is_Pow and factor.exp.is_negative:
+                below.append(sympy.Pow(factor.base, -factor.exp))
+            else:
+                above.append(factor)
+        if not below:
+            return self._multiplied(above)
+        if self.fits(node):
+            sides = (
+                self._multiplied(x) if len(x) != 1 else self._print(x[0]) for x in (above, below)
+            )
+            return self.fill("ratio", *sides)
+        under = self._multiplied(below)
+        under = self.fill("long square", under) if below[1:] else under
+        return self.fill("slash", self._multiplied(above) + self.mark(Break.ADDEND), under)
+
+    def _multiplied(self, factors: Sequence[Expr]) -> str:
+        texts = [self._grouped(each) if each.is_Add else self._print(each) for each in factors]
+        return (self.mark(Break.BAR) + self.templates["dot"]).join(texts) or self._number("1")
+
+    def _grouped(self, node: Expr) -> str:
+        return self.fill(self._sized("square", node), self._print(node))
+
+    def _print_Pow(self, node: sympy.Pow) -> str:  # noqa: N802
+        base, exponent = node.args
+        if exponent.is_negative:
+            return self._print_Mul(node)
+        if exponent == sympy.S.Half and self.fits(node):
+            return self.fill("root", self._print(base))
+        bare = base.is_Symbol or (base.is_Integer and base.is_positive)
+        text = self._print(base) if bare else self._grouped(base)
+        return self.fill(self._sized("power", node), text, unmarked(self._print(exponent)))
+
+    def _print_Basic(self, node: Basic) -> str:  # noqa: N802
+        name = type(node).__name__
+        if relation := INDICATORS.get(name):
+            sides = self._print(node.args[0]), self._number("0")
+            return self.fill("indicator", self.fill(relation.replace("=", "=="), *sides))
+        return self._call(name.lower(), node, node.args) if node.args else self.label(str(node))
+
+    # sympy looks for a function's printer under this name, not under that of a base class.
+    _print_Function = _print_Basic  # noqa: N815
