@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import binomtest
+from threadpoolctl import threadpool_limits
 
 import causaldsl
-from causaldsl.errors import DataError, UsageError
-from causaldsl.estimation.adjustment.learners import assign_folds
+from causaldsl.errors import CausalDslError, DataError, UsageError
+from causaldsl.estimation.adjustment.learners import assign_folds, cross_fit
 from causaldsl.estimation.adjustment.plots import plots
 from causaldsl.estimation.adjustment.sensitivity import e_value
 
@@ -52,9 +54,8 @@ def test_nhefs_weighting_gives_the_textbook_interval(nhefs):
     assert np.round([result["estimate"], *result["interval"]], 2).tolist() == [3.44, 2.41, 4.47]
 
 
-@pytest.mark.parametrize("seed", [0, 3])
-def test_nhefs_by_default(nhefs, seed):
-    estimate = causaldsl.estimate(*nhefs, seed=seed)
+def test_nhefs_by_default(nhefs):
+    estimate = causaldsl.estimate(*nhefs)
     result = estimate.to_dict()
     assert 3.1 < result["estimate"] < 3.8
     assert (result["estimator"], result["rows"], result["rows_dropped"]) == ("aipw", 1566, 63)
@@ -197,3 +198,88 @@ def test_plots_keep_names_as_text():
     overlap, balance = (ElementTree.fromstring(pictures[k]) for k in ("overlap", "balance"))
     assert "probability of x = 1" in overlap.itertext()
     assert name in balance.itertext()
+
+
+def test_the_seed_matters_far_less_than_the_error():
+    results = [run(TRIANGLE, confounded(200), seed=seed) for seed in range(4)]
+    estimates = [result["estimate"] for result in results]
+    assert 0 < np.std(estimates, ddof=1) < results[0]["standard_error"] / 5
+
+
+def test_repeated_cross_fitting_keeps_each_row_out_of_its_own_prediction():
+    partitions = [assign_folds(20, 4, seed) for seed in range(3)]
+    trained_on = cross_fit(partitions, lambda train, held: np.tile(1.0 * train, (held.sum(), 1)))
+    assert not trained_on.diagonal().any()
+    assert trained_on.sum(axis=1) == pytest.approx(15)
+    assert ((trained_on > 0) & (trained_on < 1)).any()
+
+
+@pytest.mark.parametrize("origin", [0, 1e7])
+def test_regression_in_blocks_is_least_squares_in_each_arm(origin):
+    data = confounded(20_000)
+    lines = [np.polyfit(arm.z, arm.y, 1) for _, arm in data.groupby("x")]
+    result = run(TRIANGLE, data.assign(z=data.z + origin), estimator="regression")
+    assert result["estimate"] == pytest.approx(np.polyval(lines[1] - lines[0], data.z.mean()))
+
+
+@pytest.mark.parametrize("learner", ["forest", "boosting"])
+def test_the_named_scikit_learn_learners(learner, monkeypatch):
+    monkeypatch.setattr("causaldsl.estimation.adjustment.study.MAX_SLOW_PARTITIONS", 1)
+    with threadpool_limits(1):
+        assert_near(run(TRIANGLE, confounded(1000), learner=learner, folds=2), 1, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bootstrap": 50}, "no estimator takes .* with bootstrap"),
+        ({"estimator": "aipw", "bootstrap": 50}, "'aipw' takes no bootstrap"),
+        ({"estimator": "regression", "folds": 3}, "takes no folds"),
+        ({"estimator": "regression", "treatment_learner": "linear"}, "no treatment_learner"),
+        ({"estimator": "weighting", "folds": 3}, "takes no folds"),
+        ({"estimator": "weighting", "learner": "linear", "treatment_learner": "linear"}, "one"),
+        ({"estimator": "plug-in", "terms": "z^2"}, "takes no terms"),
+        ({"estimator": "discrete", "folds": 3}, "takes no folds"),
+    ],
+)
+def test_an_option_without_effect_is_refused(options, message):
+    with pytest.raises(UsageError, match=message):
+        run(TRIANGLE, confounded(100), **options)
+
+
+def test_options_steer_the_choice_of_estimator():
+    data = confounded(600).assign(z=lambda d: 1 * (d.z > 0), y=lambda d: 1 * (d.y > 0))
+    assert run(TRIANGLE, data)["estimator"] == "discrete"
+    assert run(TRIANGLE, data, folds=2)["estimator"] == "aipw"
+    assert run(TRIANGLE, confounded(600).assign(z=data.z), bootstrap=50)["estimator"] == "discrete"
+    with pytest.raises(UsageError, match=r"\(bounds\) takes no learner"):
+        run("binary x, y; x -> y; x <-> y", data, learner="linear")
+    with pytest.raises(UsageError, match=r"\(2sls\) takes no folds"):
+        run("z -> x; y := linear(x); x <-> y", confounded(600), folds=2)
+
+
+@pytest.mark.parametrize("estimator", [*METHODS, "discrete", "plug-in"])
+def test_an_arm_without_events_has_the_exact_binomial_bound(estimator):
+    data = confounded(300).assign(z=lambda d: 1 * (d.z > 0), y=lambda d: d.x * (d.y > 0))
+    treated, untreated, both = (
+        run(TRIANGLE, data, query, estimator=estimator)
+        for query in ("E[y | do(x = 1)]", "E[y | do(x = 0)]", ATE)
+    )
+    exact = binomtest(0, int((data.x == 0).sum())).proportion_ci()
+    assert untreated["interval"] == pytest.approx(exact, abs=1e-9)
+    assert "y is 0 in every row with x = 0" in untreated["notes"][0]
+    assert both["standard_error"] > treated["standard_error"]
+    assert both["interval"][0] < treated["interval"][0] - 1e-3
+
+
+def test_an_outcome_with_one_value_needs_its_levels():
+    data = confounded(100).assign(y=0)
+    with pytest.raises(DataError):
+        run(f"continuous y; {TRIANGLE}", data, estimator="regression")
+    low, high = run(f"binary y; {TRIANGLE}", data, estimator="regression")["interval"]
+    assert low < -0.05 < 0.05 < high
+
+
+def test_a_wrong_path_is_an_error_though_nothing_is_estimated(tmp_path):
+    with pytest.raises(CausalDslError, match="absent"):
+        run("continuous x, y; x -> y; x <-> y", tmp_path / "absent.csv")

@@ -185,7 +185,7 @@ def test_labels_and_their_order():
     rows = {("pill", "low"): 2, ("pill", "mid"): 3, ("pill", "high"): 5, ("none", "low"): 10}
     result = cd.estimate(model, counted(rows, "x y"), "P(y >= mid | do(x))")
     assert {row.at["x"]: row.estimate for row in result.table} == {"pill": 0.8, "none": 0}
-    assert "no width" in result.notes[0]
+    assert "is 0 in every row with x = none" in result.notes[0]
 
 
 TRANSPORT = """z -> x, y; x -> y; x <-> y; domain lab differs z

@@ -47,7 +47,8 @@ def adjust(task: Task) -> Fitted | None:
     required = NO_NODES.union(*(q.conditioned for q in questions)) - x
     effects = [] if x & y else effects_in(task.model, x, y)
     covariates = covariates_for(effects, required)
-    if covariates is None or not (task.settings.estimator or y & effects[0].affected):
+    is_asked_for = task.settings.estimator or task.settings.chosen
+    if covariates is None or not (is_asked_for or y & effects[0].affected):
         return None
     sample = task.read(x | y | covariates)
     if not all(_is_answerable(sample, question, treatments) for question in questions):
@@ -72,9 +73,10 @@ def _fit(
     covariates: tuple[str, ...],
 ) -> Fitted:
     settings, name = task.settings, task.settings.estimator or "aipw"
-    learners = (settings.learner, settings.treatment_learner)
-    if name == "regression" and any(each not in (None, "linear") for each in learners):
-        raise UsageError("regression takes terms, and no learner: its interval would not hold")
+    if name == "regression":
+        if settings.learner not in (None, "linear"):
+            raise UsageError("regression takes terms, and no learner: its interval would not hold")
+        settings.refuse_all_but({"terms", "learner"}, name)
     doses = [each for each in treatments if not sample.levels(each)]
     terms = read_terms(task.model, settings.terms, [*covariates, *doses])
     values, influence = np.empty(len(questions)), np.zeros((len(questions), sample.rows))

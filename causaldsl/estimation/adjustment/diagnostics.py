@@ -26,10 +26,9 @@ def overlap_model(study: Study) -> tuple[Study, TreatmentModel]:
         size = min(len(study), max(OVERLAP_ROWS, 200 * len(study) // rarest))
         random = np.random.default_rng(study.settings.seed)
         study = study.thinned(np.sort(random.choice(len(study), size, replace=False)))
-    fold = np.zeros(len(study), np.intp)
     if study.is_continuous:
-        return study, DoseDensity(study, "linear", fold)
-    return study, Propensity(study, "linear", fold, floor=False)
+        return study, DoseDensity(study, "linear", study.unsplit)
+    return study, Propensity(study, "linear", study.unsplit, floor=False)
 
 
 def overlap(study: Study, model: TreatmentModel, arms: tuple[Arm, Arm]) -> dict[str, Any]:

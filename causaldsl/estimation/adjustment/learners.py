@@ -3,7 +3,7 @@
 A learner is None (the default, "splines"), one of `LEARNERS`, or a scikit-learn estimator.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,7 +44,11 @@ def is_binary(y: Floats) -> bool:
 
 
 def assign_folds(
-    rows: int, folds: int, seed: int, clusters: Codes | None = None, strata: Codes | None = None
+    rows: int,
+    folds: int,
+    seed: int | np.random.Generator,
+    clusters: Codes | None = None,
+    strata: Codes | None = None,
 ) -> Codes:
     """Each row's fold. A cluster stays whole, and each stratum is spread evenly."""
     units = np.arange(rows) if clusters is None else np.unique(clusters, return_inverse=True)[1]
@@ -66,13 +70,13 @@ def splits(fold: Codes) -> Iterator[tuple[Mask, Mask]]:
         yield (~held if count > 1 else held), held
 
 
-def cross_fit(fold: Codes, predict: Callable[[Mask, Mask], Floats]) -> Floats:
-    """Each row's prediction by `predict(train, held)`, which never sees it among `train`."""
-    parts = [(held, predict(train, held)) for train, held in splits(fold)]
-    result = np.empty((len(fold), *parts[0][1].shape[1:]))
+def cross_fit(partitions: Sequence[Codes], predict: Callable[[Mask, Mask], Floats]) -> Floats:
+    """Each row's mean prediction by `predict(train, held)`, which never sees it among `train`."""
+    parts = [(held, predict(train, held)) for fold in partitions for train, held in splits(fold)]
+    result = np.zeros((len(partitions[0]), *parts[0][1].shape[1:]))
     for held, values in parts:
-        result[held] = values
-    return result
+        result[held] += values
+    return result / len(partitions)
 
 
 def regress(
@@ -172,6 +176,11 @@ def _fit_own(
 
 def _normalised(weights: Floats | None, rows: int) -> Floats:
     return np.ones(rows) if weights is None else weights / weights.mean()
+
+
+def is_own(learner: Learner) -> bool:
+    """Whether the learner needs no scikit-learn."""
+    return learner in (None, "splines", "linear")
 
 
 def _own_basis(learner: Learner, x: Floats) -> Lines | None:

@@ -5,7 +5,7 @@ from html import escape
 from typing import Any
 
 WIDTH, MARGIN = 560, 24
-BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#888888"
+BLUE, ORANGE, GREY, PALE = "#0072b2", "#d55e00", "#888888", "#e4e4e4"
 MAX_COVARIATES, MAX_LABEL = 40, 28
 # The usual limit for a standardised difference.
 BALANCED = 0.1
@@ -38,13 +38,12 @@ def overlap_plot(overlap: Mapping[str, Any], title: str) -> str:
             )
         label = f"{arm['arm']} ({arm['rows']:,} rows)"
         shapes.append(_text(MARGIN, axis + 4 + side * (reach + 12), label, colour=colour))
+    ticks = [(MARGIN + i * step, edges[i]) for i in range(0, len(edges), (len(edges) - 1) // 4)]
     shapes += [
         _line(MARGIN, axis, WIDTH - MARGIN, axis),
-        _text(MARGIN, 262, f"{edges[0]:.3g}"),
-        _text(WIDTH / 2, 262, overlap["score"], "middle"),
-        _text(WIDTH - MARGIN, 262, f"{edges[-1]:.3g}", "end"),
+        *_axis(ticks, 252, overlap["score"]),
     ]
-    return _picture(f"Overlap for {title}", 276, shapes)
+    return _picture(f"Overlap for {title}", 298, shapes)
 
 
 def balance_plot(balance: Sequence[Mapping[str, Any]], title: str) -> str:
@@ -56,23 +55,27 @@ def balance_plot(balance: Sequence[Mapping[str, Any]], title: str) -> str:
     def across(difference: float) -> float:
         return float(left + (WIDTH - MARGIN - left) * abs(difference) / widest)
 
+    # The limit keeps its line where its label would run into the 0.
+    marks = [0, *[BALANCED] * (across(BALANCED) - left > 20), widest]
     shapes = [
-        _text(left, 40, "before weighting", colour=ORANGE),
-        _text(left + 130, 40, "after weighting", colour=BLUE),
+        _dot(left + 4, 36, is_after=False),
+        _text(left + 13, 40, "before weighting", colour=ORANGE),
+        _dot(left + 144, 36, is_after=True),
+        _text(left + 153, 40, "after weighting", colour=BLUE),
         *(_line(across(at), top, across(at), bottom) for at in (0, BALANCED)),
-        *(_text(across(at), bottom + 14, f"{at:.2g}", "middle") for at in (0, BALANCED, widest)),
-        _text(across(widest / 2), bottom + 30, "standardised difference", "middle"),
+        *_axis([(across(at), at) for at in marks], bottom, "absolute standardised difference"),
     ]
     for place, row in enumerate(rows):
         y, name = top + 12 + 16 * place, row["covariate"]
         label = name if len(name) <= MAX_LABEL else name[: MAX_LABEL - 1] + "…"
-        shapes.append(_text(left - 10, y + 4, label, "end"))
         shapes += [
-            f'<circle cx="{across(row[key]):.1f}" cy="{y}" r="4" fill="{colour}"/>'
-            for key, colour in (("before", ORANGE), ("after", BLUE))
+            _line(left, y, WIDTH - MARGIN, y, PALE),
+            _text(left - 10, y + 4, label, "end"),
+            _dot(across(row["before"]), y, is_after=False),
+            _dot(across(row["after"]), y, is_after=True),
         ]
     cut = f" (the worst {len(rows)} of {len(balance)})" if len(rows) < len(balance) else ""
-    return _picture(f"Balance for {title}{cut}", bottom + 42, shapes)
+    return _picture(f"Balance for {title}{cut}", bottom + 46, shapes)
 
 
 def _escaped(text: str) -> str:
@@ -85,8 +88,25 @@ def _text(x: float, y: float, text: str, anchor: str = "start", colour: str = "#
     return f'<text {place} fill="{colour}">{_escaped(text)}</text>'
 
 
-def _line(x1: float, y1: float, x2: float, y2: float) -> str:
-    return f'<line x1="{x1:.1f}" y1="{y1:.1f}" x2="{x2:.1f}" y2="{y2:.1f}" stroke="{GREY}"/>'
+def _line(x1: float, y1: float, x2: float, y2: float, colour: str = GREY) -> str:
+    return f'<line x1="{x1:.1f}" y1="{y1:.1f}" x2="{x2:.1f}" y2="{y2:.1f}" stroke="{colour}"/>'
+
+
+def _dot(x: float, y: float, *, is_after: bool) -> str:
+    """A ring and a disc differ in print too, and neither hides the other."""
+    style = f'r="3.5" fill="{BLUE}"' if is_after else f'r="4.5" fill="none" stroke="{ORANGE}"'
+    return f'<circle cx="{x:.1f}" cy="{y:.1f}" {style} stroke-width="1.5"/>'
+
+
+def _axis(ticks: Sequence[tuple[float, float]], y: float, label: str) -> list[str]:
+    """`ticks` are places with their values, from left to right."""
+    left, right = ticks[0][0], ticks[-1][0]
+    return [
+        _line(left, y, right, y),
+        *(_line(x, y, x, y + 4) for x, _ in ticks),
+        *(_text(x, y + 17, f"{value:.3g}", "middle") for x, value in ticks),
+        _text((left + right) / 2, y + 34, label, "middle"),
+    ]
 
 
 def _picture(title: str, height: int, shapes: Sequence[str]) -> str:

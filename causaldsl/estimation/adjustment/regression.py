@@ -23,9 +23,9 @@ def regression(study: Study) -> Method:
         each: dict[Arm, Mean] = {}
         for at in dict.fromkeys(arm.at for arm in study.arms):
             arms = [arm for arm in study.arms if arm.at == at]
-            fit = standardise(study, x, y, study.has(at), [(x, study.has(a.among)) for a in arms])
+            worlds = [(x, study.has(arm.among)) for arm in arms]
+            fit = standardise(study, x, y, study.has(at), worlds, residuals)
             each.update(zip(arms, fit.each, strict=True))
-            residuals += fit.residuals
         return Means([each[arm] for arm in study.arms], residuals)
 
     def by_dose(y: Floats) -> Means:
@@ -44,11 +44,17 @@ def regression(study: Study) -> Method:
 
 
 def standardise(
-    study: Study, x: Floats, y: Floats, share: Floats, worlds: Sequence[tuple[Floats, Floats]]
+    study: Study,
+    x: Floats,
+    y: Floats,
+    share: Floats,
+    worlds: Sequence[tuple[Floats, Floats]],
+    residuals: Floats | None = None,
 ) -> Means:
     """Fit y on x with rows weighted by `share`; average over each world's features and rows.
 
-    The influence values are the sandwich of the fit and the average together.
+    The influence values are the sandwich of the fit and the average together. The errors of
+    the fitted rows are added to `residuals`, which the fits of several levels can share.
     """
     weights = study.weighted(share)
     if is_logistic := is_binary(y):
@@ -79,16 +85,20 @@ def standardise(
 
     averages = [average(*world) for world in worlds]
     means = [Mean(each.value, np.empty(len(y)), np.empty(len(y))) for each in averages]
-    residuals, freedom = np.empty(len(y)), np.sqrt(fit.rows / (fit.rows - fit.rank))
+    residuals = np.zeros(len(y)) if residuals is None else residuals
+    freedom = np.sqrt(fit.rows / (fit.rows - fit.rank))
     # One pass in blocks that stay in the cache: whole columns would cost more than the sums.
     for rows in blocks(len(y)):
         fitted = predict(x[rows])
-        residuals[rows] = (y[rows] - fitted) * freedom * (share[rows] > 0)
+        errors = (y[rows] - fitted) * freedom * (share[rows] > 0)
+        residuals[rows] += errors
         for (new, population), each, mean in zip(worlds, averages, means, strict=True):
-            predicted = fitted if new is x else predict(new[rows])
-            mean.representer[rows] = representer = each.representer(x[rows]) * share[rows]
-            averaging = (predicted - each.value) * each.scale * population[rows]
-            mean.influence[rows] = averaging + representer * residuals[rows]
+            representer, influence = mean.representer[rows], mean.influence[rows]
+            np.multiply(each.representer(x[rows]), share[rows], out=representer)
+            np.subtract(fitted if new is x else predict(new[rows]), each.value, out=influence)
+            if population is not study.has(None):  # For everyone, both factors are 1.
+                influence *= each.scale * population[rows]
+            influence += representer * errors
     return Means(means, residuals)
 
 

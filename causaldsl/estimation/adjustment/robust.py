@@ -13,10 +13,11 @@ from causaldsl.estimation.adjustment.treatment import DoseDensity, Propensity
 def doubly_robust(study: Study) -> Method:
     """Augmented weighting (Robins, Rotnitzky and Zhao 1994; Chernozhukov et al. 2018).
 
-    For a dose, the rows near it correct the outcome model (Colangelo and Lee 2020).
+    For a dose, the rows near it correct the outcome model (Colangelo and Lee 2020). Each row's
+    predictions are averaged over the partitions, which keeps them out of sample and steadies them.
     """
     fit = DoseDensity if study.is_continuous else partial(Propensity, floor=True)
-    treatment = fit(study, study.treatment_learner, study.fold)
+    treatment = fit(study, study.treatment_learner, study.partitions)
     representers = [treatment.weights(arm) for arm in study.arms]
 
     def means(y: Floats) -> Means:
@@ -46,7 +47,7 @@ def _by_level(study: Study, y: Floats) -> tuple[list[Floats], Floats]:
 
     for at in dict.fromkeys(arm.at for arm in study.arms):
         rows = study.has(at) > 0
-        predictions[at] = cross_fit(study.fold, partial(predict, rows))
+        predictions[at] = cross_fit(study.partitions, partial(predict, rows))
         residuals[rows] = (y - predictions[at])[rows]
     return [predictions[arm.at] for arm in study.arms], residuals
 
@@ -60,5 +61,5 @@ def _by_dose(study: Study, y: Floats) -> tuple[list[Floats], Floats]:
         fit = regress(known, y[train], learner=study.learner, **study.training(train))
         return np.column_stack([fit(np.hstack([x[held], dose[held]])) for dose in (seen, *worlds)])
 
-    fitted, *predictions = cross_fit(study.fold, predict).T
+    fitted, *predictions = cross_fit(study.partitions, predict).T
     return predictions, y - fitted

@@ -9,7 +9,7 @@ import numpy as np
 
 from causaldsl.errors import ModelError, UsageError
 from causaldsl.estimation.adjustment.basis import Codes, Floats
-from causaldsl.estimation.adjustment.learners import Learner, Mask, assign_folds, encode
+from causaldsl.estimation.adjustment.learners import Learner, Mask, assign_folds, encode, is_own
 from causaldsl.estimation.estimate.contract import Settings
 from causaldsl.estimation.estimate.samples import Sample, stratum
 from causaldsl.ir.formulas import Arithmetic, Formula, Value, variables_in
@@ -17,6 +17,10 @@ from causaldsl.ir.model import Model
 from causaldsl.ir.queries import MeanOf
 from causaldsl.language.compiler import parse_query
 from causaldsl.tables.table import listing
+
+# Cross-fitting is repeated while the partitions together hold at most this many rows.
+PARTITIONED_ROWS = 10_000
+MAX_PARTITIONS, MAX_SLOW_PARTITIONS = 5, 3
 
 
 class Arm(NamedTuple):
@@ -78,6 +82,8 @@ class Study:
     def mean(self, *factors: Floats) -> float:
         """The weighted mean over the rows of a product of values."""
         every = (self.weights, *factors) if self.sample.is_weighted else factors
+        if len(every) == 2:
+            return float(every[0] @ every[1]) / len(self)
         return float(np.einsum(",".join("i" * len(every)) + "->", *every)) / len(self)
 
     @cached_property
@@ -148,12 +154,24 @@ class Study:
         return np.column_stack([self.dose if at is None else np.full(len(self), at), *columns])
 
     @cached_property
-    def fold(self) -> Codes:
-        """Each row's fold for cross-fitting."""
+    def partitions(self) -> Sequence[Codes]:
+        """Each row's fold, in several partitions where rows are so few that one would show."""
+        if not (self.features.size or self.is_continuous):
+            return self.unsplit
         clusters = None if self.sample.clusters is None else self.sample.clusters[self.rows]
         strata = None if self.is_continuous else self.received
-        folds = self.settings.folds if self.features.size or self.is_continuous else 1
-        return assign_folds(len(self), folds, self.settings.seed, clusters, strata)
+        is_quick = is_own(self.learner) and is_own(self.treatment_learner)
+        most = MAX_PARTITIONS if is_quick else MAX_SLOW_PARTITIONS
+        random = np.random.default_rng(self.settings.seed)
+        return [
+            assign_folds(len(self), self.settings.folds, random, clusters, strata)
+            for _ in range(min(most, max(1, PARTITIONED_ROWS // len(self))))
+        ]
+
+    @property
+    def unsplit(self) -> Sequence[Codes]:
+        """One fold, for a model that is fitted to the rows that it predicts."""
+        return [np.zeros(len(self), np.intp)]
 
     @property
     def learner(self) -> Learner:

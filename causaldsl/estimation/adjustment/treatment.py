@@ -1,5 +1,6 @@
 """Models of the treatment, and the weights that they give each arm."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -19,14 +20,16 @@ DENSITY_BINS = 512
 class Propensity:
     """Each row's probability of each level. With `floor`, no weight rests on a tiny one."""
 
-    def __init__(self, study: Study, learner: Learner, fold: Codes, *, floor: bool) -> None:
+    def __init__(
+        self, study: Study, learner: Learner, partitions: Sequence[Codes], *, floor: bool
+    ) -> None:
         x, codes, count = study.features, study.received, len(study.levels) + 1
 
         def predict(train: Mask, held: Mask) -> Floats:
             fit = classify(x[train], codes[train], count, learner=learner, **study.training(train))
             return fit(x[held])
 
-        self._study, self._chances = study, cross_fit(fold, predict)
+        self._study, self._chances = study, cross_fit(partitions, predict)
         # The floor falls as the sample grows (Gruber et al. 2022).
         self._floor = min(0.1, 5 / np.sqrt(len(study)) / np.log(len(study))) if floor else 0
         for arm in study.arms:
@@ -53,7 +56,7 @@ class Propensity:
 class DoseDensity:
     """The dose as a learnt centre plus a learnt spread times a noise of any shape."""
 
-    def __init__(self, study: Study, learner: Learner, fold: Codes) -> None:
+    def __init__(self, study: Study, learner: Learner, partitions: Sequence[Codes]) -> None:
         self._study, x = study, study.features
 
         def learnt(y: Floats) -> Floats:
@@ -61,7 +64,7 @@ class DoseDensity:
                 fit = regress(x[train], y[train], learner=learner, **study.training(train))
                 return fit(x[held])
 
-            return cross_fit(fold, predict)
+            return cross_fit(partitions, predict)
 
         self.centre = learnt(study.dose)
         distance = np.abs(study.dose - self.centre)

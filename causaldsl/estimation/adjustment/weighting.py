@@ -8,6 +8,7 @@ from causaldsl.estimation.adjustment.learners import regress
 from causaldsl.estimation.adjustment.regression import standardise
 from causaldsl.estimation.adjustment.study import Arm, Mean, Means, Method, Study
 from causaldsl.estimation.adjustment.treatment import Propensity
+from causaldsl.estimation.estimate.contract import CROSS_FITTING
 
 
 def weighting(study: Study) -> Method:
@@ -16,14 +17,18 @@ def weighting(study: Study) -> Method:
     As in that book, the interval takes the weights as known, which makes it conservative.
     """
     settings = study.settings
+    if {"learner", "treatment_learner"} <= settings.chosen:
+        raise UsageError("weighting models only the treatment, and takes one learner")
     chosen = (settings.treatment_learner, settings.learner, "linear")
     learner = next(each for each in chosen if each is not None)
+    if learner == "linear":
+        settings.refuse_all_but(CROSS_FITTING - {"folds"}, "weighting by a linear model")
     if study.is_continuous:
         if learner != "linear":
             raise UsageError("weighting for a continuous treatment takes terms, and no learner")
         return _by_dose(study)
-    fold = np.zeros(len(study), np.intp) if learner == "linear" else study.fold
-    propensity = Propensity(study, learner, fold, floor=False)
+    partitions = study.unsplit if learner == "linear" else study.partitions
+    propensity = Propensity(study, learner, partitions, floor=False)
 
     def means(y: Floats) -> Means:
         each = []

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from causaldsl.errors import UsageError
 from causaldsl.estimation.estimate.samples import Sample, source_of
 from causaldsl.identification.result import Identification
 from causaldsl.identification.symbolic import Expression
@@ -12,6 +13,10 @@ from causaldsl.ir.formulas import Formula, Value
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import MeanOf
 from causaldsl.kernels.arrays import Floats
+
+CROSS_FITTING = frozenset({"learner", "treatment_learner", "terms", "folds"})
+RESAMPLING = frozenset({"bootstrap"})
+OPTIONS = CROSS_FITTING | RESAMPLING
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,16 @@ class Settings:
     seed: int = 0
     threads: int | None = None
     terms: str | None = None
+
+    @property
+    def chosen(self) -> frozenset[str]:
+        """The options that only some estimators take, where they are not at their defaults."""
+        return frozenset(name for name in OPTIONS if getattr(self, name) != getattr(Settings, name))
+
+    def refuse_all_but(self, taken: Collection[str], who: str) -> None:
+        """An option that would have no effect is an error."""
+        if idle := sorted(self.chosen.difference(taken)):
+            raise UsageError(f"{who} takes no {' or '.join(idle)}")
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,6 @@ Formulas = Sequence[tuple[Expression, Lemmas]]
 
 def when_strata_are_full(task: Task) -> Fitted | None:
     """Count, if every column is discrete and the strata are few for the rows."""
-    if _asks_for_a_model(task.settings):
-        return None
     if not all(column.levels for sample in task.samples for column in sample.table.columns):
         return None
     for part in _parts(_formulas(task)):
@@ -60,8 +58,6 @@ def by_counting(task: Task) -> Fitted | None:
     formulas = _formulas(task)
     if uncountable(formulas, task.samples):
         return None
-    if _asks_for_a_model(task.settings):
-        raise UsageError("this formula is estimated by counting, which takes no learner or terms")
     values, replicates = count(task.model, formulas, task.samples, task.settings)
     return Fitted("discrete", values, replicates=replicates)
 
@@ -112,11 +108,6 @@ def count(
         weights = [each.drawn(random, draws) for each, random in zip(counts, streams, strict=True)]
         replicates.append(evaluated(weights, draws)[0])
     return values[0], np.concatenate(replicates)
-
-
-def _asks_for_a_model(settings: Settings) -> bool:
-    choices = (settings.learner, settings.treatment_learner, settings.terms)
-    return any(choice is not None for choice in choices)
 
 
 def _formulas(task: Task) -> Formulas:

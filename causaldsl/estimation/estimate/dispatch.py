@@ -13,22 +13,26 @@ from causaldsl.estimation.estimate.result import Estimate, Row, Usage
 from causaldsl.estimation.estimate.routing import Tables
 from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.estimation.estimate.sources import describe
+from causaldsl.estimation.estimate.unseen import allowing_for_unseen
 from causaldsl.identification.result import Identification
 from causaldsl.ir.formulas import Value
 from causaldsl.ir.queries import ProbabilityOf
 from causaldsl.lazy import resolve
 
-_NO_WIDTH = (
-    "An interval has no width because the rows do not vary there; a rare outcome may be unseen."
-)
+_NO_WIDTH = "An interval has no width because the rows fit the formula exactly."
 
 
 def estimate_identified(verdict: Identification, tables: Tables, settings: Settings) -> Estimate:
     """The estimate of an identified query."""
     if found := by_first_estimator(verdict, tables, settings):
         return found
-    who = f"the estimator '{settings.estimator}' does not take" if settings.estimator else None
-    raise UsageError(f"{who or 'no estimator takes'} {verdict.estimand} on these columns")
+    name = f"the estimator '{settings.estimator}'"
+    for entry in ESTIMATORS:
+        if entry.identified and settings.estimator in entry.names:
+            settings.refuse_all_but(entry.options, name)
+    who = f"{name} does not take" if settings.estimator else "no estimator takes"
+    options = f" with {' and '.join(sorted(settings.chosen))}" if settings.chosen else ""
+    raise UsageError(f"{who} {verdict.estimand} on these columns{options}")
 
 
 def by_first_estimator(
@@ -38,7 +42,7 @@ def by_first_estimator(
     entries = [
         entry
         for entry in ESTIMATORS
-        if entry.identified == verdict.identified
+        if entry.identified == verdict.identified and settings.chosen <= entry.options
         if settings.estimator is None or settings.estimator in entry.names
     ]
     if not entries:
@@ -101,6 +105,7 @@ def _from_fitted(task: Task, cells: Sequence[Cell], fitted: Fitted) -> Estimate:
     verdict, level = task.identification, task.settings.level
     samples = list(fitted.influence or task.samples)
     found = intervals(fitted, task.combine, samples, level)
+    found, notes = allowing_for_unseen(task, fitted, samples, found)
     if isinstance(verdict.asked.formula, ProbabilityOf):
         found = Intervals(found.values.clip(0, 1), found.errors, *np.clip(found[2:], 0, 1))
     is_flat = (
@@ -117,7 +122,7 @@ def _from_fitted(task: Task, cells: Sequence[Cell], fitted: Fitted) -> Estimate:
         usage_of(samples),
         (*common_assumptions(verdict, samples), *fitted.assumptions),
         fitted.diagnostics,
-        (_NO_WIDTH,) * bool(is_flat),
+        notes + (_NO_WIDTH,) * bool(is_flat),
     )
 
 

@@ -76,6 +76,11 @@ class Tables:
                 raise DataError(f"in {describe(self.model, source)}: {error}") from None
         return self._samples[key]
 
+    def open_all(self) -> None:
+        """Refuse a table that cannot be read, though no formula needs it."""
+        for source in sorted(self._given, key=lambda source: describe(self.model, source)):
+            self._open(source)
+
     def _open(self, source: Source) -> Any:
         if source not in self._given:
             raise UsageError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from causaldsl.errors import DataError, UsageError
 from causaldsl.estimation.adjustment.instruments import STRONG
-from causaldsl.estimation.estimate.contract import Fitted, Settings
+from causaldsl.estimation.estimate.contract import CROSS_FITTING, RESAMPLING, Fitted, Settings
 from causaldsl.estimation.estimate.discrete import count, uncountable
 from causaldsl.estimation.estimate.dispatch import (
     by_first_estimator,
@@ -33,6 +33,12 @@ from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Fixed
 from causaldsl.ir.queries import Query
 
+_OPTIONS = {
+    "2sls": frozenset({"terms"}),
+    "complier effect": CROSS_FITTING,
+    "discrete": RESAMPLING,
+    "bounds": RESAMPLING,
+}
 _CROSSED = (
     "The lower bound is above the upper: the data contradict the graph, or the sample is small."
 )
@@ -40,6 +46,17 @@ _CROSSED = (
 
 def estimate_unidentified(verdict: Identification, tables: Tables, settings: Settings) -> Estimate:
     """Bounds or a set of possible values; a point only where the model's assumptions give one."""
+    result = _whatever_is_known(verdict, tables, settings)
+    if not result.sources:
+        tables.open_all()
+    used = sorted({each.estimator for each in (result, *result.with_assumptions) if each.estimator})
+    if used and not result.possible:
+        taken = (option for name in used for option in _OPTIONS.get(name, ()))
+        settings.refuse_all_but(set(taken), f"this query's estimator ({', '.join(used)})")
+    return result
+
+
+def _whatever_is_known(verdict: Identification, tables: Tables, settings: Settings) -> Estimate:
     nothing = Estimate(verdict, verdict.text, settings.level)
     if verdict.query is None:
         return nothing
