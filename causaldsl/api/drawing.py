@@ -1,8 +1,8 @@
 """Diagrams of models and of results."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from math import isfinite
 from numbers import Real
 from typing import TypeAlias
 
@@ -18,12 +18,13 @@ from causaldsl.graphs.advice import AdjustmentTest
 from causaldsl.graphs.comparison import Comparison
 from causaldsl.graphs.connection import SeparationTest
 from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.graphs.projection import member_of
 from causaldsl.graphs.properties import check_well_formed
 from causaldsl.graphs.reach import Path
 from causaldsl.identification.derivation import Step
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.result import Identification
-from causaldsl.ir.model import Model
+from causaldsl.ir.model import Appearance, Model
 from causaldsl.ir.queries import Query
 from causaldsl.language.names import print_name
 from causaldsl.reporting.drawing import emphasis
@@ -74,16 +75,21 @@ def draw(
         raise unknown("direction", str(direction), _DIRECTIONS)
     comparison = model if isinstance(model, Comparison) else None
     source = _model_of(model)
+    if highlight is not None and (comparison or truth is not None):
+        raise UsageError("an overlay and a highlight cannot be shown in one drawing")
     if truth is not None:
         if comparison:
             raise UsageError("a comparison already holds its truth")
         comparison, source = _compared(source, _model_of(truth))
     asked = source.queries if query is None else (as_query(source, query),)
-    drawn = replace(source, graph=_graph_for(source, query, highlight))
+    in_member = isinstance(highlight, Step) and not source.graph.is_diagram
+    drawn = _member(source, direction) if in_member else source
     picture = picture_of(drawn)
     if comparison:
         emphasis.overlay(picture, *comparison.graphs, comparison.compared)
     _pick_out(picture, drawn, asked, highlight)
+    if in_member:
+        picture.key.append(f"in one diagram of the {source.graph.kind.upper()}")
     _add_numbers(picture, model if isinstance(model, Fit) else drawn, weights, stability)
     if not key:
         picture.key.clear()
@@ -124,16 +130,15 @@ def _compared(found: Model, truth: Model) -> tuple[Comparison, Model]:
     return comparison, replace(found, graph=graph, appearances=looks, domains=())
 
 
-def _graph_for(model: Model, query: str | Query | None, highlight: Highlight | None) -> Graph:
-    """The steps for a class of graphs hold in one of its members."""
-    if model.graph.is_diagram or not isinstance(highlight, Step):
-        return model.graph
-    from causaldsl.api.identification import identify
-
-    proof = identify(model, query).proof
-    if proof is None or proof.member is None:
-        raise UsageError(f"this step has no cut graph in a {model.graph.kind.upper()}")
-    return proof.member
+def _member(model: Model, direction: str) -> Model:
+    """The diagram of a class in which a derivation's steps hold, arranged as the class is."""
+    places = draw(model, direction=direction).positions
+    member = member_of(model.graph)
+    if any(link == "--" for _, link, _ in member.edges):
+        raise UsageError("a graph with undirected edges from selection has no cut graph")
+    symbols = {look.variable: look.symbol for look in model.appearances}
+    looks = (Appearance(v, symbols.get(v), at) for v, at in places.items() if v in member)
+    return Model(Graph.diagram(member.nodes, member.edges, member.latent), appearances=tuple(looks))
 
 
 def _pick_out(
@@ -141,7 +146,8 @@ def _pick_out(
 ) -> None:
     match highlight:
         case Identification(hedge=None):
-            _pick_out(picture, model, (highlight.asked,), None)
+            adjusted = highlight.through if highlight.method == "adjustment" else None
+            _pick_out(picture, model, (highlight.asked,), adjusted)
         case Identification(hedge=Hedge() as hedge) | (Hedge() as hedge):
             emphasis.mark_hedge(picture, model.graph, hedge)
         case Step(separation=separation, rule=rule):
@@ -217,7 +223,7 @@ def _by_edge(picture: Picture, numbers: Numbers, role: str) -> dict[Edge, float]
     for a, b, number in rows:
         if (a, b) not in edges:
             raise UsageError(f"in {role}: the graph has no edge from '{a}' to '{b}'")
-        if not isinstance(number, Real) or not isfinite(number):
+        if not isinstance(number, Real) or not abs(number) <= sys.float_info.max:
             raise UsageError(f"in {role}: '{a}' and '{b}' have {number!r}, which is no number")
         if found.setdefault(edges[a, b], float(number)) != number:
             raise UsageError(f"in {role}: the edge between '{a}' and '{b}' has two numbers")

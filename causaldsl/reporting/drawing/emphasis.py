@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from causaldsl.errors import UsageError, unknown
+from causaldsl.graphs.connection import open_path
 from causaldsl.graphs.graph import Edge, Graph, Nodes, canonical
 from causaldsl.graphs.latent_projection import hidden_path
 from causaldsl.graphs.reach import Path
@@ -87,6 +88,9 @@ def mark_cut(picture: Picture, separation: "Separation", *, transport: bool) -> 
         if strays := right - picture.squares.keys():
             raise UsageError(f"no domain of this model differs in '{min(strays)}'")
         right = frozenset(picture.squares[name] for name in right)
+    kept = Graph.diagram(picture.nodes, (e for e, line in picture.edges.items() if not line.cut))
+    if path := open_path(kept, separation.left, right, separation.given):
+        raise UsageError(f"this step is not one of this model's: it leaves {path} open")
     mark_sides(picture, separation.left, right, separation.given, apart=True)
     sides = (("into", into), ("out of", out_of))
     if cuts := [f"{side} {_listed(picture, names)}" for side, names in sides if names]:

@@ -65,7 +65,7 @@ def _room(picture: Picture, name: str) -> complex:
 def _edge_length(picture: Picture) -> float:
     """What an edge needs between two nodes, for its marks and its text."""
     texts = (text_size((line.text,), NOTE_SIZE).real for line in picture.edges.values())
-    crowding = min(len(picture.edges) / 2, 50)
+    crowding = min(1.5 * max(len(picture.edges) - 6, 0), 50)
     return max(38 + crowding, 30 + max(texts, default=0))
 
 

@@ -20,7 +20,11 @@ def tikz(layout: Layout) -> str:
         *(line for shape in layout.shapes for line in _shape(shape, shift)),
     ]
     for note in layout.notes:
-        looks = "anchor=west, align=left" if note.flush_left else f"fill={_colour(WHITE)}"
+        looks = (
+            "anchor=west, align=left"
+            if note.flush_left
+            else f"fill={_colour(WHITE)}, inner xsep=1pt"
+        )
         at = note.centre + shift - note.half.real * note.flush_left
         lines.append(_text(note.lines, at, NOTE_SIZE, f"{looks}, text={_colour(INK)}"))
     return "\n".join([*lines, r"\end{tikzpicture}}", ""])
@@ -70,8 +74,12 @@ def _shape(shape: Shape, shift: complex) -> list[str]:
     return lines
 
 
+def _line(text: str) -> str:
+    return "$-$".join(map(escape, text.split("−")))
+
+
 def _text(lines: tuple[str, ...], centre: complex, size: int, looks: str) -> str:
     """The braces keep a line that starts with [ or * from being an option of the break before."""
-    body = r"\\".join(rf"{{\strut {escape(line)}}}" for line in lines).replace("−", "$-$")
+    body = r"\\".join(rf"{{\strut {_line(line)}}}" for line in lines)
     font = rf"font=\fontsize{{{size}}}{{{size * LEADING:g}}}\selectfont"
     return rf"\node[{looks}, {font}] at ({pair(centre)}) {{{body}}};"
