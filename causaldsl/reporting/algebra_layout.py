@@ -57,7 +57,12 @@ class AlgebraLayout(FormulaPrinter):
         number, rest = node.as_coeff_Mul()
         if number.is_negative:
             return self.fill("negative", self._print_Mul(-node))
-        above, below = [number] * (number != 1), []
+        parts = (
+            number.as_numer_denom()
+            if number.is_Rational and not decimal(number)
+            else (number, sympy.S.One)
+        )
+        above, below = ([part] * (part != 1) for part in parts)
         for factor in rest.as_ordered_factors() if rest != 1 else []:
             if factor.is_Pow and factor.exp.is_negative:
                 below.append(sympy.Pow(factor.base, -factor.exp))
@@ -71,7 +76,7 @@ class AlgebraLayout(FormulaPrinter):
             )
             return self.fill("ratio", *sides)
         under = self._multiplied(below)
-        under = self.fill("long square", under) if below[1:] else under
+        under = self.fill("long square", under) if below[1:] or below[0].is_Mul else under
         return self.fill("slash", self._multiplied(above) + self.mark(Break.ADDEND), under)
 
     def _multiplied(self, factors: Sequence[Expr]) -> str:

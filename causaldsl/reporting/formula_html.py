@@ -4,7 +4,7 @@ import html
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from causaldsl.reporting.line_breaking import ALWAYS, SetLine
+from causaldsl.reporting.line_breaking import ALWAYS, Break, SetLine
 from causaldsl.reporting.typesetting import SIGNS, Typesetter, printable
 
 _THIN = '<mspace width="0.17em"></mspace>'
@@ -49,7 +49,7 @@ class HtmlPrinter(Typesetter):
         "<mtext>\u00a0else\u00a0</mtext>{}",
         "indicator": "<mn>𝟏</mn>" + _between("[", "]"),
         "inline": "<math>{}</math>",
-        "inner forest": "<msup><mi>F</mi><mo>′</mo></msup><mo>=</mo>" + _between("{{", "}}"),
+        "inner forest": "<mi>F</mi><mtext>′</mtext><mo>=</mo>" + _between("{{", "}}"),
         "item": "<li>{}</li>",
         "labelled": f"<mtext>{{}}</mtext>{_QUAD}{{}}",
         "lemma": "<msub><mi>Q</mi><mn>{}</mn></msub>" + _between("(", ")"),
@@ -66,7 +66,7 @@ class HtmlPrinter(Typesetter):
         "outer forest": "<mi>F</mi><mo>=</mo>" + _between("{{", "}}"),
         "power": _pair("msup"),
         "prime": "′",
-        "primed": "<msup><mrow>{}</mrow><mo>{}</mo></msup>",
+        "primed": "{}<mtext>{}</mtext>",
         "probability": "{1}" + _between("(", ")", "{0}"),
         "prose": "<p>{}</p>",
         "ratio": _pair("mfrac"),
@@ -105,7 +105,8 @@ class HtmlPrinter(Typesetter):
     def _step(self, lines: Sequence[SetLine]) -> str:
         pieces = "".join(
             f'{"<br>" if line.after in ALWAYS else "<wbr>"}<math displaystyle="true"'
-            f' style="margin:0.15em 0">{line.formula}</math>'
+            f' style="margin:0.15em 0 0.15em {int(line.after == Break.OPERAND)}em">'
+            f"{line.formula}</math>"
             for line in lines
         ).removeprefix("<wbr>")
         reason = f'<small class="reason" style="margin-left:auto">{lines[-1].reason}</small>'

@@ -58,9 +58,11 @@ def print_verification(verification: Verification) -> str:
 
 def _headline(result: Identification, narrator: Narrator) -> str:
     printer = narrator.printer
-    label = f"{printer.escape(print_name(result.name))}: " if result.name else ""
-    query = narrator.math(printer.quantity(result.asked.formula))
-    asked = query if printer.typesets else result.text
+    name, asked = result.name and print_name(result.name), result.text
+    if printer.typesets:
+        name = result.name and printer.escape(result.name)
+        asked = narrator.math(printer.quantity(result.asked.formula))
+    label = f"{name}: " if name else ""
     return f"{label}{asked} {narrator.verdict(result)}{':' if result.proof else '.'}"
 
 

@@ -2,6 +2,8 @@ import pytest
 import sympy
 
 import causaldsl as cd
+from causaldsl.identification.equations.symbols import Legend
+from causaldsl.reporting.formula_latex import LatexPrinter
 
 
 def identify(model, query="P(y | do(x))"):
@@ -39,6 +41,26 @@ def test_names_stay_text_in_latex(name, latex):
 )
 def test_brackets_keep_the_meaning(query, formula):
     assert str(identify("z -> x, y; x -> y", query).estimand) == formula
+
+
+LEGEND = Legend()
+A, B = (LEGEND.symbol("param", name) for name in "ab")
+
+
+@pytest.mark.parametrize(
+    ("value", "latex"),
+    [
+        (1 - A * (B + 1), r"-a \cdot \left[b + 1\right] + 1"),
+        (A - 2 * A / (3 * B**2), r"a - \frac{2 \cdot a}{3 \cdot {b}^{2}}"),
+        (-1 / sympy.sqrt(A - B), r"-\frac{1}{\sqrt{a - b}}"),
+        ((A + B) ** B / 4, r"0.25 \cdot {\left[a + b\right]}^{b}"),
+        (sympy.Float("-1.5e-20"), r"-1.5 \times {10}^{-20}"),
+    ],
+)
+def test_algebra_keeps_its_meaning(value, latex):
+    printer = LatexPrinter()
+    printer.meanings.update(LEGEND)
+    assert printer.algebra(value) == latex
 
 
 def test_a_result_shows_as_markdown_in_a_notebook():

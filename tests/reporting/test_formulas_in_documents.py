@@ -67,9 +67,9 @@ def everything():
 
 
 @needs_latex
-@pytest.mark.parametrize("size", ["10pt", "11pt"])
-def test_latex_compiles_with_no_overfull_line(tmp_path, size):
-    preamble = rf"\documentclass[{size}]{{article}}\usepackage{{amsmath,amssymb}}\begin{{document}}"
+def test_latex_compiles_with_no_overfull_line(tmp_path):
+    # Of the three sizes, 11 pt has the fewest ems to a line.
+    preamble = r"\documentclass[11pt]{article}\usepackage{amsmath,amssymb}\begin{document}"
     body = document(everything(), "latex")
     (tmp_path / "a.tex").write_text(f"{preamble}\n{body}\\end{{document}}", encoding="utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "a.tex"]
