@@ -1,10 +1,9 @@
 """Diagrams of models and of results."""
 
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from causaldsl.api.arguments import Names, variables
 from causaldsl.api.effects import roles_of
@@ -40,6 +39,7 @@ Highlight: TypeAlias = (
 Numbers: TypeAlias = Mapping[tuple[str, str], float] | Iterable[tuple[str, str, float]]
 
 _PREVIEW_NODES, _PREVIEW_EDGES = 60, 120
+_LARGEST = 1e308
 _DIRECTIONS = ("right", "down")
 _PATH_MEANINGS = {
     "undecided edge": "path that may be causal or not",
@@ -145,11 +145,11 @@ def _pick_out(
     picture: Picture, model: Model, asked: tuple[Query, ...], highlight: Highlight | None
 ) -> None:
     match highlight:
-        case Identification(hedge=None):
-            adjusted = highlight.through if highlight.method == "adjustment" else None
-            _pick_out(picture, model, (highlight.asked,), adjusted)
         case Identification(hedge=Hedge() as hedge) | (Hedge() as hedge):
             emphasis.mark_hedge(picture, model.graph, hedge)
+        case Identification():
+            adjusted = highlight.through if highlight.method == "adjustment" else None
+            _pick_out(picture, model, (highlight.asked,), adjusted)
         case Step(separation=separation, rule=rule):
             if separation is None:
                 raise UsageError(f"a step by '{highlight.law or rule}' needs no cut graph")
@@ -208,7 +208,7 @@ def _coefficients(model: Model) -> dict[Edge, float | str]:
 
 def _by_edge(picture: Picture, numbers: Numbers, role: str) -> dict[Edge, float]:
     """A pair means its arrow if it has one, in that direction, and otherwise its other edge."""
-    edges = {(b, a): (a, link, b) for a, link, b in picture.edges if link != "->"}
+    edges = {(edge[2], edge[0]): edge for edge in picture.edges if edge[1] != "->"}
     edges |= {edge[::2]: edge for edge in sorted(picture.edges, key=lambda e: e[1] == "->")}
     try:
         pairs = (
@@ -223,7 +223,7 @@ def _by_edge(picture: Picture, numbers: Numbers, role: str) -> dict[Edge, float]
     for a, b, number in rows:
         if (a, b) not in edges:
             raise UsageError(f"in {role}: the graph has no edge from '{a}' to '{b}'")
-        if not isinstance(number, Real) or not abs(number) <= sys.float_info.max:
+        if not (isinstance(number, Real) and abs(cast(float, number)) < _LARGEST):
             raise UsageError(f"in {role}: '{a}' and '{b}' have {number!r}, which is no number")
         if found.setdefault(edges[a, b], float(number)) != number:
             raise UsageError(f"in {role}: the edge between '{a}' and '{b}' has two numbers")

@@ -4,7 +4,7 @@ from causaldsl.reporting.drawing.engine import pair
 from causaldsl.reporting.drawing.geometry import LEADING, NAME_SIZE, NOTE_SIZE, RING, Shape
 from causaldsl.reporting.drawing.layout import End, Layout, Stroke
 from causaldsl.reporting.drawing.picture import INK, WHITE, Pen, lines_of
-from causaldsl.reporting.formula_latex import escape
+from causaldsl.reporting.formula_latex import LatexPrinter, escape
 
 _DASHES = {"solid": "", "dashed": ", dash pattern=on 5pt off 2pt", "dotted": ", dotted"}
 
@@ -75,6 +75,9 @@ def _shape(shape: Shape, shift: complex) -> list[str]:
 
 
 def _line(text: str) -> str:
+    """A letter is set as it is in formulas, and anything else as text, which needs no amsmath."""
+    if not (symbol := LatexPrinter().symbol(text)).startswith(r"\text"):
+        return f"${symbol}$"
     return "$-$".join(map(escape, text.split("−")))
 
 
