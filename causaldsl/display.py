@@ -1,12 +1,6 @@
 """The one hook through which a result reaches the printers in the layers above it."""
 
-from typing import Protocol
-
 from causaldsl.lazy import resolve
-
-
-class _Printer(Protocol):
-    def text(self, text: str, /) -> None: ...
 
 
 class Displayable:
@@ -21,8 +15,9 @@ class Displayable:
     def __str__(self) -> str:
         return self.render("text").rstrip("\n")
 
-    def _repr_pretty_(self, printer: _Printer, cycle: bool) -> None:
-        printer.text(str(self))
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        # IPython prefers a subclass's `__repr__` to an inherited `_repr_pretty_`, but not to this.
+        return {"text/plain": str(self)}
 
     def _repr_html_(self) -> str | None:
         html: str | None = resolve("reporting.render:for_notebook")(self)

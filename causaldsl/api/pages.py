@@ -8,6 +8,7 @@ from causaldsl.errors import CausalDslError, CausalDslWarning, Diagnostic, Model
 from causaldsl.language.compiler import parse_model
 from causaldsl.reporting.documents.pages import Block, Page
 from causaldsl.reporting.documents.result import figure_prefix
+from causaldsl.reporting.formulas import check_level
 
 
 def expand(text: str, name: str, stem: str, level: str) -> tuple[str, dict[str, str]]:
@@ -15,6 +16,7 @@ def expand(text: str, name: str, stem: str, level: str) -> tuple[str, dict[str, 
 
     `name` stands for the page in messages, and the diagrams' names start with `stem`.
     """
+    check_level(level)
     page = Page(text, name)
     expansions: list[str] = []
     figures: dict[str, str] = {}

@@ -53,8 +53,7 @@ def report(
     tests: Mapping[str, Any] = {}
     if data is not None or any(source.file for source in model.data):
         tests, answers = _with_data(model, data, answers)
-    shared = queries[0] if len(queries) == 1 else None
-    diagram = _attempt(partial(draw, model, query=shared))
+    diagram = _attempt(partial(draw, model, query=queries[0] if len(queries) == 1 else None))
     implied = implications(model, limit=MAX_LISTED)
     return Report(title, model, diagram, implied, tests, tuple(answers))
 
@@ -82,6 +81,8 @@ def _cut_graphs(result: Identification) -> dict[Separation, Drawing]:
     if not (proof := result.proof):
         return {}
     model = replace(result.model, graph=proof.member) if proof.member else result.model
+    if not model.graph.is_diagram:  # These steps hold in a whole class, not in one graph.
+        return {}
     steps = (step for each in (proof.main, *reversed(proof.lemmas)) for step in each.steps)
     distinct = {step.separation: step for step in steps if step.separation}
     most = min(MAX_CUT_GRAPHS, _DRAWING_BUDGET // (len(model.graph.nodes) + len(model.graph.edges)))

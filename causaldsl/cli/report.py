@@ -54,7 +54,9 @@ def expand(
 
     path = Path(page)
     old = _read_page(path)
-    new, figures = expand(old, page, path.stem, level)
+    # page.md and page.qmd must not share their diagrams.
+    stem = path.stem if path.suffix in ("", ".md") else f"{path.stem}-{path.suffix[1:]}"
+    new, figures = expand(old, page, stem, level)
     stale = {name: svg for name, svg in figures.items() if not _holds(path.parent / name, svg)}
     if not figures:
         print(f"{page} has no fenced scm block", file=sys.stderr)

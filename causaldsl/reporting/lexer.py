@@ -18,7 +18,7 @@ _LINK = r"<->|o->|o--|->|(?:<-o|--o|o-o)(?![\w.])(?=[ \t]*[^\s,;<-])|<-|--|[â†’â
 _KEYWORD = rf"(?:{'|'.join(STATEMENTS.split())}){_OPERAND}"
 
 
-class ScmLexer(RegexLexer):
+class CausalDslLexer(RegexLexer):
     """The lexer `causaldsl`. Scheme has the name `scm`, and shares the extension."""
 
     name = "causaldsl"

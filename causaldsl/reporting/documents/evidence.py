@@ -1,6 +1,7 @@
 """What the data say, as parts of a document. The words are those of the terminal."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from causaldsl.estimation.estimate.result import Estimate
 from causaldsl.estimation.falsify import Falsification
@@ -10,9 +11,9 @@ from causaldsl.reporting import estimate_text, fitting_text
 from causaldsl.reporting.documents.html import fragment
 from causaldsl.reporting.documents.parts import (
     MAX_LISTED,
-    Part,
     Figure,
     Paragraph,
+    Part,
     Table,
     cut_note,
     listed,
@@ -89,16 +90,11 @@ def _numbers(result: Estimate, opening: str) -> Iterator[Part]:
 
 
 def _grounds(result: Estimate, name: str) -> Iterator[Part]:
-    """A terminal's indented lines go on from the line above, or are a list under it."""
-    facts: list[str] = []
-    for line in estimate_text._grounds(result):
-        if line.startswith("  - "):
-            facts[-1] += f"{'' if facts[-1].endswith(':') else ';'} {line[4:]}"
-        elif line.startswith(" "):
-            facts[-1] += f" {line.strip()}"
-        elif not line.startswith("Estimand: "):
-            facts.append(line)
-    yield from listed(facts, "causaldsl estimate")
+    """Each run of a terminal's lines is a list, and a line that ends in a colon leads one."""
+    lines = (line for line in estimate_text._grounds(result) if not line.startswith("Estimand: "))
+    for (_, leads), run in groupby(lines, lambda line: (line[:1] == " ", line.endswith(":"))):
+        texts = [line.strip().removeprefix("- ") for line in run]
+        yield from map(Paragraph, texts) if leads else listed(texts, "causaldsl estimate")
     plots = list(result.plots().items())
     for kind, svg in plots[:MAX_PLOTS]:
         yield Figure(f"{name}-{kind}", Plot(svg), _CAPTIONS[kind.partition("-")[0]])

@@ -9,7 +9,6 @@ from causaldsl.reporting.documents.parts import Part
 from causaldsl.reporting.documents.result import Report
 from causaldsl.reporting.typesetting import printable
 
-
 _TEMPLATES = Environment(
     loader=PackageLoader("causaldsl.reporting.documents"),
     autoescape=True,

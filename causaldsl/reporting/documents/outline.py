@@ -101,5 +101,6 @@ def _derivation(result: Identification, answer: Answer, style: str, name: str) -
     if len(rows) > MAX_STEPS:
         steps = f"the first {MAX_STEPS} of {len(rows):,} steps"
         yield Paragraph(f"These are {steps}; causaldsl identify gives them all.")
-    if undrawn:
-        yield Paragraph(f"To keep the report small, {undrawn:,} of these steps have no cut graph.")
+    is_diagram = result.model.graph.is_diagram or (result.proof and result.proof.member)
+    if undrawn and is_diagram:
+        yield Paragraph(f"For their size, the cut graphs of {undrawn:,} steps are left out.")

@@ -93,7 +93,7 @@ class Report(Displayable):
 
 
 def figure_prefix(stem: str) -> str:
-    """A start for file names that needs no quoting in a link or in LaTeX, and is this stem's own."""
+    """A start for file names that needs no quoting in a link or in LaTeX, one for each stem."""
     safe = re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-")
     if safe == stem:
         return f"{stem}-"
