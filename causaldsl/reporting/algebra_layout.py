@@ -57,11 +57,8 @@ class AlgebraLayout(FormulaPrinter):
         number, rest = node.as_coeff_Mul()
         if number.is_negative:
             return self.fill("negative", self._print_Mul(-node))
-        parts = (
-            number.as_numer_denom()
-            if number.is_Rational and not decimal(number)
-            else (number, sympy.S.One)
-        )
+        is_fraction = number.is_Rational and not decimal(number)
+        parts = number.as_numer_denom() if is_fraction else (number, sympy.S.One)
         above, below = ([part] * (part != 1) for part in parts)
         for factor in rest.as_ordered_factors() if rest != 1 else []:
             if factor.is_Pow and factor.exp.is_negative:

@@ -157,9 +157,9 @@ class Typesetter(AlgebraLayout):
             return write(part) if _is_atom(part) else self.fill("round", write(part))
 
         def chain(operands: Sequence[ir.Formula], signs: Sequence[str]) -> str:
-            text = operand(operands[0])
-            for sign, part in zip(signs, operands[1:], strict=True):
-                text = self.fill(sign, text + self.mark(Break.ADDEND), operand(part))
+            text, *rest = ((write if _binds_tighter(x, formula) else operand)(x) for x in operands)
+            for sign, part in zip(signs, rest, strict=True):
+                text = self.fill(sign, text + self.mark(Break.ADDEND), part)
             return text
 
         match formula:
@@ -201,7 +201,7 @@ class Typesetter(AlgebraLayout):
             case QueryName(name):
                 return self.label(name)
             case ir.Call(function, arguments) | ir.Draw(function, arguments):
-                return self.fill("call", self.label(function), self.listing(each(arguments)))
+                return self.label(function) + self.fill("round", self.listing(each(arguments)))
         assert isinstance(formula, MeanOf | ProbabilityOf)
         head = each([formula.formula] if isinstance(formula, MeanOf) else formula.events)
         done = [*actions(formula.do), *map(self.label, formula.policies)]
@@ -266,6 +266,16 @@ def printable(text: str) -> str:
 
 def _space(width: float) -> str:
     return HAIR * round(width / width_of(HAIR))
+
+
+def _binds_tighter(part: ir.Formula, whole: ir.Formula) -> bool:
+    if isinstance(whole, ir.Logical):
+        return isinstance(part, ir.Comparison | ir.Not)
+    return isinstance(part, ir.Power) or (_is_chain(part, "*/") and _is_chain(whole, "+-"))
+
+
+def _is_chain(formula: ir.Formula, signs: str) -> bool:
+    return isinstance(formula, ir.Arithmetic) and formula.operators[0] in signs
 
 
 def _is_atom(formula: ir.Formula) -> bool:

@@ -43,6 +43,11 @@ def test_brackets_keep_the_meaning(query, formula):
     assert str(identify("z -> x, y; x -> y", query).estimand) == formula
 
 
+def test_a_typeset_query_has_the_brackets_that_it_needs():
+    result = identify("z -> x, y; x -> y", "E[2*y - (z - y^2) / (2*z) | do(x)]")
+    assert r"[2 \cdot y - (z - {y}^{2}) / (2 \cdot z) \mid" in result.render("latex", "result")
+
+
 LEGEND = Legend()
 A, B = (LEGEND.symbol("param", name) for name in "ab")
 
