@@ -165,21 +165,25 @@ def _comparisons(
         for outcome, y in outcomes.items() if first != second else ():
             means = (fits[outcome].each[first], fits[outcome].each[second])
             effect: dict[str, Any] = {"outcome": outcome}
-            residuals = fits[outcome].residuals
-            if study.is_continuous:
-                unexplained = study.mean(residuals, residuals)
-            else:
-                rows = [study.has(arm.at) for arm in arms]
-                shares = [study.mean(each) for each in rows]
-                low, high = (study.mean(y, r) / s for r, s in zip(rows, shares, strict=True))
+            if not study.is_continuous:
+                low, high = (study.mean(y, study.has(a.at)) / study.share(a.at) for a in arms)
                 effect["unadjusted"] = high - low
-                unexplained = sum(study.mean(residuals, residuals, r) for r in rows) / sum(shares)
+            unexplained = _unexplained(study, fits[outcome].residuals, arms)
             effect["adjusted"] = means[1].value - means[0].value
             is_risk = is_binary(y)
             effects.append(
                 effect | diagnostics.sensitivity(study, means, unexplained, is_risk=is_risk)
             )
         yield found | {"effects": effects}
+
+
+def _unexplained(study: Study, residuals: Floats, arms: tuple[Arm, Arm]) -> float:
+    """The variance of the outcome model's errors in the two arms."""
+    if study.is_continuous:
+        return study.mean(residuals, residuals)
+    if len(study.levels) > 2:
+        residuals = residuals * sum(study.has(arm.at) for arm in arms)
+    return study.mean(residuals, residuals) / sum(study.share(arm.at) for arm in arms)
 
 
 def _pairs(study: Study) -> Iterator[tuple[Arm, Arm]]:

@@ -71,12 +71,13 @@ def standardise(
 
     def average(new: Floats, population: Floats) -> _Average:
         pull = study.weighted(population)
-        size = total = float(pull.sum())
+        size = total = len(y) if population is study.has(None) else float(pull.sum())
         if is_logistic:
             predicted = predict(new)
             value, pull = pull @ predicted / size, pull * predicted * (1 - predicted)
             total = float(pull.sum())
-        moment = pull @ new
+        is_plain = new is study.features and population is study.has(None) and not is_logistic
+        moment = study.feature_sums if is_plain else pull @ new
         if not is_logistic:
             [value] = predict(moment[None] / size)
         scale = len(y) / size
@@ -90,7 +91,9 @@ def standardise(
     # One pass in blocks that stay in the cache: whole columns would cost more than the sums.
     for rows in blocks(len(y)):
         fitted = predict(x[rows])
-        errors = (y[rows] - fitted) * freedom * (share[rows] > 0)
+        errors = y[rows] - fitted
+        errors *= freedom
+        errors *= np.sign(share[rows])
         residuals[rows] += errors
         for (new, population), each, mean in zip(worlds, averages, means, strict=True):
             representer, influence = mean.representer[rows], mean.influence[rows]
@@ -115,18 +118,21 @@ class _Moments:
 
     def __init__(self, x: Floats, y: Floats, weights: Floats) -> None:
         # Sums about one of the rows need one pass, and lose no digits to a distant origin.
-        first = weights.argmax()
-        sums, self.rows = np.zeros((x.shape[1] + 2,) * 2), 0
-        buffer = np.ones((len(sums), min(len(y), BLOCK_ROWS)))
+        first = next(r.start + w.argmax() for r in blocks(len(y)) if (w := weights[r]).any())
+        sums, self.total, self.rows = np.zeros((x.shape[1] + 1, x.shape[1] + 2)), 0.0, 0
+        buffer = np.empty((x.shape[1] + 2, min(len(y), BLOCK_ROWS)))
         for rows in blocks(len(y)):
             block = buffer[:, : len(y[rows])]
+            root = np.sqrt(weights[rows], out=block[0])
             np.subtract(x[rows].T, x[first, :, None], out=block[1:-1])
             np.subtract(y[rows], y[first], out=block[-1])
-            sums += (block * weights[rows]) @ block.T
-            self.rows += int(np.count_nonzero(weights[rows] > 0))
-        self.total, shift = float(sums[0, 0]), sums[0, 1:] / sums[0, 0]
+            block[1:] *= root
+            sums += block[1:] @ block.T
+            self.total += float(root @ root)
+            self.rows += int(np.count_nonzero(root > 0))
+        shift = sums[:, 0] / self.total
         self.centre, self.level = x[first] + shift[:-1], float(y[first] + shift[-1])
-        about_means = sums[1:, 1:] - self.total * np.outer(shift, shift)
+        about_means = sums[:, 1:] - self.total * np.outer(shift, shift)
         self.gram, self.cross = about_means[:-1, :-1], about_means[-1, :-1]
         # The second part keeps rounding errors in a constant feature from counting as variation.
         scale = np.sqrt(abs(self.gram.diagonal()) + 1e-12 * self.total * self.centre**2)
@@ -138,7 +144,13 @@ class _Moments:
 
     def line(self, level: float, slopes: Floats) -> Predictor:
         intercept = level - self.centre @ slopes
-        return lambda x: x @ slopes + intercept
+
+        def predict(x: Floats) -> Floats:
+            values = x @ slopes
+            values += intercept
+            return values
+
+        return predict
 
     def solve(self, gradient: Floats) -> Floats:
         direction: Floats = self.inverse @ gradient

@@ -10,7 +10,7 @@ from causaldsl.estimation.adjustment.basis import Codes, Floats, Lines
 
 Predictor: TypeAlias = Callable[[Floats], Floats]
 
-BLOCK_ROWS = 8192
+BLOCK_ROWS = 8000
 PENALTY_ROUNDS = 8
 # Degrees of freedom charged to each group, so that the luckiest of many does not pass for real.
 SCEPTICISM = 2

@@ -106,7 +106,7 @@ class Study:
         """Each row's place in `levels`; one past the last if it has another treatment."""
         codes = np.full(len(self), len(self.levels))
         for code, at in enumerate(self.levels):
-            codes[self.has(at) > 0] = code
+            codes[self._masks[at]] = code
         return codes
 
     def has(self, at: tuple[Value, ...] | None) -> Floats:
@@ -115,20 +115,22 @@ class Study:
 
     @cached_property
     def _indicators(self) -> Mapping[tuple[Value, ...] | None, Floats]:
-        levels = () if self.is_continuous else self.levels
-        each = {
-            at: self.sample.matching(self.setting(at))[self.rows].astype(float) for at in levels
-        }
+        each = {at: mask.astype(float) for at, mask in self._masks.items()}
         everyone = np.ones(len(self)) if self.sample.is_weighted else self.weights
         return dict([(None, everyone), *each.items()])
 
     def count(self, at: tuple[Value, ...]) -> int:
         """How many rows received these values."""
-        return self._counts[at]
+        return int(np.count_nonzero(self._masks[at]))
+
+    def share(self, at: tuple[Value, ...]) -> float:
+        """The weighted share of the rows that received these values."""
+        return self.mean(self.has(at)) if self.sample.is_weighted else self.count(at) / len(self)
 
     @cached_property
-    def _counts(self) -> Mapping[tuple[Value, ...], int]:
-        return {at: int(self.has(at).sum()) for at in self.levels}
+    def _masks(self) -> Mapping[tuple[Value, ...], Mask]:
+        levels = () if self.is_continuous else self.levels
+        return {at: self.sample.matching(self.setting(at))[self.rows] for at in levels}
 
     def setting(self, at: tuple[Value, ...]) -> Mapping[str, Value]:
         """The treatments, by name, at these values."""
@@ -143,6 +145,11 @@ class Study:
         """The covariates, and the terms that do not read a treatment."""
         plain = [t for t in self.terms if set(self.treatments).isdisjoint(variables_in(t))]
         return features_of(self.sample, self.covariates, plain)[self.rows]
+
+    @cached_property
+    def feature_sums(self) -> Floats:
+        """The weighted sum of each feature."""
+        return self.weights @ self.features
 
     def dose_features(self, at: Value | None = None, *, alone: bool = False) -> Floats:
         """The dose, observed or set, and the terms that read it (with `alone`, nothing else)."""
@@ -219,7 +226,7 @@ def features_of(sample: Sample, names: Sequence[str], terms: Sequence[Formula] =
     places = sample.table.places_of(names)
     is_plain = not terms and not any(map(sample.levels, names))
     if is_plain and len(places) and (np.diff(places) == 1).all():
-        return np.asarray(sample.table.values[:, places[0] : places[-1] + 1])
+        return np.asfortranarray(sample.table.values[:, places[0] : places[-1] + 1])
     columns = [
         (sample.codes(name), count) if count else (sample.numbers(name), 0)
         for name in names

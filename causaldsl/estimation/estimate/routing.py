@@ -117,7 +117,7 @@ class Tables:
         kept &= size > 0
         if (rows := int(np.count_nonzero(kept))) < 2:
             raise DataError(f"fewer than two rows have a value for each of {listing(table.names)}")
-        chosen = table.select(sorted(names))
+        chosen = table.select([name for name in table.names if name in names])
         return Sample(
             model,
             source,

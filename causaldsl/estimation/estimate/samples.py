@@ -19,7 +19,7 @@ from causaldsl.tables.table import Column, Table, listing
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows without a missing value, their columns in order of name.
+    """Rows without a missing value, their columns in the table's order, which saves a copy.
 
     `weights` are positive with mean 1: all 1 unless `is_weighted`. `clusters` numbers each row's
     cluster from 0. Selection nodes have no column.
