@@ -67,8 +67,9 @@ _WIDTHS = {
 
 def width_of(text: str) -> float:
     """The width of what the ruler wrote."""
-    return sum(
-        _WIDTHS.get(c, 1.0 if unicodedata.east_asian_width(c) == "W" else 0.78) for c in text
+    rest = text.replace(HAIR, "")
+    return (len(text) - len(rest)) * _WIDTHS[HAIR] + sum(
+        _WIDTHS.get(c, 1.0 if unicodedata.east_asian_width(c) == "W" else 0.78) for c in rest
     )
 
 

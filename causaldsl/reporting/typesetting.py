@@ -115,13 +115,11 @@ class Typesetter(AlgebraLayout):
         return place if self.room else ""
 
     def fits(self, node: Basic) -> bool:
-        return not self.room or width_of(self._one_line.doprint(node)) <= self.room
+        return not self.room or self._one_line.measure(node) <= self.room
 
     @cached_property
-    def _one_line(self) -> "Ruler":
-        ruler = Ruler(self)
-        ruler.room = None
-        return ruler
+    def _one_line(self) -> "_OneLine":
+        return _OneLine(self)
 
     def fill(self, template: str, *parts: object) -> str:
         if template in _UNBROKEN:
@@ -257,6 +255,23 @@ class Ruler(Typesetter):
         if template in ("under", "power", "domain"):
             texts[-1] = _space(_SMALL * width_of(texts[-1]))
         return super().fill(template, *texts)
+
+
+class _OneLine(Ruler):
+    """A ruler that never breaks a line. Steps share most of their parts, so it remembers them."""
+
+    def __init__(self, measured: Typesetter) -> None:
+        super().__init__(measured)
+        self.room = None
+        self.widths: dict[Basic, float] = {}
+
+    def measure(self, node: Basic) -> float:
+        if node not in self.widths:
+            self.widths[node] = width_of(super()._print(node))
+        return self.widths[node]
+
+    def _print(self, node: Basic) -> str:
+        return _space(self.measure(node))
 
 
 def printable(text: str) -> str:
