@@ -44,11 +44,9 @@ def report(
     model = legal_model(model)
     if not isinstance(title, str):
         raise UsageError(f"the title is text, not {title!r}")
-    if query is None:
-        queries = list(model.queries)
-    else:
-        several = isinstance(query, Iterable) and not isinstance(query, str)
-        queries = [as_query(model, each) for each in (query if several else [query])]
+    asked = model.queries if query is None else query
+    several = [asked] if isinstance(asked, str) or not isinstance(asked, Iterable) else asked
+    queries = [as_query(model, each) for each in several]
     answers = [_answer(model, each) for each in queries]
     tests: Mapping[str, Any] = {}
     if data is not None or any(source.file for source in model.data):
@@ -114,14 +112,16 @@ def _with_data(
 
 
 def _open_tables(model: Model, data: Any) -> tuple[dict[Source, Any], dict[Source, str]]:
-    """Each table, read once. Only a file that the model names may be absent."""
+    """Each table, read once. Without `data`, a file that the model names may be absent."""
     from causaldsl.estimation.estimate.sources import file_of, is_same_table, tables_for
     from causaldsl.tables.read import open_table
 
-    wanted, tables, absent = tables_for(model, data), {}, {}
+    wanted = tables_for(model, data)
+    tables: dict[Source, Any] = {}
+    absent: dict[Source, str] = {}
     for source, table in wanted.items():
         named = file_of(model, source)
-        if named and is_same_table(table, named) and data is None and not named.exists():
+        if data is None and named and not named.exists():
             absent[source] = "the file that the model names is not there"
         else:
             twins = (tables[other] for other in tables if is_same_table(wanted[other], table))

@@ -16,6 +16,7 @@ _CONNECTIVES = "if then else and or not as at in from differs"
 _OPERAND = r"(?=[ \t]+(?!o-[->o])(?:[^\s,;:~=<→←↔≔#-]|-(?![->])))"
 _LINK = r"<->|o->|o--|->|(?:<-o|--o|o-o)(?![\w.])(?=[ \t]*[^\s,;<-])|<-|--|[→←↔]"
 _KEYWORD = rf"(?:{'|'.join(STATEMENTS.split())}){_OPERAND}"
+_INDENTED_KEYWORD = bygroups(token.Whitespace, token.Keyword)  # type: ignore[no-untyped-call]
 
 
 class CausalDslLexer(RegexLexer):
@@ -28,7 +29,7 @@ class CausalDslLexer(RegexLexer):
 
     tokens = {  # noqa: RUF012
         "root": [
-            (rf"(^[ \t]*|(?<=;)[ \t]*)({_KEYWORD})", bygroups(token.Whitespace, token.Keyword)),
+            (rf"(^[ \t]*|(?<=;)[ \t]*)({_KEYWORD})", _INDENTED_KEYWORD),
             (r"\n|[^\S\n]+", token.Whitespace),
             (r"#.*", token.Comment.Single),
             (r'"(?:[^"\\\n]|\\.)*"?', token.String),

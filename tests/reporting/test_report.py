@@ -135,7 +135,9 @@ def test_names_stay_text_in_markdown(awkward):
 @needs_latex
 def test_latex_compiles_with_its_figures(tmp_path, awkward):
     text, figures = awkward.files("latex", "50% done")
-    assert any("balance" in name for name in figures)
+    (balance,) = (figure for name, figure in figures.items() if "balance" in name)
+    plot = awkward.answers[0].estimate.plots()["balance"]
+    assert balance.count(" circle[") == plot.count("<circle") > 0
     for name, content in {"report.tex": text, **figures}.items():
         (tmp_path / name).write_text(content, "utf-8")
     assert "[U+" not in "".join([text, *figures.values()])

@@ -69,7 +69,7 @@ def estimate_parts(result: Estimate, name: str = "estimate") -> Iterator[Part]:
     elif result.answers:
         yield from _numbers(result, f"Bounds ({result.diagnostics['method']}):")
     elif not result.notes:
-        yield Paragraph("The data give no number and no bounds for it.")
+        yield Paragraph(next(estimate_text._without_identification(result)))
     yield from _grounds(result, name)
     for place, other in enumerate(result.with_assumptions, 1):
         kin = "the query" if other.is_query else "another quantity"

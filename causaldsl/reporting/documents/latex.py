@@ -16,11 +16,12 @@ from causaldsl.reporting.documents.parts import (
 )
 from causaldsl.reporting.documents.result import Report
 
-_PREAMBLE = r"""\documentclass{article}
+_PREAMBLE = r"""\documentclass[fleqn]{article}
 \usepackage[a4paper, margin=25mm]{geometry}
 \usepackage{amsmath, amssymb, array, booktabs, longtable, tikz}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{0.6\baselineskip}
+\setlength{\mathindent}{1em}
 \sloppy
 \newsavebox{\diagram}
 \newcommand{\fitted}[1]{\sbox{\diagram}{#1}%

@@ -1,5 +1,6 @@
 """Documents as Markdown, for GitHub and Quarto."""
 
+import re
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 
@@ -64,8 +65,8 @@ def _part(part: Part, address: Callable[[Figure], str]) -> str:
 
 
 def _text(text: str) -> str:
-    """Spaces at the start would make a block of code."""
-    return escape(" ".join(text.split()))
+    """Spaces at the start would make a block of code. A decimal point needs no backslash."""
+    return re.sub(r"(?<=\d)\\\.(?=\d)", ".", escape(" ".join(text.split())))
 
 
 def _row(cells: Sequence[str]) -> str:

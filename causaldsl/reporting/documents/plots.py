@@ -6,6 +6,11 @@ from xml.etree import ElementTree
 from causaldsl.reporting.documents.latex_text import latex_text
 
 _OPTIONS = r"x=0.7pt, y=-0.7pt, inner sep=0pt, font=\sffamily\footnotesize"
+_PATHS = {
+    "rect": "({x},{y}) rectangle ++({width},{height})",
+    "line": "({x1},{y1}) -- ({x2},{y2})",
+    "circle": "({cx},{cy}) circle[radius={r}]",
+}
 _ANCHORS = {"start": "base west", "middle": "base", "end": "base east"}
 
 
@@ -27,16 +32,19 @@ class Plot:
 
 
 def _shape(tag: str, at: dict[str, str], text: str) -> str | None:
-    paint = at.get("fill", at.get("stroke", ""))
-    if not paint.startswith("#"):  # the title and the background
+    if tag == "title" or at.get("width") == "100%":  # The second is the white background.
         return None
-    colour = "color={{rgb,255:red,{};green,{};blue,{}}}".format(*bytes.fromhex(paint[1:]))
     if tag == "text":
-        anchor = _ANCHORS[at["text-anchor"]]
-        return rf"\node[{colour}, anchor={anchor}] at ({at['x']},{at['y']}) {{{text}}};"
-    paths = {
-        "rect": r"\fill[{colour}] ({x},{y}) rectangle ++({width},{height});",
-        "line": r"\draw[{colour}] ({x1},{y1}) -- ({x2},{y2});",
-        "circle": r"\fill[{colour}] ({cx},{cy}) circle[radius={r}];",
-    }
-    return paths[tag].format(colour=colour, **at)
+        looks = f"text={_colour(at['fill'])}, anchor={_ANCHORS[at['text-anchor']]}"
+        return rf"\node[{looks}] at ({at['x']},{at['y']}) {{{text}}};"
+    paints = (
+        f"{action}={_colour(at[key])}"
+        for key, action in (("fill", "fill"), ("stroke", "draw"))
+        if at.get(key, "none") != "none"
+    )
+    width = f"line width={0.7 * float(at.get('stroke-width', 1)):.2f}pt"
+    return rf"\path[{', '.join([*paints, width])}] {_PATHS[tag].format_map(at)};"
+
+
+def _colour(colour: str) -> str:
+    return "{{rgb,255:red,{};green,{};blue,{}}}".format(*bytes.fromhex(colour[1:]))
