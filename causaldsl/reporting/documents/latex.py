@@ -68,7 +68,8 @@ def _part(part: Part, picture: Callable[[Figure], str]) -> str:
             return _table(part)
         case Figure(caption=caption):
             return (
-                f"\\begin{{minipage}}{{\\linewidth}}\\centering\n\\fitted{{{picture(part)}}}\n\n"
+                "\\begin{minipage}{\\linewidth}\\centering\\vspace*{\\bigskipamount}\n"
+                f"\\fitted{{{picture(part)}}}\n\n"
                 f"\\smallskip{{\\small {latex_text(caption)}}}\n\\end{{minipage}}"
             )
         case Fold(figure=figure):
