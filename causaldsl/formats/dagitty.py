@@ -43,7 +43,8 @@ def read(draft: Draft) -> None:
     found = Statements(draft, ("graph",))
     found.read(body, {})
     for name, (attributes, place) in found.nodes.items():
-        read_node(draft, name, {_ALIASES.get(k, k): v for k, v in attributes.items()}, place)
+        named = {_ALIASES.get(key, key): value for key, value in attributes.items()}
+        read_node(draft, name, _upside_down(named), place)
     for a, link, b, attributes in found.edges:
         read_edge(draft, (a, cast(Link, link.replace("@", "o")), b), attributes, link)
 
@@ -52,10 +53,19 @@ def write(model: Model, style: str) -> str:
     """The graph with its flags, positions and coefficients."""
     check_names(model.graph.nodes, _NAME, style)
     header = next(word for word, kinds in _KINDS.items() if model.graph.kind in kinds)
-    lines = [quoted(name) + _flags(each) for name, each in node_attributes(model).items()]
+    nodes = node_attributes(model).items()
+    lines = [quoted(name) + _flags(_upside_down(each)) for name, each in nodes]
     for (a, link, b), attributes in edge_attributes(model):
         lines.append(f"{quoted(a)} {link.replace('o', '@')} {quoted(b)}{_flags(attributes)}")
     return "\n".join([f"{header} {{", *lines, "}\n"])
+
+
+def _upside_down(attributes: dict[str, str]) -> dict[str, str]:
+    """dagitty's y grows downwards, and a model's upwards."""
+    x, comma, y = attributes.get("pos", "").partition(",")
+    y = y.strip().removeprefix("+")
+    flipped = y[1:] if y.startswith("-") else f"-{y}"
+    return attributes | {"pos": f"{x},{flipped}"} if comma else attributes
 
 
 def _flags(attributes: dict[str, str]) -> str:

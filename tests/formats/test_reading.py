@@ -13,7 +13,7 @@ from causaldsl.formats.linear import weights_of
 SAMPLES = Path(__file__).with_name("samples")
 MEANINGS = {
     "study.dagitty": """
-        latent "latent"; selection seen; show "blood pressure" at (1.5, -2)
+        latent "latent"; selection seen; show "blood pressure" at (1.5, 2)
         "latent" -> drug, "blood pressure"; seen <- age -> drug -> "blood pressure"
         age <-> "blood pressure"; query P("blood pressure" | do(drug))""",
     "study.dot": """
