@@ -19,17 +19,19 @@ def _lines(result: Estimate) -> Iterator[str]:
     name = f"{print_name(verdict.name)}: " if verdict.name else ""
     if not verdict.identified:
         yield f"{name}{verdict.text} is not identified from the graph and the data alone."
-        yield from _without_identification(result)
+        yield from unidentified_lines(result)
     else:
         yield from _answer(result, name + result.quantity)
-    yield from _grounds(result)
+    yield from grounds_lines(result)
     for other in result.with_assumptions:
         kin = "the query" if other.is_query else "another quantity"
         yield from ["", f"Further assumptions give {kin}:"]
-        yield from (f"  {line}" for line in (*_answer(other, other.quantity), *_grounds(other)))
+        yield from (
+            f"  {line}" for line in (*_answer(other, other.quantity), *grounds_lines(other))
+        )
 
 
-def _without_identification(result: Estimate) -> Iterator[str]:
+def unidentified_lines(result: Estimate) -> Iterator[str]:
     verdict = result.identification
     if result.possible:
         yield "Its possible values, by the direction of the edges that the graph leaves open:"
@@ -52,17 +54,17 @@ def _without_identification(result: Estimate) -> Iterator[str]:
 def _answer(result: Estimate, title: str, sign: str = " =") -> Iterator[str]:
     level = f"{100 * result.level:g}% interval"
     if result.table is None:
-        value, error, interval = _numbers(result.answers[0])
+        value, error, interval = number_cells(result.answers[0])
         details = [f"{level} {interval}", *([f"standard error {error}"] if error else [])]
         yield f"{title}{sign} {value}  ({'; '.join(details)})"
         return
     heads = ["estimate", "standard error", level] if result.has_point else ["bounds", "", level]
-    rows = [[*map(print_value, row.at.values()), *_numbers(row)] for row in result.table]
+    rows = [[*map(print_value, row.at.values()), *number_cells(row)] for row in result.table]
     yield f"{title}:"
-    yield from _aligned([[*map(_symbol, result.table[0].at), *heads], *rows])
+    yield from _aligned([[*map(symbol_text, result.table[0].at), *heads], *rows])
 
 
-def _symbol(symbol: str) -> str:
+def symbol_text(symbol: str) -> str:
     name = symbol.rstrip("'")
     return print_name(name) + "′" * (len(symbol) - len(name))
 
@@ -73,7 +75,7 @@ def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
         yield "".join(cell.rjust(w + 2) for cell, w in zip(row, widths, strict=True) if w)
 
 
-def _numbers(row: Row) -> tuple[str, str, str]:
+def number_cells(row: Row) -> tuple[str, str, str]:
     """The value or bounds, the error and the interval, to three digits of the interval's width."""
     width = row.interval[1] - row.interval[0] if row.interval else 0.0
     width = width if isfinite(width) else row.standard_error or 0.0
@@ -87,7 +89,7 @@ def _numbers(row: Row) -> tuple[str, str, str]:
     return format(row.estimate, style), format(row.standard_error, style), span(row.interval)
 
 
-def _grounds(result: Estimate) -> Iterator[str]:
+def grounds_lines(result: Estimate) -> Iterator[str]:
     if result.identification.identified:
         free = ", ".join(map(print_name, result.identification.any_value))
         yield f"Estimand: {result.identification.estimand}{free and f', at any value of {free}'}"

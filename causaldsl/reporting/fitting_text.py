@@ -73,25 +73,25 @@ def print_falsification(result: Falsification) -> str:
     if any(check.test in ("fisher-z", "mixed") for check in tested):
         notes.append("Linear relations are assumed; the test kernel allows curved ones.")
     paragraphs = [
-        [_verdict(result, len(tested)), *_setting(result)],
-        [_objection(check) for check in tested if check.status == "rejected"],
-        [*_aligned([header, *map(_test, tested)]), "", *notes] if tested else [],
-        ["Untested:", *untested] if (untested := list(_untested(result))) else [],
+        [verdict_sentence(result, len(tested)), *setting_sentences(result)],
+        [objection_sentence(check) for check in tested if check.status == "rejected"],
+        [*_aligned([header, *map(check_cells, tested)]), "", *notes] if tested else [],
+        ["Untested:", *untested] if (untested := list(untested_lines(result))) else [],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
 
-def _verdict(result: Falsification, tested: int) -> str:
+def verdict_sentence(result: Falsification, tested: int) -> str:
     if not tested:
-        implied = any(_untested(result))
+        implied = any(untested_lines(result))
         reason = "no implication could be tested" if implied else "it implies no independence"
         return f"The model is untested: {reason}."
     count = f"{len(result.objections) or 'none'} of {tested:,} tests failed"
-    rest = ", and some implications are untested" * any(_untested(result))
+    rest = ", and some implications are untested" * any(untested_lines(result))
     return f"The model is {result.status} at level {result.alpha:g}: {count}{rest}."
 
 
-def _setting(result: Falsification) -> Iterator[str]:
+def setting_sentences(result: Falsification) -> Iterator[str]:
     source = result.source
     if source.do:
         yield f"The rows are taken as an experiment on {names(source.do)}."
@@ -101,7 +101,7 @@ def _setting(result: Falsification) -> Iterator[str]:
         yield f"The rows are taken as from {print_name(source.domain)}."
 
 
-def _objection(check: Check) -> str:
+def objection_sentence(check: Check) -> str:
     given = f" given {names(check.given)}" * bool(check.given)
     return (
         f"The data object to the missing edge between {print_name(check.x)} and "
@@ -114,13 +114,13 @@ def _claim(check: Check) -> str:
     return f"  {print_name(check.x)} ⊥ {print_name(check.y)}{given}"
 
 
-def _test(check: Check) -> list[str]:
+def check_cells(check: Check) -> list[str]:
     numbers = f"{check.rows:,}", f"{check.effect_size:.3f}", _p(check.p_value)
     mark = "rejected" * (check.status == "rejected")
     return [_claim(check), str(check.test), *numbers, _p(check.adjusted_p_value), mark]
 
 
-def _untested(result: Falsification) -> Iterator[str]:
+def untested_lines(result: Falsification) -> Iterator[str]:
     implied = result.implications
     printer = TextPrinter(shown_symbols(implied.model))
     yield from (f"{_claim(c)}: {c.reason}" for c in result.checks if c.status == "untested")

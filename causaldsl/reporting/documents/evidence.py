@@ -33,12 +33,12 @@ def falsification_parts(result: Falsification) -> Iterator[Part]:
         (check for check in result.checks if check.status != "untested"),
         key=lambda check: (float(f"{check.p_value:.6g}"), check.x, check.y),
     )
-    verdict = fitting_text._verdict(result, len(tested))
-    yield Paragraph(" ".join([verdict, *fitting_text._setting(result)]))
-    objections = [fitting_text._objection(c) for c in tested if c.status == "rejected"]
+    verdict = fitting_text.verdict_sentence(result, len(tested))
+    yield Paragraph(" ".join([verdict, *fitting_text.setting_sentences(result)]))
+    objections = [fitting_text.objection_sentence(c) for c in tested if c.status == "rejected"]
     yield from listed(objections, "causaldsl falsify")
     if tested:
-        rows = [[cell.strip() for cell in fitting_text._test(c)] for c in tested[:MAX_LISTED]]
+        rows = [[cell.strip() for cell in fitting_text.check_cells(c)] for c in tested[:MAX_LISTED]]
         header = ["independence", "test", "rows", "effect", "p", "Holm p", "verdict"]
         width = len(header) - (not result.rejected)
         yield Table(header[:width], [row[:width] for row in rows], labels=2)
@@ -47,7 +47,7 @@ def falsification_parts(result: Falsification) -> Iterator[Part]:
         linear = [check.test for check in tested if check.test in ("fisher-z", "mixed")]
         assumed = " Linear relations are assumed." * bool(linear)
         yield Paragraph(f"Effect sizes: {'; '.join(measures)}.{assumed}")
-    if untested := [line.strip() for line in fitting_text._untested(result)]:
+    if untested := [line.strip() for line in fitting_text.untested_lines(result)]:
         yield Paragraph("Untested:")
         yield from listed(untested, "causaldsl falsify")
 
@@ -69,7 +69,7 @@ def estimate_parts(result: Estimate, name: str = "estimate") -> Iterator[Part]:
     elif result.answers:
         yield from _numbers(result, f"Bounds ({result.diagnostics['method']}):")
     elif not result.notes:
-        yield Paragraph(next(estimate_text._without_identification(result)))
+        yield Paragraph(next(estimate_text.unidentified_lines(result)))
     yield from _grounds(result, name)
     for place, other in enumerate(result.with_assumptions, 1):
         kin = "the query" if other.is_query else "another quantity"
@@ -78,11 +78,11 @@ def estimate_parts(result: Estimate, name: str = "estimate") -> Iterator[Part]:
 
 
 def _numbers(result: Estimate, opening: str) -> Iterator[Part]:
-    free = [estimate_text._symbol(name) for name in result.answers[0].at]
+    free = [estimate_text.symbol_text(name) for name in result.answers[0].at]
     heads = ["estimate", "standard error"] if result.has_point else ["bounds"]
     rows = []
     for row in result.answers[:MAX_LISTED]:
-        *values, interval = estimate_text._numbers(row)
+        *values, interval = estimate_text.number_cells(row)
         rows.append([*map(print_value, row.at.values()), *values[: len(heads)], interval])
     yield Paragraph(opening)
     yield Table([*free, *heads, f"{100 * result.level:g}% interval"], rows, labels=len(free))
@@ -91,7 +91,9 @@ def _numbers(result: Estimate, opening: str) -> Iterator[Part]:
 
 def _grounds(result: Estimate, name: str) -> Iterator[Part]:
     """Each run of a terminal's lines is a list, and a line that ends in a colon leads one."""
-    lines = (line for line in estimate_text._grounds(result) if not line.startswith("Estimand: "))
+    lines = (
+        line for line in estimate_text.grounds_lines(result) if not line.startswith("Estimand: ")
+    )
     for (_, leads), run in groupby(lines, lambda line: (line[:1] == " ", line.endswith(":"))):
         texts = [line.strip().removeprefix("- ") for line in run]
         yield from map(Paragraph, texts) if leads else listed(texts, "causaldsl estimate")
