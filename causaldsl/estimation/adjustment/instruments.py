@@ -195,7 +195,7 @@ def _compliers(task: Task, finding: Finding, x: str, outcome: Formula) -> Finish
     study = Study(sample, slice(None), (z,), covariates, terms, arms, task.settings)
     check_strata(study)
     method = doubly_robust(study)
-    fits = [method.means(v).each for v in (sample.evaluate(outcome), 1.0 * sample.codes(x))]
+    fits = [method.means(v).each for v in (sample.evaluate(outcome), sample.codes(x).astype(float))]
     effects = np.array([[high.value - low.value] for low, high in fits])
     influence = np.column_stack([high.influence - low.influence for low, high in fits])
     form = ReducedForm(effects, *_covariance(sample, influence, 2))
