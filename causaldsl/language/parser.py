@@ -9,7 +9,7 @@ from typing import Any, Literal
 from lark import Lark, Token, Tree, UnexpectedInput
 from platformdirs import user_cache_dir
 
-from causaldsl import grammar
+from causaldsl.grammar import FOLDER
 from causaldsl.language.layout import plain_layout
 from causaldsl.language.syntax_errors import explain
 from causaldsl.language.text import Text
@@ -32,7 +32,7 @@ def parts(tree: Tree[Token]) -> list[Any]:
 @cache
 def parser_of(language: str, *starts: str) -> Lark:
     """The LALR parser of one of the grammars, with its tables kept between runs."""
-    rules = Path(grammar.__file__).with_name(f"{language}.lark").read_text(encoding="utf-8")
+    rules = (FOLDER / f"{language}.lark").read_text(encoding="utf-8")
     return Lark(rules, parser="lalr", start=list(starts), cache=_cache_file(language))
 
 
