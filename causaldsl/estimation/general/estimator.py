@@ -83,7 +83,7 @@ def _best_covered(fits: Fits, target: Target, name: str) -> Value:
     sample = fits.sample_with(name)
     assert sample is not None
     distances = np.zeros(sample.rows)
-    for column in sample.table.columns:
+    for column in sorted(sample.table.columns):
         if (value := {**target.given, **target.do}.get(column.name)) is None:
             continue
         if column.levels:
