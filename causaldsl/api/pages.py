@@ -8,6 +8,7 @@ from causaldsl.errors import CausalDslError, CausalDslWarning, Diagnostic, Model
 from causaldsl.language.compiler import parse_model
 from causaldsl.reporting.documents.pages import Block, Page
 from causaldsl.reporting.documents.result import figure_prefix
+from causaldsl.reporting.documents.stamps import stamped
 from causaldsl.reporting.formulas import check_level
 
 
@@ -24,7 +25,8 @@ def expand(text: str, name: str, stem: str, level: str) -> tuple[str, dict[str, 
     for place, block in enumerate(page.blocks, 1):
         file = f"{figure_prefix(stem)}scm{place}.svg"
         try:
-            figures[file], answers = _expansion(block, name, level)
+            svg, answers = _expansion(block, name, level)
+            figures[file] = stamped(file, svg)
             expansions.append("\n".join([f"![Causal diagram]({file})\n", *answers]))
         except ModelError as error:
             errors += error.diagnostics

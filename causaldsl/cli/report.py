@@ -11,6 +11,7 @@ import causaldsl
 from causaldsl.cli.inputs import STANDARD_STREAM, ModelFile, QueryText, read_model, standard_input
 from causaldsl.cli.output import Format, Output, OutputFile
 from causaldsl.errors import FileError, UsageError
+from causaldsl.reporting.documents.stamps import is_stamped
 
 
 def report(
@@ -57,7 +58,7 @@ def expand(
     # page.md and page.qmd must not share their diagrams.
     stem = path.stem if path.suffix in ("", ".md") else f"{path.stem}-{path.suffix[1:]}"
     new, figures = expand(old, page, stem, level)
-    stale = {name: svg for name, svg in figures.items() if not _holds(path.parent / name, svg)}
+    stale = {name: svg for name, svg in figures.items() if _text_of(path.parent / name) != svg}
     if not figures:
         print(f"{page} has no fenced scm block", file=sys.stderr)
     if check:
@@ -85,16 +86,23 @@ def _read_page(path: Path) -> str:
     return text
 
 
-def _holds(file: Path, text: str) -> bool:
+def _text_of(file: Path) -> str:
+    """Empty for anything but a text file that can be read."""
     try:
-        return file.is_file() and file.read_text("utf-8") == text
+        return file.read_text("utf-8") if file.is_file() else ""
     except (OSError, UnicodeDecodeError):
-        return False
+        return ""
 
 
 def _write_figures(figures: Mapping[str, str], beside: Path, inputs: Sequence[str | None]) -> None:
     """Every destination is checked before the first is written."""
     files = [Output(str(beside.parent / name), "figure", ["figure"], inputs) for name in figures]
+    for path in (beside.parent / name for name in figures):
+        if path.exists() and not is_stamped(path.name, _text_of(path)):
+            raise FileError(
+                f"a figure would replace {path}, which causaldsl did not write or which has been "
+                "edited since; move or delete it"
+            )
     for file, text in zip(files, figures.values(), strict=True):
         file.write(text)
 

@@ -13,6 +13,7 @@ from causaldsl.identification.implications import Implications
 from causaldsl.identification.result import Identification
 from causaldsl.ir.model import Model
 from causaldsl.lazy import resolve
+from causaldsl.reporting.documents.stamps import stamped
 from causaldsl.reporting.drawing.result import Drawing
 from causaldsl.reporting.formulas import assumptions_paragraph
 
@@ -56,8 +57,8 @@ class Report(Displayable):
         if style not in STYLES:
             raise unknown("format", str(style), STYLES)
         write = resolve(f"reporting.documents.{style}:write_files")
-        written: tuple[str, dict[str, str]] = write(self, figure_prefix(stem))
-        return written
+        text, figures = write(self, figure_prefix(stem))
+        return text, {name: stamped(name, figure) for name, figure in figures.items()}
 
     def to_dict(self) -> dict[str, object]:
         """The results in the report as JSON data."""
