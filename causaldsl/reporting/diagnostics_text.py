@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
+from causaldsl.estimation.adjustment.digits import told_apart
+
 MAX_COMPARISONS = 4
 WEAK = 10
 
@@ -41,10 +43,10 @@ def _instruments(diagnostics: Mapping[str, Any]) -> Iterator[str]:
 def _comparison(comparison: Mapping[str, Any]) -> Iterator[str]:
     overlap, balance = comparison["overlap"], comparison["balance"]
     for arm in overlap["arms"]:
-        low, high = arm["range"]
+        low, high = told_apart(arm["range"])
         yield (
             f"Overlap at {arm['arm']}: {arm['rows']:,} rows, worth {arm['effective_rows']:,.0f} "
-            f"once weighted; {overlap['score']} from {low:.2g} to {high:.2g}."
+            f"once weighted; {overlap['score']} from {low} to {high}."
         )
     if balance:
         old, new = (max(balance, key=lambda row: abs(row[key])) for key in ("before", "after"))

@@ -13,6 +13,9 @@ from markdown_it import MarkdownIt
 from support.commands import EXAMPLES, run
 
 import causaldsl
+from causaldsl.estimation.adjustment.plots import overlap_plot
+from causaldsl.reporting.diagnostics_text import diagnostics_lines
+from causaldsl.reporting.documents.stamps import is_stamped, stamped
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
@@ -197,3 +200,37 @@ def test_a_figure_never_overwrites_an_input(tmp_path):
     assert (done.returncode, "is an input" in done.stderr) == (2, True)
     assert [*tmp_path.iterdir()] == [model]
     assert model.read_text().startswith("x -> y")
+
+
+@pytest.mark.parametrize(
+    ("document", "figure"),
+    [("page.md", "page-scm1.svg"), ("r.md", "r-diagram.svg"), ("r.tex", "r-diagram.tikz")],
+)
+def test_only_our_own_unedited_figure_is_replaced(tmp_path, document, figure):
+    document, figure, model = tmp_path / document, tmp_path / figure, tmp_path / "m.scm"
+
+    def write(text):
+        if document.stem == "page":
+            document.write_text(f"```scm\n{text}\n```\n")
+            return run("expand", document)
+        model.write_text(text)
+        return run("report", model, "-o", document)
+
+    figure.write_text("USER\n")
+    assert "did not write" in write("x -> y").stderr
+    assert figure.read_text() == "USER\n"
+    figure.write_text(stamped(figure.name, "an earlier drawing"))
+    assert write("x -> y").returncode == 0
+    assert "earlier" not in (ours := figure.read_text("utf-8"))
+    assert is_stamped(figure.name, ours)
+    assert not is_stamped(figure.name, ours.replace("x", "z"))
+
+
+def test_overlap_has_the_digits_that_tell_its_values_apart():
+    edges = [196.2, 196.4, 196.6, 196.8, 197.0]
+    arm = {"arm": "x", "rows": 4, "effective_rows": 4, "counts": [1] * 4, "range": [196.2, 196.4]}
+    overlap = {"arms": [arm], "edges": edges, "score": "score"}
+    assert re.findall(r">(19[\d.]+)<", overlap_plot(overlap, "x")) == [f"{e:g}" for e in edges]
+    comparison = {"treatment": "x", "overlap": overlap, "balance": [], "effects": []}
+    lines = diagnostics_lines({"covariates": [], "comparisons": [comparison]})
+    assert lines[-1].endswith("from 196.2 to 196.4.")

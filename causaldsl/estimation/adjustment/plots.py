@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
+from causaldsl.estimation.adjustment.digits import told_apart
+
 WIDTH, MARGIN = 560, 24
 BLUE, ORANGE, GREY, PALE = "#0072b2", "#d55e00", "#888888", "#e4e4e4"
 MAX_COVARIATES, MAX_LABEL = 40, 28
@@ -101,10 +103,11 @@ def _dot(x: float, y: float, *, is_after: bool) -> str:
 def _axis(ticks: Sequence[tuple[float, float]], y: float, label: str) -> list[str]:
     """`ticks` are places with their values, from left to right."""
     left, right = ticks[0][0], ticks[-1][0]
+    numbers = told_apart([value for _, value in ticks])
     return [
         _line(left, y, right, y),
         *(_line(x, y, x, y + 4) for x, _ in ticks),
-        *(_text(x, y + 17, f"{value:.3g}", "middle") for x, value in ticks),
+        *(_text(x, y + 17, text, "middle") for (x, _), text in zip(ticks, numbers, strict=True)),
         _text((left + right) / 2, y + 34, label, "middle"),
     ]
 
