@@ -37,6 +37,7 @@ _IN_FORMULA = {
     "^": r"\hat{\enspace}",
     "`": r"\grave{\enspace}",
     "&": r"\And",
+    '"': r'\text{"}',
     "'": r"{}^\prime",
     # Only a backslash gives these in TeX, so their full-width forms stand in.
     "#": r"\text{＃}",
@@ -49,8 +50,10 @@ _ACTIVE = re.compile(r"[\\`*_{}\[\]<>&#|~^@!]|:(?! )|\.(?=\w)|^[-+=]|(?<=\d)[.)]
 
 def escape(text: str) -> str:
     """Users' text, safe in a Markdown paragraph."""
+    # Spaces at the start would make a block of code.
+    text = printable(text).lstrip()
     # GitHub looks for dollar signs after it has removed the backslashes.
-    escaped = _ACTIVE.sub(lambda found: "\\" + found[0], printable(text))
+    escaped = _ACTIVE.sub(lambda found: "\\" + found[0], text)
     return escaped.replace("$", "＄")
 
 

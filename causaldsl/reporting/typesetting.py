@@ -12,6 +12,7 @@ from sympy import Basic
 from causaldsl.identification.terms import Slots
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, QueryName
+from causaldsl.language.names import quote
 from causaldsl.reporting.algebra_layout import AlgebraLayout
 from causaldsl.reporting.blocks import Block, Display, Items, Paragraph
 from causaldsl.reporting.formula_layout import FormulaPrinter
@@ -54,6 +55,7 @@ SIGNS = {
 }
 """The templates that put a sign between two parts."""
 _LETTER = re.compile(f"([A-Za-z{GREEK}])([0-9]*)")
+_NOTATION = re.compile(r'[,;|∣=()\[\]{}"]')
 _UNBROKEN = frozenset(["call", "power", "ratio", "root", "square", "under"])
 _SMALL = 0.75
 
@@ -135,14 +137,15 @@ class Typesetter(AlgebraLayout):
             text = self.letter(found[1])
             text = self.fill("indexed", text, self.fill("number", found[2])) if found[2] else text
         else:
-            text = self.words(name)
+            text = self.label(name)
         return self.fill("primed", text, self.templates["prime"] * primes) if primes else text
 
     def value(self, value: ir.Value) -> str:
-        return self.words(value) if isinstance(value, str) else self._number(str(value))
+        return self.label(value) if isinstance(value, str) else self._number(str(value))
 
     def label(self, name: str) -> str:
-        return self.words(name)
+        """In quotation marks, if a part of the name could be read as the formula's own."""
+        return self.words(quote(printable(name)) if _NOTATION.search(name) else name)
 
     def quantity(self, formula: ir.Formula) -> str:
         return self.formula(formula, ())

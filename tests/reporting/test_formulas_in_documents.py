@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from support.commands import EXAMPLES, run
 
 import causaldsl as cd
+from causaldsl.language.names import quote
 from causaldsl.reporting.formula_latex import LatexPrinter
 from causaldsl.reporting.formulas import TYPESETTERS, assumptions_paragraph, derivation_rows
 
@@ -101,7 +102,8 @@ def test_formulas_come_through_a_markdown_pass_unchanged():
 def test_html_is_well_formed_and_names_stay_text():
     html = re.sub("<(w?br)>", r"<\1/>", document(everything(), "html"))
     page = ElementTree.fromstring(f"<div>{html}</div>")
-    assert set(NAMES) <= {each.text for each in page.iter("mtext")}
+    shown = {each.text for each in page.iter("mtext")}
+    assert all(name in shown or quote(name) in shown for name in NAMES)
     tags = {each.tag for each in page.iter() if not each.tag.startswith("m")}
     assert tags == {"div", "p", "ul", "li", "small", "br", "wbr"}
     pairs = [each for each in page.iter() if each.tag in ("mfrac", "msub", "msup", "munder")]
