@@ -18,6 +18,8 @@ from causaldsl.reporting.refusal_words import refusal_paragraphs
 
 def paragraphs(result: Identification, narrator: Narrator, level: str) -> Iterator[Paragraph]:
     """The verdict, then the estimand and its derivation or what stands in the way."""
+    if result.with_assumptions:  # Or their formulas would seem to answer the query before.
+        yield [_title(result, narrator)]
     yield from finding_paragraphs(result.with_assumptions, narrator)
     yield [_headline(result, narrator)]
     if result.proof:
@@ -57,13 +59,16 @@ def print_verification(verification: Verification) -> str:
 
 
 def _headline(result: Identification, narrator: Narrator) -> str:
+    return f"{_title(result, narrator)} {narrator.verdict(result)}{':' if result.proof else '.'}"
+
+
+def _title(result: Identification, narrator: Narrator) -> str:
     printer = narrator.printer
     name, asked = result.name and print_name(result.name), result.text
     if printer.typesets:
         name = result.name and printer.escape(result.name)
         asked = narrator.math(printer.quantity(result.asked.formula))
-    label = f"{name}: " if name else ""
-    return f"{label}{asked} {narrator.verdict(result)}{':' if result.proof else '.'}"
+    return f"{name}: {asked}" if name else asked
 
 
 def _estimand(query: Formula, proof: Proof, printer: FormulaPrinter) -> Iterator[Line]:

@@ -72,3 +72,28 @@ def test_a_result_shows_as_markdown_in_a_notebook():
     shown = identify("w -> z -> x -> y; w <-> x; w <-> y")._repr_markdown_()
     assert r"\frac{\sum _ {w} P(x, y \mid w, z)\thinspace P(w)}{\sum _ {w} P(x \mid w, z)" in shown
     assert r"\text{rule 3: }{y \perp" in shown
+
+
+@pytest.mark.parametrize(
+    ("style", "quoted"),
+    [
+        ("latex", r"\text{\texttt{\char34}x, z\texttt{\char34}}"),
+        ("typst", r'"\"x, z\""'),
+        ("markdown", r'{\text{"}}\text{x}{,}\text{ z}{\text{"}}'),
+        ("html", "<mtext>&quot;x, z&quot;</mtext>"),
+    ],
+)
+def test_a_name_that_looks_like_notation_is_quoted(style, quoted):
+    assert quoted in identify('"x, z" -> x, y; z -> x, y; x -> y').render(style, "result")
+
+
+@pytest.mark.parametrize("style", ["text", "latex", "markdown", "typst", "html"])
+def test_the_query_is_named_before_results_under_assumptions(style):
+    result = identify("binary x, y; x -> y; monotone x -> y", "need: P(y[x=0] = 0 | x = 1, y = 1)")
+    text = result.render(style)
+    assert text.index("need: ") < text.index("assuming")
+
+
+@pytest.mark.parametrize(("name", "start"), [("    c", "c: "), ("  - c", r"\- c: ")])
+def test_spaces_before_a_name_start_no_markdown_block(name, start):
+    assert identify("x -> y", f'"{name}": P(y | do(x))').render("markdown").startswith(start)
