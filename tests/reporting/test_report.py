@@ -16,6 +16,7 @@ import causaldsl
 from causaldsl.estimation.adjustment.plots import overlap_plot
 from causaldsl.reporting.diagnostics_text import diagnostics_lines
 from causaldsl.reporting.documents.stamps import is_stamped, stamped
+from causaldsl.reporting.formulas import printer_for
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
@@ -234,3 +235,17 @@ def test_overlap_has_the_digits_that_tell_its_values_apart():
     comparison = {"treatment": "x", "overlap": overlap, "balance": [], "effects": []}
     lines = diagnostics_lines({"covariates": [], "comparisons": [comparison]})
     assert lines[-1].endswith("from 196.2 to 196.4.")
+
+
+@pytest.mark.parametrize("style", ["html", "markdown", "latex"])
+def test_an_estimate_has_the_typeset_query_and_the_symbols(rows, style):
+    model = causaldsl.parse('binary x; z -> x, y; x -> y; show x as "t"; query E[y | do(x)]')
+    printer = printer_for(model, style)
+    text = causaldsl.report(model, rows[["x", "y", "z"]]).render(style)
+    opening, table = (
+        text.rpartition("standard error")[0]
+        .split("Estimate")[-1]
+        .rsplit(":\n" if style != "html" else ":</p>", 1)
+    )
+    assert printer.inline(printer.quantity(model.queries[0].formula)) in opening
+    assert printer.inline(printer.symbol("x")) in table

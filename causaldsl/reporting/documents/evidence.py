@@ -6,7 +6,6 @@ from itertools import groupby
 from causaldsl.estimation.estimate.result import Estimate
 from causaldsl.estimation.falsify import Falsification
 from causaldsl.language.formula_printer import print_value
-from causaldsl.language.names import print_name
 from causaldsl.reporting import estimate_text, fitting_text
 from causaldsl.reporting.documents.html import fragment
 from causaldsl.reporting.documents.parts import (
@@ -15,10 +14,13 @@ from causaldsl.reporting.documents.parts import (
     Paragraph,
     Part,
     Table,
+    Typeset,
     cut_note,
     listed,
 )
 from causaldsl.reporting.documents.plots import Plot
+from causaldsl.reporting.formula_layout import FormulaPrinter
+from causaldsl.reporting.formulas import printer_for
 
 MAX_PLOTS = 8
 _CAPTIONS = {
@@ -52,39 +54,60 @@ def falsification_parts(result: Falsification) -> Iterator[Part]:
         yield from listed(untested, "causaldsl falsify")
 
 
-def estimate_parts(result: Estimate, name: str = "estimate") -> Iterator[Part]:
+def estimate_parts(result: Estimate, style: str, name: str = "estimate") -> Iterator[Part]:
     """The numbers, what they rest on, and plots whose names start with `name`."""
     verdict = result.identification
+    printer = printer_for(verdict.model, style)
     if not verdict.identified:
-        yield Paragraph(f"{verdict.text} is not identified from the graph and the data alone.")
+        asked = printer.inline(printer.quantity(verdict.asked.formula))
+        yield _sentence(f"{asked} is not identified from the graph and the data alone.", printer)
     if result.possible:
         yield Paragraph("Its possible values, by the direction of the edges that are left open:")
         for each in result.possible[:MAX_LISTED]:
-            edges = ", ".join(f"{print_name(a)} → {print_name(b)}" for a, b in each.edges)
-            yield from _numbers(each, f"If {edges} ({each.estimator}):")
+            arrows = (printer.fill("->", *map(printer.symbol, edge)) for edge in each.edges)
+            edges = ", ".join(map(printer.inline, arrows))
+            yield from _numbers(each, f"If {edges} ({each.estimator}):", printer)
         yield from cut_note(len(result.possible), "causaldsl estimate")
     elif result.has_point:
         opening = "" if verdict.identified else "The assumptions below give "
-        yield from _numbers(result, f"{opening}{result.quantity}:")
+        yield from _numbers(result, f"{opening}{_quantity(result, printer)}:", printer)
     elif result.answers:
-        yield from _numbers(result, f"Bounds ({result.diagnostics['method']}):")
+        yield from _numbers(result, f"Bounds ({result.diagnostics['method']}):", printer)
     elif not result.notes:
         yield Paragraph(next(estimate_text.unidentified_lines(result)))
     yield from _grounds(result, name)
     for place, other in enumerate(result.with_assumptions, 1):
         kin = "the query" if other.is_query else "another quantity"
-        yield from _numbers(other, f"Further assumptions give {kin}, {other.quantity}:")
+        opening = f"Further assumptions give {kin}, {_quantity(other, printer)}:"
+        yield from _numbers(other, opening, printer)
         yield from _grounds(other, f"{name}-assumed{place}")
 
 
-def _numbers(result: Estimate, opening: str) -> Iterator[Part]:
-    free = [estimate_text.symbol_text(name) for name in result.answers[0].at]
+def _sentence(text: str, printer: FormulaPrinter) -> Typeset:
+    return Typeset(printer.fill("prose", text))
+
+
+def _quantity(result: Estimate, printer: FormulaPrinter) -> str:
+    """The query, or the other quantity that further assumptions give."""
+    verdict = result.identification
+    known = {each.text: each.quantity for each in verdict.with_assumptions}
+    formula = verdict.asked.formula if result.is_query else known.get(result.quantity)
+    return printer.inline(printer.quantity(formula)) if formula else printer.escape(result.quantity)
+
+
+def _column(symbol: str, printer: FormulaPrinter) -> Typeset:
+    name = symbol.rstrip("'")
+    return Typeset(printer.inline(printer.symbol(name, len(symbol) - len(name))))
+
+
+def _numbers(result: Estimate, opening: str, printer: FormulaPrinter) -> Iterator[Part]:
+    free = [_column(symbol, printer) for symbol in result.answers[0].at]
     heads = ["estimate", "standard error"] if result.has_point else ["bounds"]
     rows = []
     for row in result.answers[:MAX_LISTED]:
         *values, interval = estimate_text.number_cells(row)
         rows.append([*map(print_value, row.at.values()), *values[: len(heads)], interval])
-    yield Paragraph(opening)
+    yield _sentence(opening, printer)
     yield Table([*free, *heads, f"{100 * result.level:g}% interval"], rows, labels=len(free))
     yield from cut_note(len(result.answers), "causaldsl estimate")
 
@@ -111,4 +134,4 @@ def print_falsification(result: Falsification) -> str:
 
 def print_estimate(result: Estimate) -> str:
     """The numbers and plots as a fragment of HTML."""
-    return fragment(estimate_parts(result))
+    return fragment(estimate_parts(result, "html"))

@@ -81,7 +81,7 @@ def _part(part: Part, picture: Callable[[Figure], str]) -> str:
 def _table(table: Table) -> str:
     """Columns of long words wrap, and share a third of the line."""
     labels = [*zip(table.header, *table.rows, strict=True)][: table.labels]
-    long = [max(map(len, column)) > _WIDEST_LABEL for column in labels]
+    long = [any(isinstance(c, str) and len(c) > _WIDEST_LABEL for c in column) for column in labels]
     wrapped = rf">{{\raggedright\arraybackslash}}p{{{0.33 / max(1, sum(long)):.2f}\linewidth}}"
     columns = "".join(wrapped if each else "l" for each in long)
     columns += "r" * (len(table.header) - table.labels)
@@ -90,6 +90,7 @@ def _table(table: Table) -> str:
     return "\n".join(lines)
 
 
-def _row(cells: Sequence[str]) -> str:
+def _row(cells: Sequence[str | Typeset]) -> str:
     """The braces keep a cell that starts with [ or * from being an option of the line before."""
-    return " & ".join(f"{{{latex_text(cell)}}}" for cell in cells) + r" \\"
+    texts = (cell.text if isinstance(cell, Typeset) else latex_text(cell) for cell in cells)
+    return " & ".join(f"{{{text}}}" for text in texts) + r" \\"

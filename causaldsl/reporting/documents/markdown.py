@@ -65,9 +65,10 @@ def _part(part: Part, address: Callable[[Figure], str]) -> str:
 
 
 def _text(text: str) -> str:
-    """Spaces at the start would make a block of code. A decimal point needs no backslash."""
+    """A decimal point needs no backslash."""
     return re.sub(r"(?<=\d)\\\.(?=\d)", ".", escape(" ".join(text.split())))
 
 
-def _row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(map(_text, cells))} |"
+def _row(cells: Sequence[str | Typeset]) -> str:
+    texts = (cell.text if isinstance(cell, Typeset) else _text(cell) for cell in cells)
+    return f"| {' | '.join(texts)} |"

@@ -80,7 +80,7 @@ def _answer(answer: Answer, style: str, place: int, *, alone: bool) -> Iterator[
         if isinstance(answer.estimate, str):
             yield Paragraph(f"Not estimated: {answer.estimate}.")
         else:
-            yield from resolve(f"{_EVIDENCE}:estimate_parts")(answer.estimate, name)
+            yield from resolve(f"{_EVIDENCE}:estimate_parts")(answer.estimate, style, name)
     yield from _derivation(result, answer, style, name)
 
 

@@ -45,7 +45,7 @@ class Items:
 class Table:
     """Rows under a header. The first `labels` columns hold words, and the others numbers."""
 
-    header: Sequence[str]
+    header: "Sequence[str | Typeset]"
     rows: Sequence[Sequence[str]]
     labels: int = 1
 
@@ -64,6 +64,10 @@ class Typeset:
     """What another printer has already written in the document's format."""
 
     text: str
+
+    def __html__(self) -> str:
+        """Tells a template not to escape it again."""
+        return self.text
 
 
 @dataclass(frozen=True)
