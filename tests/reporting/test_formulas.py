@@ -22,7 +22,8 @@ def test_show_sets_the_symbols():
         ("λ", r"\lambda"),
         ("blood_pressure", r"\text{blood\_pressure}"),
         ('"50% $x$"', r"\text{50\% \$x\$}"),
-        (r'"\\input{x}"', r"\text{\textbackslash{}input\{x\}}"),
+        (r'"\\input"', r"\text{\textbackslash{}input}"),
+        ('"{x}"', r"\text{\texttt{\char34}\{x\}\texttt{\char34}}"),
     ],
 )
 def test_names_stay_text_in_latex(name, latex):
