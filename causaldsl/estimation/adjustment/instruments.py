@@ -19,6 +19,7 @@ from causaldsl.estimation.adjustment.questions import (
 )
 from causaldsl.estimation.adjustment.robust import doubly_robust
 from causaldsl.estimation.adjustment.study import Arm, Study, features_of, read_terms
+from causaldsl.estimation.estimate.clusters import check_arms
 from causaldsl.estimation.estimate.contract import Finished, Fitted, Task
 from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.graphs.graph import NO_NODES
@@ -40,12 +41,28 @@ def instrumental(task: Task) -> Fitted | Finished | None:
     if isinstance(outcome, Variable) and (licence := by_equations(task, x, y)):
         return _two_stage(task, licence, x, outcome, doses)
     if task.settings.estimator:
-        return _two_stage(task, on_request(task, x, y), x, outcome, doses)
+        licence = on_request(task, x, y)
+        _check_line(task, x, outcome)
+        return _two_stage(task, licence, x, outcome, doses)
     if _contrast(task) is not None:
         for finding in task.identification.with_assumptions:
             if finding.method == "complier effect" and _is_about(finding, outcome):
                 return _compliers(task, finding, x, outcome)
     return None
+
+
+def _check_line(task: Task, x: str, outcome: Formula) -> None:
+    """Declared categories lie on a line only if the equations say so."""
+    kind, findings = task.model.kind_of.get(x), task.identification.with_assumptions
+    is_linear = isinstance(outcome, Variable) and any(f.method == "covariances" for f in findings)
+    if kind is None or kind.scale == "continuous" or is_linear:
+        return
+    if len(levels := kind.levels or task.read({x}).levels(x)) > 2:
+        raise UsageError(
+            f"'{x}' is declared {kind.scale} with {len(levels)} levels, and two-stage least "
+            "squares would draw one line through them; if the effect is linear, say so in an "
+            "equation or declare the treatment continuous"
+        )
 
 
 def _is_about(finding: Finding, outcome: Formula) -> bool:
@@ -83,6 +100,7 @@ def _two_stage(
 ) -> Fitted | Finished:
     instruments, given = licence.instruments, sorted(licence.given)
     sample = task.read({x, *variables_in(outcome), *instruments, *given})
+    check_arms([sample], [x, *instruments])
     if any(isinstance(dose, str) for dose in doses):
         if len(sample.levels(x)) != 2:
             raise UsageError(f"two-stage least squares needs numbers or two levels for '{x}'")
@@ -190,6 +208,7 @@ def _compliers(task: Task, finding: Finding, x: str, outcome: Formula) -> Finish
     if given is None:
         return None
     sample, covariates = task.read({z} | moved | given), tuple(sorted(given))
+    check_arms([sample], [x, z])
     arms = tuple(Arm((level,)) for level in sample.levels(z))
     terms = read_terms(task.model, task.settings.terms, covariates)
     study = Study(sample, slice(None), (z,), covariates, terms, arms, task.settings)

@@ -102,7 +102,8 @@ class Fitted:
     `influence` has an array of rows by targets for each sample, such that the error of `values` is
     about the sum over samples of `mean(sample.weights[:, None] * influence, axis=0)`. So it is not
     yet multiplied by the weights, nor summed within clusters. `replicates` is bootstrap draws by
-    targets. `diagnostics` is JSON data.
+    targets, and `smoothed` the same draws with a prior on unseen outcomes. `diagnostics` is JSON
+    data.
     """
 
     estimator: str
@@ -111,6 +112,7 @@ class Fitted:
     replicates: Floats | None = None
     assumptions: tuple[str, ...] = ()
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
+    smoothed: Floats | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from causaldsl.estimation.estimate.samples import Sample
+from causaldsl.estimation.estimate.thin import Imagined
 from causaldsl.ir.formulas import Value
 from causaldsl.kernels.arrays import Floats, Indices
 
@@ -14,10 +15,14 @@ _MOST_KEYS = 2**31
 
 
 class Counts:
-    """`codes` numbers the level of each variable in each row."""
+    """`codes` numbers the level of each variable in each row. `imagined` rows weigh 0."""
 
     def __init__(
-        self, sample: Sample, codes: Mapping[str, Indices], levels: Mapping[str, Sequence[Value]]
+        self,
+        sample: Sample,
+        codes: Mapping[str, Indices],
+        levels: Mapping[str, Sequence[Value]],
+        imagined: Sequence[Imagined],
     ) -> None:
         keys = np.zeros(sample.rows, np.int64)
         for name in sorted(codes):
@@ -25,13 +30,18 @@ class Counts:
             if keys.max() > _MOST_KEYS:
                 keys = np.unique(keys, return_inverse=True)[1]
         _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
-        self._levels, self._codes = levels, {name: row[first] for name, row in codes.items()}
-        self.observed: Floats = np.bincount(pattern, sample.weights).astype(np.float64)
+        self._levels, self._imagined, self._codes = levels, imagined, {}
+        for name, row in codes.items():
+            more = (each.codes if each.outcome == name else row[each.rows] for each in imagined)
+            self._codes[name] = np.concatenate([row[first], *more])
+        self.imagined = sum(len(each.rows) for each in imagined)
+        size = len(first) + self.imagined
+        self.observed: Floats = np.bincount(pattern, sample.weights, size).astype(np.float64)
         self.names = frozenset(codes)
         self._by_unit = None
         if sample.is_weighted or sample.clusters is not None:
             units = np.arange(sample.rows) if sample.clusters is None else sample.clusters
-            self._by_unit = csr_array((sample.weights, (units, pattern)))
+            self._by_unit = csr_array((sample.weights, (units, pattern)), (units.max() + 1, size))
 
     @property
     def width(self) -> int:
@@ -45,6 +55,13 @@ class Counts:
         return np.asarray(
             random.standard_exponential((draws, self._by_unit.shape[0])) @ self._by_unit
         )
+
+    def with_prior(self, weights: Floats, random: np.random.Generator) -> Floats:
+        """The same draws, with weight for the imagined rows too."""
+        more = (
+            random.gamma(e.shapes, e.scales, (len(weights), len(e.rows))) for e in self._imagined
+        )
+        return np.hstack([weights[:, : len(self.observed) - self.imagined], *more])
 
     def table(self, weights: Floats, free: Sequence[str], fixed: Mapping[str, Value]) -> Floats:
         """For each draw, the weight at each level of `free` among the rows that match `fixed`."""

@@ -1,7 +1,7 @@
 """The estimator for discrete data: the formula itself, on the observed frequencies."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from math import prod
 
 import numpy as np
@@ -11,7 +11,8 @@ from causaldsl.estimation.estimate.contract import Fitted, Settings, Task
 from causaldsl.estimation.estimate.contraction import Contraction, Lemmas
 from causaldsl.estimation.estimate.counts import Counts
 from causaldsl.estimation.estimate.factors import MAX_CELLS
-from causaldsl.estimation.estimate.samples import Sample
+from causaldsl.estimation.estimate.samples import Sample, source_of
+from causaldsl.estimation.estimate.thin import imagined
 from causaldsl.estimation.estimate.values import Operand, evaluate
 from causaldsl.identification.expressions import (
     Expectation,
@@ -58,8 +59,8 @@ def by_counting(task: Task) -> Fitted | None:
     formulas = _formulas(task)
     if uncountable(formulas, task.samples):
         return None
-    values, replicates = count(task.model, formulas, task.samples, task.settings)
-    return Fitted("discrete", values, replicates=replicates)
+    outcomes = {name for target in task.targets for name in variables_in(target.outcome)}
+    return count(task.model, formulas, task.samples, task.settings, outcomes)
 
 
 def uncountable(formulas: Formulas, samples: Sequence[Sample]) -> list[str]:
@@ -81,12 +82,19 @@ def uncountable(formulas: Formulas, samples: Sequence[Sample]) -> list[str]:
 
 
 def count(
-    model: Model, formulas: Formulas, samples: Sequence[Sample], settings: Settings
-) -> tuple[Floats, Floats]:
-    """Each formula on the observed frequencies, and on bootstrap draws of them."""
+    model: Model,
+    formulas: Formulas,
+    samples: Sequence[Sample],
+    settings: Settings,
+    outcomes: Collection[str] = (),
+) -> Fitted:
+    """Each formula on the observed frequencies, and on bootstrap draws of them.
+
+    The smoothed draws allow for values of `outcomes` that a thin stratum does not show.
+    """
     if names := uncountable(formulas, samples):
         raise UsageError(f"the formula needs strata of '{names[0]}', which is continuous")
-    levels, counts = _tabulated(model, formulas, samples)
+    levels, counts = _tabulated(model, formulas, samples, outcomes)
     by_source = {sample.source: each for sample, each in zip(samples, counts, strict=True)}
 
     def evaluated(weights: Sequence[Floats], draws: int) -> tuple[Floats, Contraction]:
@@ -101,13 +109,21 @@ def count(
             f"draws, and the limit is {MAX_WORK:,} in all; ask for fewer draws"
         )
     batch = max(1, MAX_CELLS // max(work.cells, 1, *(each.width for each in counts)))
-    streams = np.random.default_rng(settings.seed).spawn(len(counts))
-    replicates = []
+    *streams, prior = np.random.default_rng(settings.seed).spawn(len(counts) + 1)
+    replicates, smoothed = [], []
     for done in range(0, settings.bootstrap, batch):
         draws = min(batch, settings.bootstrap - done)
         weights = [each.drawn(random, draws) for each, random in zip(counts, streams, strict=True)]
         replicates.append(evaluated(weights, draws)[0])
-    return values[0], np.concatenate(replicates)
+        if any(each.imagined for each in counts):
+            weights = [each.with_prior(w, prior) for each, w in zip(counts, weights, strict=True)]
+            smoothed.append(evaluated(weights, draws)[0])
+    return Fitted(
+        "discrete",
+        values[0],
+        replicates=np.concatenate(replicates),
+        smoothed=np.concatenate(smoothed) if smoothed else None,
+    )
 
 
 def _formulas(task: Task) -> Formulas:
@@ -128,7 +144,7 @@ def _continuous(samples: Sequence[Sample]) -> set[str]:
 
 
 def _tabulated(
-    model: Model, formulas: Formulas, samples: Sequence[Sample]
+    model: Model, formulas: Formulas, samples: Sequence[Sample], outcomes: Collection[str]
 ) -> tuple[dict[str, tuple[Value, ...]], list[Counts]]:
     levels = {kind.variable: kind.levels for kind in model.kinds if kind.levels}
     levels |= {c.name: c.levels for sample in samples for c in sample.table.columns if c.levels}
@@ -140,7 +156,30 @@ def _tabulated(
         levels[name] = tuple(numbers[first].tolist())
         for sample in holding:
             codes[sample][name] = classes[numbers.searchsorted(sample.numbers(name))]
-    return levels, [Counts(sample, codes[sample], levels) for sample in samples]
+    counts = []
+    for sample in samples:
+        strata = _strata(formulas, sample, outcomes)
+        more = [imagined(sample, codes[sample], y, len(levels[y]), rest) for y, rest in strata]
+        counts.append(Counts(sample, codes[sample], levels, more))
+    return levels, counts
+
+
+def _strata(
+    formulas: Formulas, sample: Sample, outcomes: Collection[str]
+) -> list[tuple[str, tuple[str, ...]]]:
+    """Each outcome with the other variables of a term that reads it from this sample.
+
+    One that is also conditioned on is left out: its unseen values would call for empty strata.
+    """
+    terms, free = [], set(outcomes)
+    for part in _parts(formulas):
+        if isinstance(part, Ratio):
+            free -= dict(part.parts[1].free_slots).keys()
+        elif isinstance(part, Probability | Expectation):
+            free -= dict(part.term.given + part.term.do).keys()
+            if not part.term.policies and source_of(sample.model, part.term) == sample.source:
+                terms.append(dict(part.term.slots).keys() & sample.table.names)
+    return sorted({(y, tuple(sorted(names - {y}))) for names in terms for y in names & free})
 
 
 def _classes(

@@ -1,12 +1,14 @@
 """Offer a query to the estimators in turn, and turn the first answer into a result."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from causaldsl.errors import UsageError
+from causaldsl.estimation.estimate.clusters import arms_of, fewest_clusters
 from causaldsl.estimation.estimate.contract import Finished, Fitted, Settings, Task
-from causaldsl.estimation.estimate.intervals import Intervals, intervals
+from causaldsl.estimation.estimate.intervals import Intervals, intervals, spanning
 from causaldsl.estimation.estimate.questions import Cell, Question, cells_of
 from causaldsl.estimation.estimate.registry import ESTIMATORS
 from causaldsl.estimation.estimate.result import Estimate, Row, Usage
@@ -54,10 +56,11 @@ def by_first_estimator(
     if not targets:
         raise UsageError("the query reads no data")
     task = Task(verdict.model, verdict, targets, samples, settings, tables.observed, combine)
+    clusters = fewest_clusters(samples, arms_of(targets))
     for entry in entries:
         match resolve(entry.function)(task):
             case Fitted() as fitted:
-                return _from_fitted(task, cells, fitted)
+                return _from_fitted(task, cells, fitted, clusters)
             case Finished() as finished:
                 return _from_finished(task, finished)
     return None
@@ -101,11 +104,17 @@ def common_assumptions(verdict: Identification, samples: Sequence[Sample]) -> It
         yield "the complete rows stand for those that were dropped"
 
 
-def _from_fitted(task: Task, cells: Sequence[Cell], fitted: Fitted) -> Estimate:
+def _from_fitted(
+    task: Task, cells: Sequence[Cell], fitted: Fitted, clusters: int | None
+) -> Estimate:
     verdict, level = task.identification, task.settings.level
     samples = list(fitted.influence or task.samples)
-    found = intervals(fitted, task.combine, samples, level)
+    found = intervals(fitted, task.combine, samples, level, clusters)
     found, notes = allowing_for_unseen(task, fitted, samples, found)
+    if fitted.smoothed is not None:
+        # Over many strata a prior adds up to a shift, so it may widen an interval but not move it.
+        smoothed = replace(fitted, replicates=fitted.smoothed)
+        found = spanning(found, intervals(smoothed, task.combine, samples, level, clusters))
     if isinstance(verdict.asked.formula, ProbabilityOf):
         found = Intervals(found.values.clip(0, 1), found.errors, *np.clip(found[2:], 0, 1))
     is_flat = (

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from causaldsl.errors import DataError
+from causaldsl.estimation.estimate.clusters import fewest_clusters
 from causaldsl.estimation.estimate.contract import Fitted
 from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.kernels.arrays import Floats
@@ -25,9 +26,17 @@ class Intervals(NamedTuple):
 
 
 def intervals(
-    fitted: Fitted, combine: Callable[[Floats], Floats], samples: Sequence[Sample], level: float
+    fitted: Fitted,
+    combine: Callable[[Floats], Floats],
+    samples: Sequence[Sample],
+    level: float,
+    clusters: int | None = None,
 ) -> Intervals:
-    """By the delta method from influence values, or by the percentiles of replicates."""
+    """By the delta method from influence values, or by the percentiles of replicates.
+
+    `clusters` is the number in the arm that has the fewest.
+    """
+    widening = _widening(clusters or fewest_clusters(samples, ()), level)
     values = combine(fitted.values)
     if not np.isfinite(values).all():
         raise DataError(
@@ -35,30 +44,37 @@ def intervals(
             "logarithm of a number that is too small"
         )
     if fitted.replicates is not None:
-        return _percentiles(values, combine(fitted.replicates), samples, level)
+        return _percentiles(values, combine(fitted.replicates), widening, level)
     assert fitted.influence is not None
     errors = _delta_method(fitted.values, fitted.influence, combine)
-    reach = errors * ndtri((1 + level) / 2) * _widening(list(fitted.influence), level)
+    reach = errors * ndtri((1 + level) / 2) * widening
     return Intervals(values, errors, values - reach, values + reach)
 
 
-def _percentiles(
-    values: Floats, draws: Floats, samples: Sequence[Sample], level: float
-) -> Intervals:
+def spanning(first: Intervals, second: Intervals) -> Intervals:
+    """The least intervals that hold both."""
+    return Intervals(
+        first.values,
+        np.maximum(first.errors, second.errors),
+        np.minimum(first.lower, second.lower),
+        np.maximum(first.upper, second.upper),
+    )
+
+
+def _percentiles(values: Floats, draws: Floats, widening: float, level: float) -> Intervals:
     defined = np.isfinite(draws).all(axis=1)
     if (lost := 1 - defined.mean()) > _MOST_UNDEFINED:
         raise DataError(f"the query is undefined in {lost:.0%} of the bootstrap draws")
     ends = np.quantile(draws[defined], [(1 - level) / 2, (1 + level) / 2], axis=0)
-    lower, upper = values + (ends - values) * _widening(samples, level)
+    lower, upper = values + (ends - values) * widening
     return Intervals(values, (draws[defined] - values).std(axis=0, ddof=1), lower, upper)
 
 
-def _widening(samples: Sequence[Sample], level: float) -> float:
+def _widening(fewest: int | None, level: float) -> float:
     """Few clusters make the variance too small and uncertain (Cameron and Miller 2015)."""
-    sizes = [int(sample.clusters.max()) + 1 for sample in samples if sample.clusters is not None]
-    if not sizes:
+    if fewest is None:
         return 1.0
-    fewest, tail = min(sizes), (1 + level) / 2
+    tail = (1 + level) / 2
     return float(stdtrit(fewest - 1, tail) / ndtri(tail) * np.sqrt(fewest / (fewest - 1)))
 
 

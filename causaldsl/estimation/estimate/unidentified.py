@@ -8,7 +8,8 @@ import numpy as np
 
 from causaldsl.errors import DataError, UsageError
 from causaldsl.estimation.adjustment.instruments import STRONG
-from causaldsl.estimation.estimate.contract import CROSS_FITTING, RESAMPLING, Fitted, Settings
+from causaldsl.estimation.estimate.clusters import check_arms
+from causaldsl.estimation.estimate.contract import CROSS_FITTING, RESAMPLING, Settings
 from causaldsl.estimation.estimate.discrete import count, uncountable
 from causaldsl.estimation.estimate.dispatch import (
     by_first_estimator,
@@ -31,6 +32,7 @@ from causaldsl.identification.equations.findings import Finding
 from causaldsl.identification.result import Identification
 from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Fixed
+from causaldsl.ir.formulas import Action, parts_of
 from causaldsl.ir.queries import Query
 
 _OPTIONS = {
@@ -104,12 +106,17 @@ def _under_assumptions(
             yield _from_moments(verdict, findings[0], tables, settings)
 
 
+def _treatments(verdict: Identification) -> set[str]:
+    return {part.variable for part in parts_of(verdict.asked.formula) if isinstance(part, Action)}
+
+
 def _from_moments(
     verdict: Identification, finding: Finding, tables: Tables, settings: Settings
 ) -> Estimate:
     """The delta method holds only while every denominator is far from 0."""
     moments = Moments(finding, tables)
     samples, cells = moments.samples, cells_of(verdict, moments.samples, tables)
+    check_arms(samples, _treatments(verdict))
 
     def at_cells(formulas: Sequence[object]) -> Intervals:
         combine = partial(moments.formulas, formulas, cells)
@@ -198,7 +205,6 @@ def _counted(
     samples: Sequence[Sample],
     settings: Settings,
 ) -> Intervals:
-    values, draws = count(verdict.model, [(each, ()) for each in formulas], samples, settings)
-    return intervals(
-        Fitted("discrete", values, replicates=draws), np.asarray, samples, settings.level
-    )
+    check_arms(samples, _treatments(verdict))
+    fitted = count(verdict.model, [(each, ()) for each in formulas], samples, settings)
+    return intervals(fitted, np.asarray, samples, settings.level)
