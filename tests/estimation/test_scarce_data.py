@@ -76,3 +76,12 @@ def test_two_stage_least_squares_draws_no_line_through_categories():
         cd.estimate(cd.parse(graph), data, query, estimator="2sls")
     linear = cd.parse(f"{graph}; y := linear(x)")
     assert covers(cd.estimate(linear, data, query, estimator="2sls"), 2)
+
+
+def test_a_few_rows_cannot_stand_for_a_large_category():
+    rows = [(0, 0), (0, 1)] * 100 + [(1, 1)] * 198 + [(1, 0)] * 2
+    data = pd.DataFrame(rows, columns=["z", "x"]).assign(
+        y=np.random.default_rng(0).normal(size=400)
+    )
+    with pytest.raises(DataError, match="with z = 1, those with x = 0 number 2"):
+        cd.estimate(BACK_DOOR, data, ATE)

@@ -9,6 +9,8 @@ from causaldsl.estimation.estimate.samples import stratum
 from causaldsl.tables.table import listing
 
 MIN_ARM_ROWS = 5
+# A large category needs as many, once each would have to stand for this many of its rows.
+LARGE_SHARE, MAX_ROWS_PER_ROW = 0.1, 20
 # Overlap fails where over MAX_UNMATCHED of the rows have under NEGLIGIBLE of the usual chance.
 NEGLIGIBLE = 0.002
 MAX_UNMATCHED = 0.05
@@ -30,13 +32,23 @@ def check_strata(study: Study) -> None:
             if cell.max() > len(study):
                 cell = np.unique(cell, return_inverse=True)[1]
         for arm in study.arms:
-            lacking = (np.bincount(cell, study.has(arm.at)) == 0)[cell] * study.has(arm.among)
-            if lacking.any():
-                row = lacking.argmax()
+            counts, sizes = (np.bincount(cell, study.has(at)) for at in (arm.at, arm.among))
+            is_large = sizes > LARGE_SHARE * sizes.sum()
+            scarce = is_large & (counts < MIN_ARM_ROWS) & (sizes > MAX_ROWS_PER_ROW * counts)
+            if (lacking := (counts == 0) & (sizes > 0)).any() or scarce.any():
+                worst = (lacking if lacking.any() else scarce).argmax()
+                row = (cell == worst).argmax()
                 levels = {n: sample.levels(n)[sample.codes(n)[study.rows][row]] for n in names}
-                raise DataError(
-                    f"positivity fails: no row with {stratum(levels)} has {study.place(arm.at)}"
-                )
+                raise DataError(_scarcity(int(counts[worst]), stratum(levels), study.place(arm.at)))
+
+
+def _scarcity(count: int, where: str, treated: str) -> str:
+    if not count:
+        return f"positivity fails: no row with {where} has {treated}"
+    return (
+        f"positivity all but fails: of the many rows with {where}, those with {treated} number "
+        f"{count}, and an interval needs {MIN_ARM_ROWS}"
+    )
 
 
 def _check_count(study: Study, arm: Arm) -> None:
