@@ -124,6 +124,27 @@ def test_a_dose_with_a_curved_response():
         run(TRIANGLE, data, "E[y | do(x = 40)]")
 
 
+@pytest.mark.parametrize("learner", ["splines", "linear"])
+def test_two_close_doses_carry_the_error_of_the_slope(learner):
+    errors = []
+    for seed in range(6):
+        z, e, f = np.random.default_rng(seed).normal(size=(3, 2000))
+        data = pd.DataFrame({"z": z, "x": np.exp(z / 2 + e), "y": 1.5 * z + e + f / 2})
+        query = "E[y | do(x = 1)] - E[y | do(x = 0.25)]"
+        result = run(TRIANGLE, data, query, learner=learner, folds=2)
+        assert result["standard_error"] < 0.2
+        errors.append((result["estimate"] - np.log(4)) / result["standard_error"])
+    assert np.mean(np.square(errors)) < 3
+
+
+def test_a_learner_with_steps_finds_the_slope_between_close_doses():
+    z, e, f = np.random.default_rng(0).normal(size=(3, 1000))
+    data = pd.DataFrame({"z": z, "x": 5 * z + 10 * e, "y": 6 * z + 10 * e + f})
+    assert_near(
+        run(TRIANGLE, data, learner="boosting", treatment_learner="linear", folds=2), 1, 0.1
+    )
+
+
 @pytest.mark.parametrize("estimator", METHODS)
 def test_sampling_weights_undo_oversampling(estimator):
     data = confounded(8000)

@@ -85,13 +85,13 @@ class Splines(Lines):
     Features with the same number in `groups` share a penalty.
     """
 
-    def __init__(self, x: Floats) -> None:
+    def __init__(self, x: Floats, knots: int = KNOTS) -> None:
         super().__init__(x)
         z = self.standardised(x)
         width = z.shape[1]
         counts = [len(np.unique(column)) for column in z.T]
         bent = [i for i, count in enumerate(counts) if count > 2]
-        knots = min(KNOTS, 2 + max(1, MAX_CURVE_TERMS // max(1, len(bent))))
+        knots = min(knots, 2 + max(1, MAX_CURVE_TERMS // max(1, len(bent))))
         least, low, high, most = np.quantile(z, [0.01, 0.25, 0.75, 0.99], axis=0)
         tailed = (high - low < LONG_TAILED) & (least < most)
         self.ranked = {i: NormalScores(z[:, i]) for i in bent if tailed[i] and counts[i] > KNOTS}

@@ -5,23 +5,29 @@ from functools import partial
 import numpy as np
 
 from causaldsl.estimation.adjustment.basis import Floats
-from causaldsl.estimation.adjustment.learners import Mask, cross_fit, regress
+from causaldsl.estimation.adjustment.learners import Mask, cross_fit, is_own, regress
 from causaldsl.estimation.adjustment.study import Mean, Means, Method, Study
 from causaldsl.estimation.adjustment.treatment import DoseDensity, Propensity
+
+SMOOTHED_DOSES = 64
 
 
 def doubly_robust(study: Study) -> Method:
     """Augmented weighting (Robins, Rotnitzky and Zhao 1994; Chernozhukov et al. 2018).
 
-    For a dose, the rows near it correct the outcome model (Colangelo and Lee 2020). Each row's
+    For a dose, a weighted spline through its errors corrects the outcome model. Each row's
     predictions are averaged over the partitions, which keeps them out of sample and steadies them.
     """
     fit = DoseDensity if study.is_continuous else partial(Propensity, floor=True)
     treatment = fit(study, study.treatment_learner, study.partitions)
     representers = [treatment.weights(arm) for arm in study.arms]
+    if isinstance(treatment, DoseDensity):  # Its weights have refused a dose with few rows near.
+        representers = treatment.representers()
 
     def means(y: Floats) -> Means:
-        predictions, residuals = (_by_dose if study.is_continuous else _by_level)(study, y)
+        predictions, residuals = (
+            _by_dose(study, y, representers) if study.is_continuous else _by_level(study, y)
+        )
         each = []
         for arm, predicted, weights in zip(study.arms, predictions, representers, strict=True):
             population = study.has(arm.among) / study.mean(study.has(arm.among))
@@ -52,14 +58,28 @@ def _by_level(study: Study, y: Floats) -> tuple[list[Floats], Floats]:
     return [predictions[arm.at] for arm in study.arms], residuals
 
 
-def _by_dose(study: Study, y: Floats) -> tuple[list[Floats], Floats]:
-    x = study.features
-    seen, *worlds = (study.dose_features(at) for at in (None, *(a.at[0] for a in study.arms)))
+def _by_dose(study: Study, y: Floats, representers: list[Floats]) -> tuple[list[Floats], Floats]:
+    x, seen = study.features, study.dose_features()
+    doses, shares = _readings(study, representers)
+    worlds = [study.dose_features(at) for at in doses]
 
     def predict(train: Mask, held: Mask) -> Floats:
         known = np.hstack([x[train], seen[train]])
         fit = regress(known, y[train], learner=study.learner, **study.training(train))
-        return np.column_stack([fit(np.hstack([x[held], dose[held]])) for dose in (seen, *worlds)])
+        fitted, *each = (fit(np.hstack([x[held], dose[held]])) for dose in (seen, *worlds))
+        return np.column_stack([fitted, (shares @ each).T])
 
     fitted, *predictions = cross_fit(study.partitions, predict).T
     return predictions, y - fitted
+
+
+def _readings(study: Study, representers: list[Floats]) -> tuple[list[float], Floats]:
+    """The doses at which to read the outcome model, and each arm's share of each reading.
+
+    A learner such as a forest has steps that the spline cannot undo, so the spline smooths it.
+    """
+    if is_own(study.learner):
+        return [float(arm.at[0]) for arm in study.arms], np.eye(len(study.arms))
+    doses = np.unique(np.quantile(study.dose, np.linspace(0, 1, SMOOTHED_DOSES)))
+    hats = (np.interp(study.dose, doses, peak) for peak in np.eye(len(doses)))
+    return doses.tolist(), np.array([[study.mean(hat, r) for r in representers] for hat in hats]).T

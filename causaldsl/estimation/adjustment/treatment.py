@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from causaldsl.errors import DataError
-from causaldsl.estimation.adjustment.basis import Codes, Floats
+from causaldsl.estimation.adjustment.basis import Codes, Floats, Splines
 from causaldsl.estimation.adjustment.learners import Learner, Mask, classify, cross_fit, regress
 from causaldsl.estimation.adjustment.positivity import MIN_ARM_ROWS, check_overlap
 from causaldsl.estimation.adjustment.study import Arm, Study
@@ -15,6 +15,9 @@ from causaldsl.ir.formulas import Value
 # Silverman's rule for the Epanechnikov kernel, in standard deviations.
 BANDWIDTH = 2.34
 DENSITY_BINS = 512
+MARGINAL_POINTS = 65
+# The spline in the dose has this many knots times the fifth root of the rows: 10 for 1,000.
+KNOT_RATE = 2.5
 
 
 class Propensity:
@@ -107,3 +110,21 @@ class DoseDensity:
         floor = np.average(density, weights=near) / np.sqrt(np.count_nonzero(near))
         weights = near / np.maximum(density, floor / 2)
         return np.asarray(weights / study.mean(weights))
+
+    def representers(self) -> list[Floats]:
+        """For each arm, the signed weights that read a regression on the dose at the arm's dose.
+
+        The regression is a spline with stabilised weights, a second stage as in Kennedy et al.
+        (2017). It has no penalty and bends where the default outcome model does, so it undoes
+        that model's error in slope, which a window around two close doses would leave uncounted.
+        """
+        study, dose = self._study, self._study.dose
+        grid = np.quantile(dose, np.linspace(0, 1, MARGINAL_POINTS))
+        marginal = np.interp(dose, grid, [study.mean(self.density(at)) for at in grid])
+        knots = round(KNOT_RATE * len(study) ** 0.2)
+        floor = marginal / np.sqrt(len(study) / knots) / 2
+        stabilised = marginal / np.maximum(self.density(dose), floor)
+        basis = Splines(dose[:, None], knots)
+        seen, asked = basis(dose[:, None]), basis(np.array([a.at for a in study.arms], float))
+        gram = (seen.T * study.weighted(stabilised)) @ seen / len(study)
+        return list(asked @ np.linalg.pinv(gram, 1e-12, hermitian=True) @ seen.T * stabilised)
