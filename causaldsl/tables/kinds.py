@@ -85,7 +85,7 @@ class _Reading:
             raise DataError(f"column {self.name!r} has no values; remove it")
         if self.kind and self.kind.scale == "continuous":
             return Column(self.name, declared=True), numbers
-        distinct = np.unique(numbers[present])
+        distinct = _distinct(numbers if present.all() else numbers[present])
         if np.isinf(distinct).any():
             return Column(self.name), numbers  # The whole table is checked for these.
         if not (self.kind or scale or self._repeats(distinct, int(present.sum()))):
@@ -198,6 +198,15 @@ def _codes(levels: Sequence[Value]) -> dict[Any, int]:
     spelled.pop(None, None)
     exact = {level: code for code, level in enumerate(levels)}
     return {**spelled, **exact} if len(spelled) == numeric else exact
+
+
+def _distinct(numbers: Floats) -> Floats:
+    """The values in order. Codes from 0 need only be looked for, which is quicker than sorting."""
+    if numbers.min() == 0 and (top := numbers.max()) < MOST_NUMERIC_LEVELS:
+        codes = numbers.astype(np.uint8)
+        if (codes == numbers).all():
+            return np.array([code for code in range(int(top) + 1) if (codes == code).any()], float)
+    return np.unique(numbers)
 
 
 def _recode(places: Floats, value_of: Mapping[int, float | None]) -> Floats:
