@@ -1,10 +1,20 @@
 """The functions and distributions that formulas may use."""
 
 import math
+import operator
 from collections.abc import Callable, Mapping
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 Range: TypeAlias = Literal["real", "positive", "not negative", "probability", "count"]
+
+RELATIONS: Mapping[str, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 
 FUNCTIONS: Mapping[str, Callable[..., float]] = {
     "exp": math.exp,

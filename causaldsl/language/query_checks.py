@@ -1,7 +1,7 @@
 """Whether a query that could be read asks something that makes sense."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias
@@ -19,6 +19,7 @@ from causaldsl.ir.formulas import (
     children_of,
     parts_of,
 )
+from causaldsl.ir.functions import RELATIONS
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, Query, QueryName
 from causaldsl.language.assumptions import check_acyclic
 from causaldsl.language.formulas import Mistake
@@ -29,15 +30,6 @@ from causaldsl.language.text import Text
 
 _Holding: TypeAlias = tuple[Variable, frozenset[Any]]
 """The one variable that an event is about, and the levels at which the event holds."""
-
-_RELATIONS: Mapping[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 
 
 def check_outer_form(text: Text, formula: Formula) -> None:
@@ -164,7 +156,7 @@ def _compared(scope: Scope, comparison: Comparison) -> _Holding | None:
     by_rank = comparison.relation in ("==", "!=") or scope.has_labels(variable.name)
     if not levels or (value not in levels and (by_rank or isinstance(value, str))):
         return None
-    holds = _RELATIONS[comparison.relation]
+    holds = RELATIONS[comparison.relation]
     pairs = {v: (rank, levels[value]) if by_rank else (v, value) for v, rank in levels.items()}
     return variable, frozenset(level for level, pair in pairs.items() if holds(*pair[::step]))
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from causaldsl.identification.bounds.intervals import NoBoundsError
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.formulas import Comparison, Constant, Formula, Value, Variable
+from causaldsl.ir.functions import RELATIONS
 from causaldsl.ir.model import Model
 
 MAX_CELLS = 4096
@@ -22,12 +23,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
+    **RELATIONS,
     "abs": abs,
     "min": min,
     "max": max,

@@ -1,13 +1,12 @@
 """Two models that agree on the data and differ on the query, and the exact check of that."""
 
-import operator
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from causaldsl.errors import ProofError
 from causaldsl.graphs.graph import Edge
@@ -17,6 +16,7 @@ from causaldsl.identification.expressions import Expectation, Probability
 from causaldsl.identification.refusals.parity import Bit, Coins, ParityModel
 from causaldsl.identification.terms import Fixed
 from causaldsl.ir.formulas import Comparison, Constant, Formula, Value, Variable, variables_in
+from causaldsl.ir.functions import RELATIONS
 from causaldsl.ir.model import Model
 from causaldsl.ir.scales import continuous_variables
 from causaldsl.lazy import resolve
@@ -24,15 +24,6 @@ from causaldsl.lazy import resolve
 LEAST_GAP = Fraction(1, 10_000)
 Codes: TypeAlias = Mapping[Value, int]
 """The code of each level. Levels that share a code are equally likely, and act alike."""
-
-_RELATIONS: Mapping[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -181,8 +172,8 @@ def weight(model: Model, formula: Formula, level: Value) -> Fraction:
             return Fraction(level)
         case Comparison(Variable(name), relation, Constant(value)):
             if not (isinstance(level, str) or isinstance(value, str)) or relation in ("==", "!="):
-                return Fraction(_RELATIONS[relation](level, value))
+                return Fraction(RELATIONS[relation](level, value))
             order = model.kind_of[name].levels if name in model.kind_of else ()
             if level in order and value in order:
-                return Fraction(_RELATIONS[relation](order.index(level), order.index(value)))
+                return Fraction(RELATIONS[relation](order.index(level), order.index(value)))
     raise ProofError("a counterexample cannot evaluate this mean")
