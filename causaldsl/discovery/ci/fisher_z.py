@@ -34,6 +34,7 @@ class FisherZ(DataTest):
 
     name = "fisher-z"
     effect_name = "partial correlation"
+    _untransformed = True
 
     def __init__(self, data: Table | Covariance, workers: Workers, seed: int = 0) -> None:
         if data.rows < _FEWEST_ROWS:
@@ -56,6 +57,7 @@ class FisherZ(DataTest):
                 # Filler, so that the matrix has a row for every column. No test reads those rows.
                 values = np.where(np.isnan(values), np.fmin.reduce(values), values)
             self._correlation = correlations(self._transform(values), order, self.names, workers)
+        self._gappy_variables = set(np.flatnonzero(self._gappy).tolist())
         self.cost = 150_000 + 50 * data.rows if self._gappy.any() else 3
 
     def _transform(self, values: Floats) -> Floats:
@@ -64,7 +66,12 @@ class FisherZ(DataTest):
     def measure(self, x: int, y: int, given: Variables) -> Finding:
         """Test x against y given a set, on the rows where none of them is missing."""
         variables, fewest = [x, y, *given], len(given) + _FEWEST_ROWS
-        if self._gappy[variables].any():
+        gappy = not self._gappy_variables.isdisjoint(variables)
+        if gappy and self._untransformed:
+            r, rows = self._sample.partial_correlation((x, y, *given))
+            if rows >= fewest and not math.isnan(r):
+                return _finding(r, rows, len(variables))
+        if gappy:  # Transforms columns, drops constant conditions, and names what is degenerate.
             values = self._sample.question(self, x, y, given, fewest)
             varying = np.flatnonzero(np.ptp(values, axis=0))
             names = [self.names[variables[j]] for j in varying]
@@ -76,9 +83,7 @@ class FisherZ(DataTest):
             if rows < fewest:
                 reason = f"{self.name} needs {fewest} rows, and there are {rows}"
                 raise self.untestable(x, y, given, reason)
-        r, degrees = _partial_correlation(matrix, names), rows - len(names) - 1
-        z = math.copysign(_scores(np.array(r * r), degrees), r)
-        return Finding(abs(z), z, degrees, r, rows)
+        return _finding(_partial_correlation(matrix, names), rows, len(names))
 
     def dependent(self, alpha: float) -> Flags:
         """The symmetric matrix of the pairs that are correlated at level `alpha`."""
@@ -156,6 +161,12 @@ def correlations(values: Floats, order: Indices, names: Sequence[str], workers: 
 def _unit_diagonal(gram: Floats) -> Floats:
     rescale(gram, 1 / np.sqrt(gram.diagonal()))
     return gram
+
+
+def _finding(r: float, rows: int, variables: int) -> Finding:
+    degrees = rows - variables - 1
+    score = math.atanh(math.sqrt(min(r * r, 1 - DETERMINED))) * math.sqrt(degrees)
+    return Finding(score, math.copysign(score, r), degrees, r, rows)
 
 
 def _scores(squares: Floats, degrees: int) -> Floats:

@@ -13,6 +13,7 @@ from causaldsl.discovery.ci.sample import Sample, indicators
 from causaldsl.discovery.workers import Workers
 from causaldsl.errors import DataError, LimitError
 from causaldsl.kernels.arrays import Floats, Indices
+from causaldsl.kernels.complete_rows import centre
 from causaldsl.kernels.partial_correlation import DETERMINED
 from causaldsl.tables.table import Table, listing
 
@@ -41,35 +42,37 @@ class Mixed(DataTest):
     def measure(self, x: int, y: int, given: Variables) -> Finding:
         """Test x against y given a set, on the rows where none of them is missing."""
         sample = self._sample
-        if sample.categorical[[x, y, *given]].all():
+        if all(sample.categorical[v] for v in (x, y, *given)):
             found = self._counts.measure(x, y, given)
             return found._replace(effect=_effect(found.statistic, found.rows))
-        values = sample.question(self, x, y, given, len(given) + 4)
+        columns = sample.columns((x, y, *given))
+        sample.refuse_untestable(self, x, y, given, len(given) + 4, columns.T)
         basis = self._conditions(given, sample.gaps(x, y, *given))
-        (rows, used), blocks = (
-            basis.shape,
-            [self._block(x, values[:, 0]), self._block(y, values[:, 1])],
-        )
-        if rows < used + max(block.shape[1] for block in blocks) + 2:
+        used, rows = basis.shape
+        blocks = [self._block(x, columns[0]), self._block(y, columns[1])]
+        if rows < used + max(map(len, blocks)) + 2:
             raise self.untestable(x, y, given, f"{rows} complete rows are too few for the levels")
         news = [self._news(v, x, y, given, b, basis) for v, b in zip((x, y), blocks, strict=True)]
         # The response has the fewer levels, and a continuous column has none.
         response = int(sample.levels[y] < sample.levels[x])
         own, added = news[response], news[1 - response]
-        degrees = own.shape[1] * added.shape[1]
+        degrees = len(own) * len(added)
         if sample.categorical[(x, y)[response]]:
-            ratio = statistic = self._logistic_ratio(x, y, blocks[response], basis, added)
+            levels = indicators(columns[response])
+            ratio = statistic = self._logistic_ratio(x, y, levels, basis.T, added.T)
         else:
-            ratio = -rows * math.log(max(1 - float(np.sum((added.T @ own) ** 2)), DETERMINED))
+            cosines = added @ own[0]
+            ratio = -rows * math.log(max(1 - float(cosines @ cosines), DETERMINED))
             statistic = ratio * (rows - used - 1 - degrees / 2) / rows  # Bartlett's correction.
         score = chi_square_score(statistic, degrees)
         return Finding(score, statistic, degrees, _effect(ratio, rows), rows)
 
     def _block(self, variable: int, column: Floats) -> Floats:
         if self._sample.categorical[variable]:
-            return indicators(column)
-        shifted: Floats = (column - column[0]) / (np.ptp(column) or 1)
-        return shifted[:, None] - float(shifted.mean())
+            return indicators(column).T.copy()
+        block = column[None].copy()
+        centre(block[0])
+        return block
 
     def _span_of(self, given: Variables, gaps: Variables) -> Floats:
         """An orthonormal basis of the conditions, with an intercept for each stratum if few."""
@@ -81,15 +84,15 @@ class Mixed(DataTest):
             for codes in values.T[kinds].astype(np.int64):
                 strata = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
             if strata.max() < min(_MOST_STRATA, rows // _ROWS_PER_STRATUM):
-                blocks.append(indicators(strata.astype(np.float64)))
-        return new_directions(np.hstack([np.ones((rows, 1)), *blocks]), np.empty((rows, 0)))
+                blocks.append(indicators(strata.astype(np.float64)).T.copy())
+        return new_directions(np.vstack([np.ones((1, rows)), *blocks]), np.empty((0, rows)))
 
     def _news(
         self, variable: int, x: int, y: int, given: Variables, block: Floats, basis: Floats
     ) -> Floats:
         """The directions of one of the pair that the conditions do not span."""
         directions = new_directions(block, basis)
-        if directions.shape[1]:
+        if len(directions):
             return directions
         if self._sample.categorical[variable]:
             raise self.untestable(x, y, given, f"these determine {self.names[variable]!r}")

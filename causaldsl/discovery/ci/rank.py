@@ -12,6 +12,7 @@ class Rank(FisherZ):
 
     name = "rank"
     effect_name = "partial correlation of normal scores"
+    _untransformed = False
 
     def _transform(self, values: Floats) -> Floats:
         return np.column_stack([normal_scores(column) for column in values.T])

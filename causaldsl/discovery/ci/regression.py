@@ -3,7 +3,7 @@
 import numpy as np
 
 from causaldsl.kernels.arrays import Floats
-from causaldsl.kernels.partial_correlation import DETERMINED
+from causaldsl.kernels.complete_rows import orthonormalise
 
 _RIDGE = 1e-9  # Keeps a step finite where a predictor separates the levels.
 _MOST_STEPS = 100
@@ -11,14 +11,8 @@ _TOLERANCE = 1e-7
 
 
 def new_directions(block: Floats, basis: Floats) -> Floats:
-    """An orthonormal basis of what the columns of `block` add to an orthonormal `basis`."""
-    lengths = np.linalg.norm(block, axis=0)
-    block = block / np.where(lengths > 0, lengths, 1)
-    block -= basis @ (basis.T @ block)
-    variances, axes = np.linalg.eigh(block.T @ block)
-    kept = variances > DETERMINED
-    directions: Floats = block @ (axes[:, kept] / np.sqrt(variances[kept]))
-    return directions
+    """Orthonormal rows for what those of `block`, which is overwritten, add to `basis`."""
+    return block[: orthonormalise(block, basis)]
 
 
 def logistic_deviance(response: Floats, design: Floats) -> float:

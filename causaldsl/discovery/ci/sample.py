@@ -4,6 +4,7 @@ import numpy as np
 
 from causaldsl.discovery.ci.base import DataTest, Variables, refuse_columns, refuse_constants
 from causaldsl.kernels.arrays import Floats
+from causaldsl.kernels.complete_rows import complete_correlation, gather
 from causaldsl.tables.table import Table
 
 MOST_LEVELS = 1_000
@@ -41,9 +42,26 @@ class Sample:
         kept: Floats = values[~np.isnan(self._values[:, self.order[list(gaps)]]).any(axis=1)]
         return kept
 
+    def columns(self, variables: Variables) -> Floats:
+        """A copy of each variable's column as a row, where none of them is missing."""
+        out = np.empty((len(variables), self.rows))
+        return out[:, : gather(self._values, self.order.take(variables), out)]
+
+    def partial_correlation(self, variables: Variables) -> tuple[float, int]:
+        """That of the first two given the rest, or NaN if degenerate, and the complete rows."""
+        scratch = np.empty((len(variables), self.rows)), np.empty((len(variables),) * 2)
+        return complete_correlation(self._values, self.order.take(variables), *scratch)
+
     def question(self, test: DataTest, x: int, y: int, given: Variables, fewest: int) -> Floats:
         """The columns x, y and `given`, if they leave `fewest` rows on which x and y vary."""
         values = self.take((x, y, *given), self.gaps(x, y, *given))
+        self.refuse_untestable(test, x, y, given, fewest, values)
+        return values
+
+    def refuse_untestable(
+        self, test: DataTest, x: int, y: int, given: Variables, fewest: int, values: Floats
+    ) -> None:
+        """Refuse complete rows that are under `fewest`, or on which x or y is constant."""
         if len(values) < fewest:
             reason = f"{test.name} needs {fewest} complete rows, and there are {len(values)}"
             raise test.untestable(x, y, given, reason)
@@ -51,7 +69,6 @@ class Sample:
             if column.min() == column.max():
                 reason = f"{self.names[v]!r} is constant on the complete rows"
                 raise test.untestable(x, y, given, reason)
-        return values
 
 
 def indicators(codes: Floats) -> Floats:
