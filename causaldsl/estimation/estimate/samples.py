@@ -83,12 +83,6 @@ class Sample:
         }
         return np.broadcast_to(evaluate(self.model, formula, operands), self.rows)
 
-    def resampled_weights(self, random: np.random.Generator) -> Floats:
-        """The weights in one bootstrap draw of rows, or of whole clusters: 0 for rows left out."""
-        units = self.rows if self.clusters is None else int(self.clusters.max()) + 1
-        times = np.bincount(random.integers(units, size=units), minlength=units)
-        return self.weights * (times if self.clusters is None else times[self.clusters])
-
     def _values(self, name: str) -> Floats:
         return self.table.values[:, self.table.places_of([name])[0]]
 
