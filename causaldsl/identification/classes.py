@@ -6,10 +6,10 @@ from causaldsl.graphs.latent_projection import Margin
 from causaldsl.graphs.mag import mag_of
 from causaldsl.identification.calculus import Calculus, Goal
 from causaldsl.identification.data import Data
-from causaldsl.identification.disproof import names
 from causaldsl.identification.districts import find_obstacle
 from causaldsl.identification.outcomes import Refusal, Solution
 from causaldsl.identification.textbook import textbook_solution
+from causaldsl.language.printer import print_names
 
 _MOST_WITNESSES = 50
 
@@ -45,7 +45,7 @@ class ClassSolver:
             return None
         complete = possible.graph.kind in ("cpdag", "pdag", "pag") or self._has_witness(goal)
         reason = (
-            f"the graph leaves open what causes or confounds what among {names(open_roles)}, "
+            f"the graph leaves open what causes or confounds what among {print_names(open_roles)}, "
             "and the answer depends on that"
         )
         return Refusal(complete and self._has_only_joint, reason)

@@ -19,7 +19,6 @@ from causaldsl.identification.counterfactual_rules import (
     equality,
     given_the_evidence,
 )
-from causaldsl.identification.disproof import names
 from causaldsl.identification.expressions import (
     Counterfactual,
     Path,
@@ -35,7 +34,7 @@ from causaldsl.identification.rewriting import Rewriting, UnreachableError
 from causaldsl.identification.terms import Event, Events, Fixed, Potential, Slot, Term
 from causaldsl.identification.worlds import Unfolded, Worlds
 from causaldsl.ir.model import Model
-from causaldsl.language.printer import print_name
+from causaldsl.language.printer import print_name, print_names
 
 
 class _Factor(NamedTuple):
@@ -265,7 +264,7 @@ def _go_round(work: Rewriting, path: Path, events: Events, district: _Factor) ->
                 reduce_counterfactual(work, part)
             return
     acted = [name for name in clashes if any(name in dict(p.under) for p, _ in district.events)]
-    variables = names({potential.variable for potential, _ in district.events})
+    variables = print_names({potential.variable for potential, _ in district.events})
     reason = (
         f"it needs to know {variables} of the same unit with {print_name([*acted, *clashes][0])} "
         "at two values at once, which no experiment can show"

@@ -1,7 +1,5 @@
 """Proofs that the data do not determine a term. Each shows that even more data would not."""
 
-from collections.abc import Iterable
-
 from causaldsl.graphs.graph import Graph, Nodes
 from causaldsl.graphs.latent_projection import Margin, hidden_path
 from causaldsl.identification.calculus import Goal
@@ -10,7 +8,7 @@ from causaldsl.identification.districts import Obstacle, towers
 from causaldsl.identification.fusion import missing_districts
 from causaldsl.identification.hedge import small_hedge
 from causaldsl.identification.outcomes import Refusal
-from causaldsl.language.printer import print_name
+from causaldsl.language.printer import print_names
 
 
 def disprove(data: Data, goal: Goal) -> Refusal | None:
@@ -19,7 +17,7 @@ def disprove(data: Data, goal: Goal) -> Refusal | None:
     if core.given & calculus.graph.selection:
         return None
     if unseen := core.variables - data.mentioned:
-        return Refusal(True, f"it depends on {names(unseen)}, and no source of data has that")
+        return Refusal(True, f"it depends on {print_names(unseen)}, and no source of data has that")
     margin = Margin(calculus.graph, data.mentioned)
     whole = [
         Goal(margin.visible - source.do, do=source.do, domain=source.domain)
@@ -36,14 +34,9 @@ def disprove(data: Data, goal: Goal) -> Refusal | None:
     return Refusal(True, reason, small_hedge(margin, core, obstacle))
 
 
-def names(variables: Iterable[str]) -> str:
-    """Variables in a reason."""
-    return ", ".join(map(print_name, sorted(variables)))
-
-
 def _no_source(district: Nodes) -> str:
     return (
-        f"no source shows the mechanism of {names(district)} in the target population: "
+        f"no source shows the mechanism of {print_names(district)} in the target population: "
         "in each, it is confounded, differs, or is set by the experiment"
     )
 
@@ -67,7 +60,7 @@ def _lost_to_selection(data: Data, margin: Margin, goal: Goal) -> Refusal | None
         lost = not calculus.equal(goal, goal._replace(given=goal.given | graph.selection))
     if not lost:
         return None
-    causes = names(other for _, other in graph.around[node])
+    causes = print_names(other for _, other in graph.around[node])
     return Refusal(True, f"selection is tied to {causes}, and no unbiased data undo that")
 
 

@@ -149,3 +149,8 @@ def print_path(path: Path) -> str:
     """A path as a chain of edges."""
     steps = zip(path.links, path.nodes[1:], strict=True)
     return print_name(path.nodes[0]) + "".join(f" {link} {print_name(n)}" for link, n in steps)
+
+
+def print_names(names: Iterable[str]) -> str:
+    """The names in order, as they are written in a model."""
+    return ", ".join(map(print_name, sorted(names)))

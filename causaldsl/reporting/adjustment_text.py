@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from causaldsl.graphs.adjustment import Failure
 from causaldsl.graphs.advice import AdjustmentTest, Advice
 from causaldsl.graphs.graph import Nodes
-from causaldsl.language.printer import print_name, print_path
+from causaldsl.language.printer import print_name, print_names, print_path
 
 _CAUSES = {
     "undecided edge": "the graph leaves open whether the first edge of {path} is causal alone",
@@ -19,7 +19,7 @@ _TITLES = {"minimal": "Minimal adjustment sets", "all": "Adjustment sets"}
 
 def print_test(test: AdjustmentTest) -> str:
     """The verdict on one set, with the reason if it fails."""
-    claim = f"adjustment set for the effect of {_names(test.x)} on {_names(test.y)}"
+    claim = f"adjustment set for the effect of {print_names(test.x)} on {print_names(test.y)}"
     if test.failure is None:
         return f"{_set(test.covariates)} is a valid {claim}.\n"
     return f"{_set(test.covariates)} is no {claim}: {_reason(test.failure)}.\n"
@@ -44,13 +44,13 @@ def print_advice(advice: Advice) -> str:
 
 
 def _headline(advice: Advice) -> str:
-    x, y = _names(advice.x), _names(advice.y)
+    x, y = print_names(advice.x), print_names(advice.y)
     if not advice.has_effect:
         return f"There is no effect of {x} on {y}: no causal path leads there."
     if advice.failure:
         tried = ", and no allowed set closes all such paths" * (advice.failure.cause == "open path")
         reason = _reason(advice.failure) + tried
-        bounded = f" with {_names(advice.include)}" * bool(advice.include)
+        bounded = f" with {print_names(advice.include)}" * bool(advice.include)
         return f"No adjustment set{bounded} exists for the effect of {x} on {y}: {reason}."
     if frozenset() in advice.sets.items:
         return f"There is nothing to adjust for in the effect of {x} on {y}."
@@ -70,9 +70,5 @@ def _reason(failure: Failure) -> str:
     return _CAUSES[failure.cause].format(path=print_path(failure.path), variable=variable)
 
 
-def _names(nodes: Nodes) -> str:
-    return ", ".join(map(print_name, sorted(nodes)))
-
-
 def _set(nodes: Nodes) -> str:
-    return f"{{{_names(nodes)}}}"
+    return f"{{{print_names(nodes)}}}"

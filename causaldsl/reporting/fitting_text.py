@@ -6,9 +6,9 @@ from textwrap import wrap
 from causaldsl.estimation.falsify import Check, Falsification
 from causaldsl.estimation.fitting.result import Fit, Fitted, Goodness
 from causaldsl.language.names import print_name
+from causaldsl.language.printer import print_names
 from causaldsl.reporting.formula_layout import shown_symbols
 from causaldsl.reporting.formula_text import TextPrinter
-from causaldsl.reporting.graph_text import names
 
 _WIDTH = 98
 
@@ -94,15 +94,15 @@ def verdict_sentence(result: Falsification, tested: int) -> str:
 def setting_sentences(result: Falsification) -> Iterator[str]:
     source = result.source
     if source.do:
-        yield f"The rows are taken as an experiment on {names(source.do)}."
+        yield f"The rows are taken as an experiment on {print_names(source.do)}."
     if source.given:
-        yield f"The rows are taken as selected by {names(source.given)}."
+        yield f"The rows are taken as selected by {print_names(source.given)}."
     if source.domain is not None:
         yield f"The rows are taken as from {print_name(source.domain)}."
 
 
 def objection_sentence(check: Check) -> str:
-    given = f" given {names(check.given)}" * bool(check.given)
+    given = f" given {print_names(check.given)}" * bool(check.given)
     return (
         f"The data object to the missing edge between {print_name(check.x)} and "
         f"{print_name(check.y)}: they are dependent{given}."
@@ -110,7 +110,7 @@ def objection_sentence(check: Check) -> str:
 
 
 def _claim(check: Check) -> str:
-    given = f" | {names(check.given)}" * bool(check.given)
+    given = f" | {print_names(check.given)}" * bool(check.given)
     return f"  {print_name(check.x)} ⊥ {print_name(check.y)}{given}"
 
 

@@ -1,6 +1,6 @@
 """Projections, comparisons and yes-or-no answers about graphs, for a terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from causaldsl.graphs.comparison import Comparison, Difference, Score
 from causaldsl.graphs.connection import SeparationTest
@@ -9,7 +9,7 @@ from causaldsl.graphs.projection import Projection
 from causaldsl.graphs.properties import Verdict
 from causaldsl.graphs.reach import Path
 from causaldsl.graphs.visibility import visible_edges
-from causaldsl.language.printer import print_graph, print_name
+from causaldsl.language.printer import print_graph, print_name, print_names
 
 
 def print_projection(graph: Projection) -> str:
@@ -29,8 +29,8 @@ def print_projection(graph: Projection) -> str:
 def print_separation(answer: SeparationTest) -> str:
     """The answer, and the open path if there is one."""
     sides = f"{_set(answer.x)} and {_set(answer.y)}"
-    conditions = [names(answer.given)] * bool(answer.given)
-    conditions += [f"selection on {names(answer.selection)}"] * bool(answer.selection)
+    conditions = [print_names(answer.given)] * bool(answer.given)
+    conditions += [f"selection on {print_names(answer.selection)}"] * bool(answer.selection)
     given = f"given {' and '.join(conditions) or 'nothing'}"
     if answer.path is None:
         return f"{sides} are separated {given}.\n"
@@ -57,17 +57,12 @@ def print_comparison(comparison: Comparison) -> str:
     return "\n".join([*lines, *map(_difference, comparison.differences)]) + "\n"
 
 
-def names(nodes: Iterable[str]) -> str:
-    """The names in order, as they are written in a model."""
-    return ", ".join(map(print_name, sorted(nodes)))
-
-
 def _preamble(graph: Projection) -> Iterator[str]:
     source = graph.source
     if source.latent:
-        yield f"Latents projected out: {names(source.latent)}"
+        yield f"Latents projected out: {print_names(source.latent)}"
     if conditioned := source.selection - graph.selection:
-        yield f"Conditioned on selection: {names(conditioned)}"
+        yield f"Conditioned on selection: {print_names(conditioned)}"
     if source.kind in ("pdag", "pmg") and graph.kind in ("cpdag", "pag"):
         yield "Orientations that came from knowledge are dropped."
     hides = source.latent or source.selection or source.kind not in ("dag", "cpdag", "pdag")
@@ -76,7 +71,7 @@ def _preamble(graph: Projection) -> Iterator[str]:
 
 
 def _set(nodes: Nodes) -> str:
-    return names(nodes) if len(nodes) == 1 else f"{{{names(nodes)}}}"
+    return print_names(nodes) if len(nodes) == 1 else f"{{{print_names(nodes)}}}"
 
 
 def _path(path: Path) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from causaldsl.identification.implications import Implications
+from causaldsl.language.printer import print_names
 from causaldsl.reporting.formula_layout import shown_symbols
 from causaldsl.reporting.formula_text import TextPrinter
-from causaldsl.reporting.graph_text import names
 
 
 def print_implications(result: Implications) -> str:
@@ -20,7 +20,7 @@ def print_implications(result: Implications) -> str:
         f"{printer.doprint(formula)}  does not depend on {symbol(variable)}"
         for formula, variable, _ in result.constraints
     ]
-    lines = [f"In the rows selected by {names(graph.selection)}:", ""] * bool(graph.selection)
+    lines = [f"In the rows selected by {print_names(graph.selection)}:", ""] * bool(graph.selection)
     lines += _section("Independences", independences, "independences" in result.cut)
     if constraints or "constraints" in result.cut:
         lines += ["", *_section("Verma constraints", constraints, "constraints" in result.cut)]
