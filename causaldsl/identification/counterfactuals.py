@@ -95,7 +95,8 @@ def _reduce_conditional(work: Rewriting, path: Path, events: Events, evidence: E
         return
     joint = Counterfactual.of(dict.fromkeys(events + evidence))
     work.by_law("Bayes", path, Ratio.of(joint, Counterfactual.of(evidence)))
-    # Where few levels leave the evidence in doubt, they leave the whole in doubt: so it goes first.
+    # A ratio can be identified although neither of its sides is.
+    work.is_exact = False
     for side in (1, 0):
         reduce_counterfactual(work, (*path, side))
 

@@ -99,13 +99,13 @@ def test_two_mediators():
 )
 def test_necessity_is_beyond_any_experiment(query):
     result = identify("binary x, y; x -> y; data P(*); data P(y | do(x))", query)
-    assert result.status == "not identifiable"
+    assert not result.identified
     assert "at two values" in result.reason
 
 
 def test_a_binary_treatment_identifies_more():
     model, query = "x -> y; x <-> y; data P(*); data P(y | do(x))", "P(y[x = 1] | x = 0)"
-    assert identify(model, query).status == "not identifiable"
+    assert not identify(model, query).identified
     result = identify(f"binary x; {model}", query)
     assert_true_formula(result, sizes={"x": 2})
     with pytest.raises(cd.ProofError, match="complement"):
@@ -140,7 +140,7 @@ def test_consistency_alone_can_settle_a_query(model, query, value):
     "query", ["P(y[x = 1] = 1, y[x = 0] = 1 | y = 0)", "P(y[x = 1] = 1 | y[x = 0] = 0, y = 1)"]
 )
 def test_what_two_levels_settle_is_not_called_unidentifiable(query):
-    assert identify("x -> y", query).status == "not identifiable"
+    assert not identify("x -> y", query).identified
     assert identify("binary x, y; x -> y", query).status != "not identifiable"
 
 
@@ -195,3 +195,15 @@ def test_a_constant_policy_is_an_action():
 def test_a_conditional_policy():
     result = identify("z -> x, y; x -> y; intervention treat { x := z > 0 }", "E[y | do(treat)]")
     assert "P(x | z, do(treat)) is set by the policy" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("selection s; z -> x, y; x -> y; x -> s", "P(y[x=0]=1 | x=1)"),
+        ("selection s; z -> x, y, s; x -> y", "P(y[x=0]=1 | s=1)"),
+        ("binary z, x, y; z -> x -> y", "P(y=1 | x[z=1]=1, x[z=0]=1)"),
+    ],
+)
+def test_a_refused_numerator_is_no_proof_about_the_ratio(text, query):
+    assert cd.identify(cd.parse(text), query).status != "not identifiable"
