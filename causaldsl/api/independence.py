@@ -1,6 +1,6 @@
 """One test of conditional independence on a table."""
 
-from typing import Any
+from typing import Any, Unpack
 from unicodedata import normalize
 
 from causaldsl.api.arguments import Names, as_set, check_disjoint
@@ -10,6 +10,7 @@ from causaldsl.discovery.ci.result import Independence
 from causaldsl.discovery.options import whole_number
 from causaldsl.discovery.workers import Workers
 from causaldsl.errors import UsageError
+from causaldsl.tables.options import ReadKeywords, ReadOptions
 from causaldsl.tables.read import read_table
 from causaldsl.tables.table import Table
 
@@ -24,18 +25,20 @@ def independence_test(
     model: ModelLike | None = None,
     rows: int | None = None,
     seed: int = 0,
+    **reading: Unpack[ReadKeywords],
 ) -> Independence:
     """Test whether the columns x and y are independent, given some others.
 
     Without `test`, the kinds of these columns choose one. `model` may declare the kinds, and `rows`
     is the sample size of a bare covariance matrix. Rows where one of the columns is missing are
-    left out. Only "kernel" and "hsic" use `seed`.
+    left out. Only "kernel" and "hsic" use `seed`. For `reading`, see docs/tables.md.
     """
     (x,), (y,), conditions = _one(x, "x"), _one(y, "y"), _columns(given, "given")
     check_disjoint(x=frozenset([x]), y=frozenset([y]), given=conditions)
     names = x, y, *sorted(conditions)
     model = None if model is None else as_model(model)
-    table = read_table(data, model, rows=rows, only=names).select(names)
+    options = ReadOptions.of(reading)
+    table = read_table(data, model, rows=rows, only=names, options=options).select(names)
     chosen = choose_test(table, test, Workers(), whole_number("seed", seed, 0))
     places = [chosen.names.index(name) for name in names]
     found = chosen.measure(min(places[:2]), max(places[:2]), tuple(places[2:]))

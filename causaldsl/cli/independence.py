@@ -12,12 +12,15 @@ from causaldsl.cli.inputs import (
     standard_input,
 )
 from causaldsl.cli.output import Format, Output, OutputFile
+from causaldsl.cli.reading import reads_tables
 from causaldsl.discovery.registry import TESTS
 from causaldsl.errors import UsageError
+from causaldsl.tables.options import ReadKeywords
 
 _TESTS = "; ".join(f"{name} ({entry.summary})" for name, entry in TESTS.items())
 
 
+@reads_tables
 def independence(
     data: DataFile,
     x: Annotated[list[str], typer.Option("-x", help="One column.")],
@@ -31,6 +34,8 @@ def independence(
     seed: Annotated[int, typer.Option(help="For the kernel tests.")] = 0,
     style: Format = None,
     output: OutputFile = None,
+    *,
+    reading: ReadKeywords,
 ) -> None:
     """Test whether two columns are independent, given others. Formats: text, json."""
     destination = Output(output, style, ["text"], [data, model])
@@ -45,5 +50,6 @@ def independence(
         model=None if model is None else read_model(model),
         rows=rows,
         seed=seed,
+        **reading,
     )
     destination.show(result)

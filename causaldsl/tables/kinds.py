@@ -13,7 +13,8 @@ from causaldsl.ir.formulas import Value
 from causaldsl.ir.model import Kind
 from causaldsl.kernels.arrays import Floats
 from causaldsl.tables.cells import MISSING, MISSING_AMONG_NUMBERS, Cells, Labels, as_number
-from causaldsl.tables.table import Column, Scale, Table, listing
+from causaldsl.tables.options import Scale
+from causaldsl.tables.table import Column, Table, listing
 
 MOST_NUMERIC_LEVELS = 10
 MOST_TEXT_LEVELS = 100

@@ -13,6 +13,7 @@ from causaldsl.kernels.arrays import Floats
 from causaldsl.lazy import resolve
 from causaldsl.tables.cells import Cells
 from causaldsl.tables.kinds import typed_table
+from causaldsl.tables.options import DEFAULTS, ReadOptions
 from causaldsl.tables.table import Covariance, Table, array_names, check_width, listing
 
 
@@ -22,6 +23,7 @@ def read_table(
     *,
     rows: int | None = None,
     only: Collection[str] | None = None,
+    options: ReadOptions = DEFAULTS,
 ) -> Table | Covariance:
     """Read a path, an open file, a pandas or Polars frame, a 2-D array or a `Covariance`.
 
@@ -29,7 +31,7 @@ def read_table(
     variables needs a column, and further columns are kept. With `only`, just those columns are
     needed and kept. `rows` is the sample size of a bare covariance or correlation matrix.
     """
-    kinds = model.kind_of if model else {}
+    kinds = options.kinds_with(model.kind_of if model else {})
     source = _source(data, {level for kind in kinds.values() for level in kind.levels}, rows)
     if isinstance(source, Cells):
         if not source.values.size:

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -13,8 +13,8 @@ import numpy as np
 from causaldsl.errors import DataError, LimitError, UsageError, unknown
 from causaldsl.ir.formulas import Value
 from causaldsl.kernels.arrays import Floats, Indices
-
-Scale: TypeAlias = Literal["continuous", "binary", "discrete", "ordinal"]
+from causaldsl.tables.options import Scale
+from causaldsl.tables.summary import Gap, ReadSummary
 
 MAX_COLUMNS = 20_000
 _MOST_LISTED = 10
@@ -44,6 +44,11 @@ class _Named:
         continuous = [column.scale == "continuous" for column in self.columns]
         return "continuous" if all(continuous) else "mixed" if any(continuous) else "categorical"
 
+    @property
+    def summary(self) -> ReadSummary:
+        """What a result says about the reading of these columns."""
+        return ReadSummary(tuple((c.name, c.scale) for c in self.columns if not c.declared))
+
     @cached_property
     def _place(self) -> dict[str, int]:
         return {name: j for j, name in enumerate(self.names)}
@@ -61,13 +66,16 @@ class Table(_Named):
     """Rows by columns, with NaN where missing and the codes 0..k-1 in a categorical column.
 
     `values` is read-only, as it may be the caller's. `rows_dropped` counts the rows that were
-    left out because they hold no value.
+    left out because they hold no value. The other fields are those of `ReadSummary`.
     """
 
     columns: tuple[Column, ...]
     values: Floats
     has_missing: bool
     rows_dropped: int = 0
+    gaps: tuple[Gap, ...] = ()
+    totals_dropped: int = 0
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", _read_only(self.values))
@@ -76,6 +84,11 @@ class Table(_Named):
     def rows(self) -> int:
         """The number of rows."""
         return len(self.values)
+
+    @property
+    def summary(self) -> ReadSummary:
+        """What a result says about the reading of these columns."""
+        return ReadSummary(super().summary.inferred, self.gaps, self.totals_dropped, self.encoding)
 
     def numbers(self) -> Floats:
         """`values`, except that a column whose levels are all numbers holds those numbers."""
@@ -95,7 +108,9 @@ class Table(_Named):
         places = self.places_of(names)
         columns, values = tuple(self.columns[j] for j in places), self.values[:, places]
         missing = self.has_missing and bool(np.isnan(values).any())
-        return Table(columns, values, missing, self.rows_dropped)
+        chosen = set(names)
+        gaps = tuple(gap for gap in self.gaps if gap.column in chosen)
+        return replace(self, columns=columns, values=values, has_missing=missing, gaps=gaps)
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -1,0 +1,44 @@
+"""How a table was read, in the same words under every result."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from causaldsl.language.names import print_name
+from causaldsl.tables.summary import Gap, ReadSummary
+
+_MOST_LISTED = 20
+
+
+def reading_facts(summary: ReadSummary) -> Iterator[tuple[str, str]]:
+    """A label in lower case and a text, for each thing that there is to say."""
+    names = defaultdict(list)
+    for name, kind in sorted(summary.inferred):
+        names[kind].append(print_name(name))
+    if names:
+        yield "inferred kinds", "; ".join(f"{k} {_listed(names[k])}" for k in sorted(names))
+    if summary.gaps:
+        gaps = sorted(summary.gaps, key=lambda gap: (-gap.rows, gap.column, gap.token or ""))
+        yield "missing values", _listed([_gap_text(gap) for gap in gaps])
+    if summary.totals_dropped:
+        yield "totals left out", _rows(summary.totals_dropped)
+    if summary.encoding:
+        yield "inferred encoding", summary.encoding
+
+
+def reading_lines(summary: ReadSummary) -> list[str]:
+    """The facts as lines such as "Inferred kinds: binary x; continuous y"."""
+    return [f"{label.capitalize()}: {text}" for label, text in reading_facts(summary)]
+
+
+def _gap_text(gap: Gap) -> str:
+    token = "" if gap.token is None else f" ({gap.token!r})" if gap.token else " (blank)"
+    return f"{print_name(gap.column)} in {_rows(gap.rows)}{token}"
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _listed(items: Sequence[str]) -> str:
+    more = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")

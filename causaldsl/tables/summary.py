@@ -1,0 +1,35 @@
+"""What a result says about the reading of its table."""
+
+from typing import NamedTuple
+
+
+class Gap(NamedTuple):
+    """How many rows lack a value in one column, and the token that stood there.
+
+    The token is "" for a blank cell, and None where the format has its own mark, such as NaN.
+    """
+
+    column: str
+    token: str | None
+    rows: int
+
+
+class ReadSummary(NamedTuple):
+    """The kinds that were inferred, where values are missing, and what else the reader did."""
+
+    inferred: tuple[tuple[str, str], ...] = ()
+    """The name and kind of each column whose kind neither the model nor an option gave."""
+    gaps: tuple[Gap, ...] = ()
+    """A row with several gaps counts in each."""
+    totals_dropped: int = 0
+    encoding: str | None = None
+    """The code page that was inferred for a file that is not Unicode."""
+
+    def to_dict(self) -> dict[str, object]:
+        """The summary as JSON data."""
+        return {
+            "inferred_kinds": dict(self.inferred),
+            "missing": [gap._asdict() for gap in self.gaps],
+            "totals_dropped": self.totals_dropped,
+            "inferred_encoding": self.encoding,
+        }
