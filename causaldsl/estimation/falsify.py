@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from typing import Literal
 
@@ -22,6 +22,7 @@ from causaldsl.identification.implications import Implications
 from causaldsl.ir.mechanisms import Equation
 from causaldsl.ir.model import Model
 from causaldsl.ir.sources import Source
+from causaldsl.tables.summary import ReadSummary
 from causaldsl.tables.table import Covariance, Table
 
 _ROWS_PER_CELL = 5
@@ -61,6 +62,7 @@ class Falsification(Displayable):
     checks: tuple[Check, ...]
     alpha: float
     rows: int
+    reading: ReadSummary = field(default_factory=ReadSummary)
 
     @property
     def objections(self) -> tuple[tuple[str, str], ...]:
@@ -87,6 +89,7 @@ class Falsification(Displayable):
             "alpha": self.alpha,
             "correction": "holm",
             "rows": self.rows,
+            "reading": self.reading.to_dict(),
             "checks": [
                 {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(check).items()}
                 for check in self.checks

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from causaldsl.estimation.falsify import Check, Falsification
 from causaldsl.language.names import print_name
 from causaldsl.language.printer import print_names
+from causaldsl.reporting.terminal.reading import reading_lines
 from causaldsl.reporting.terminal.statistics import aligned, p_text
 
 
@@ -22,6 +23,7 @@ def print_falsification(result: Falsification) -> str:
         [objection_sentence(check) for check in tested if check.status == "rejected"],
         [*aligned([header, *map(check_cells, tested)]), "", *notes] if tested else [],
         ["Untested:", *untested] if (untested := list(untested_lines(result))) else [],
+        reading_lines(result.reading),
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
