@@ -39,6 +39,15 @@ class ProbabilityTable(Node):
 Mechanism = Equation | Linear | ProbabilityTable
 
 
+def reads_natural_value(rule: Mechanism) -> bool:
+    """Whether an intervention's rule names its own variable, as `x := x + 1` does.
+
+    The name then stands for what the model's mechanism gives from the variable's parents, after
+    the interventions upstream of it (Richardson and Robins 2013).
+    """
+    return rule.variable in rule.parents
+
+
 @dataclass(frozen=True)
 class Parameter(Node):
     """`param b`, which is free, or `param b = 0.5`."""

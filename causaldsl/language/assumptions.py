@@ -62,7 +62,10 @@ def declare_interventions(scope: Scope, graph: Graph, statements: Sequence[Tree[
 def check_acyclic(
     text: Text, graph: Graph, parents: Mapping[str, Sequence[str]], place: Place
 ) -> None:
-    """Report a cycle that comes of giving some variables new parents."""
+    """Report a cycle that comes of giving some variables new parents.
+
+    A variable that is listed as its own parent reads its natural value, and so keeps the old ones.
+    """
     new: list[Edge] = [
         (cause, "->", effect)
         for effect, causes in parents.items()
@@ -72,7 +75,8 @@ def check_acyclic(
     old = {(cause, "->", v) for v in parents if v in graph for cause in graph.parents(v)}
     if old.issuperset(new):
         return
-    kept = [edge for edge in graph.edges if edge[1] == "->" and edge[2] not in parents]
-    flaw = find_flaw(Graph.diagram(graph.nodes, kept + new))
+    replaced = {effect for effect, causes in parents.items() if effect not in causes}
+    kept = [edge for edge in graph.edges if edge[1] == "->" and edge[2] not in replaced]
+    flaw = find_flaw(Graph.diagram(graph.nodes, dict.fromkeys(kept + new)))
     if flaw and not set(new).isdisjoint(flaw.edges):
         text.error(place, f"under this intervention, {flaw.message}")

@@ -19,7 +19,7 @@ from causaldsl.ir.functions import (
     FUNCTIONS,
     is_unknown_function,
 )
-from causaldsl.ir.mechanisms import Equation, Linear, Mechanism
+from causaldsl.ir.mechanisms import Equation, Linear, Mechanism, reads_natural_value
 from causaldsl.language.constants import value_of
 from causaldsl.language.formulas import Application, FormulaReader, Mistake, Reading, is_name, run
 from causaldsl.language.names import print_name, read_name, shown
@@ -30,7 +30,10 @@ from causaldsl.language.text import Syntax
 
 
 class EquationReader(FormulaReader):
-    """Reads mechanisms. Unless `new` is set, they can only use variables that exist."""
+    """Reads the model's mechanisms or, unless `new` is set, those of its interventions.
+
+    These can only use variables that exist, and may read their own variable's natural value.
+    """
 
     def __init__(self, scope: Scope, *, new: bool) -> None:
         super().__init__(scope)
@@ -52,7 +55,7 @@ class EquationReader(FormulaReader):
                 line = self.text.span(first).line
                 message = f"{shown(first.variable)} already has an equation, on line {line}"
                 self.text.error(mechanism, message)
-            elif mechanism.variable in mechanism.parents:
+            elif self._new and reads_natural_value(mechanism):
                 self.text.error(mechanism, f"the equation of {shown(first.variable)} uses itself")
         return tuple(found.values())
 

@@ -27,9 +27,11 @@ def check_levels(scope: Scope, graph: Graph, own: tuple[Mechanism, ...]) -> None
         if suspects := [each for each in equations if _flaw(scope, each, continuous, NO_NODES)]:
             # What the intervention reaches may no longer take all of its usual values.
             changed = descendants(graph, [each.variable for each in policy.mechanisms])
-            unchanged = continuous - changed
             for equation in suspects:
-                _report(scope, equation, _flaw(scope, equation, unchanged, changed))
+                # A natural value is moved only by the other rules.
+                is_moved = not changed.isdisjoint(graph.parents(equation.variable))
+                moved = changed if is_moved else changed - {equation.variable}
+                _report(scope, equation, _flaw(scope, equation, continuous - moved, moved))
 
 
 def _of_discrete_variables(scope: Scope, mechanisms: Iterable[Mechanism]) -> list[Equation]:
