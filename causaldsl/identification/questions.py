@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import fields, replace
-from typing import Any
 
 from causaldsl.errors import CausalDslError, LimitError, UsageError
 from causaldsl.identification.expressions import (
@@ -32,6 +30,7 @@ from causaldsl.ir.formulas import (
     Variable,
     parts_of,
     read_by,
+    with_variables,
 )
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, Query, QueryName
@@ -180,7 +179,7 @@ class _Terms:
         factors = [Counterfactual.of(events, evidence)] * bool(events)
         if formula is not None:
             at = sort_slots({variable.name: settings[variable] for variable in read})
-            factors.insert(0, Weight.of(_in_one_world(formula), at))
+            factors.insert(0, Weight.of(with_variables(formula, lambda v: Variable(v.name)), at))
         continuous = continuous_variables(self._model)
         symbols = ((variable.name, settings[variable]) for variable in averaged)
         indexes = [
@@ -201,16 +200,6 @@ class _Terms:
         if variable.name in under:
             raise OutOfReachError(f"'{variable.name}' is asked about in a world that sets it")
         return Potential(variable.name, tuple((name, under[name]) for name in sorted(under)))
-
-
-def _in_one_world(part: Any) -> Any:
-    if isinstance(part, Variable):
-        return Variable(part.name)
-    if isinstance(part, tuple):
-        return tuple(map(_in_one_world, part))
-    if isinstance(part, Formula):
-        return replace(part, **{f.name: _in_one_world(getattr(part, f.name)) for f in fields(part)})
-    return part
 
 
 def _split(events: Iterable[Formula]) -> tuple[Settings, list[Formula]]:

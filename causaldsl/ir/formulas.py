@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from causaldsl.errors import Span
 
@@ -164,6 +164,25 @@ def children_of(node: Node) -> list[Node]:
     """The nodes directly inside `node`."""
     groups = (part if isinstance(part, tuple) else (part,) for part in _contents(node))
     return [child for group in groups for child in group if isinstance(child, Node)]
+
+
+def with_children(node: Any, change: Callable[[Any], Node]) -> Any:
+    """The node with `change` applied to each node directly inside it."""
+
+    def changed(content: object) -> object:
+        if isinstance(content, tuple):
+            return tuple(map(changed, content))
+        return change(content) if isinstance(content, Node) else content
+
+    cls: type = type(node)
+    return replace(node, **{slot: changed(getattr(node, slot)) for slot in _slots(cls)})
+
+
+def with_variables(node: Any, change: Callable[[Variable], Formula]) -> Any:
+    """The node with each variable changed, subscripts and all."""
+    if isinstance(node, Variable):
+        return change(node)
+    return with_children(node, lambda child: with_variables(child, change))
 
 
 def parts_of(root: Node) -> Iterator[Node]:

@@ -9,7 +9,7 @@ from causaldsl.errors import UsageError
 from causaldsl.estimation.estimate.clusters import arms_of, fewest_clusters
 from causaldsl.estimation.estimate.interface import Estimator, Finished, Fitted, Settings, Task
 from causaldsl.estimation.estimate.intervals import Intervals, intervals, spanning
-from causaldsl.estimation.estimate.questions import Cell, Question, cells_of
+from causaldsl.estimation.estimate.questions import Question, cells_of
 from causaldsl.estimation.estimate.registry import ESTIMATORS
 from causaldsl.estimation.estimate.result import Estimate, Row, Usage
 from causaldsl.estimation.estimate.robustness import sensitivity
@@ -17,6 +17,7 @@ from causaldsl.estimation.estimate.routing import Tables
 from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.estimation.estimate.sources import describe
 from causaldsl.estimation.estimate.unseen import allowing_for_unseen
+from causaldsl.identification.leaves import Cell
 from causaldsl.identification.result import Identification
 from causaldsl.ir.formulas import Value
 from causaldsl.ir.queries import ProbabilityOf

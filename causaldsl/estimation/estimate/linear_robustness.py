@@ -8,10 +8,10 @@ import numpy as np
 from causaldsl.estimation.estimate.dispatch import labelled
 from causaldsl.estimation.estimate.intervals import intervals
 from causaldsl.estimation.estimate.moments import Moments
-from causaldsl.estimation.estimate.questions import Cell
 from causaldsl.estimation.estimate.robustness import NO_DIFFERENCE, NOT_LINEAR, entry, reported
 from causaldsl.estimation.estimate.samples import stratum
 from causaldsl.identification.equations.findings import Finding
+from causaldsl.identification.leaves import Cell
 from causaldsl.identification.result import Identification
 from causaldsl.ir.formulas import Variable, children_of
 from causaldsl.ir.model import quantities_in

@@ -1,11 +1,9 @@
 """A query as arithmetic on means, and those means at each setting of its free symbols."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields, replace
 from itertools import product
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,26 +14,22 @@ from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.estimation.estimate.values import arithmetic, evaluate
 from causaldsl.identification.answer import answer
 from causaldsl.identification.expressions import terms_in
+from causaldsl.identification.leaves import Cell, concrete_mean, in_leaves, leaves_of
 from causaldsl.identification.result import Identification
 from causaldsl.identification.symbolic import Expression
-from causaldsl.identification.terms import Fixed, Slot, Term
+from causaldsl.identification.terms import Fixed, Term
 from causaldsl.ir.formulas import (
-    Action,
-    Arithmetic,
     Coefficient,
     Comparison,
     Constant,
     Formula,
-    Logical,
-    Node,
     Value,
     Variable,
     children_of,
     parts_of,
-    variables_in,
 )
 from causaldsl.ir.model import Model
-from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, Query, QueryName
+from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, Query
 from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.language.names import print_name
 
@@ -43,16 +37,14 @@ MAX_CELLS = 2_000
 GRID = (0.1, 0.3, 0.5, 0.7, 0.9)
 """The quantiles at which a free continuous variable is shown."""
 
-Cell: TypeAlias = Mapping[Slot, Value]
-
 
 class Question:
     """The leaves of a query, each with its own verdict."""
 
     def __init__(self, whole: Identification) -> None:
         self.whole, self.model = whole, whole.model
-        self.formula = _in_leaves(self.model, whole.asked.formula)
-        leaves = dict.fromkeys(p for p in parts_of(self.formula) if isinstance(p, Quantity))
+        self.formula = in_leaves(self.model, whole.asked.formula)
+        leaves = leaves_of(self.formula)
         self.verdicts = {
             leaf: whole if leaf == whole.asked.formula else answer(self.model, Query(leaf))
             for leaf in leaves
@@ -70,7 +62,7 @@ class Question:
         numbers: dict[MeanOf, int] = {}
         targets, places = [], {leaf: np.empty(len(cells), np.int64) for leaf in self.verdicts}
         for (row, cell), (leaf, verdict) in product(enumerate(cells), self.verdicts.items()):
-            mean = _concrete(leaf, cell, self.model.graph.selection)
+            mean = concrete_mean(leaf, cell, self.model.graph.selection)
             if mean not in numbers:
                 numbers[mean] = len(numbers)
                 targets.append(_target(mean, verdict, cell))
@@ -109,7 +101,7 @@ def data_terms(expressions: Iterable[Expression]) -> Iterator[Term]:
 def cells_of(query: Identification, samples: Sequence[Sample], tables: Tables) -> list[Cell]:
     """Every setting of the query's free symbols, with those of outcomes changing fastest."""
     assert query.query is not None
-    leaves = parts_of(_in_leaves(query.model, query.asked.formula))
+    leaves = parts_of(in_leaves(query.model, query.asked.formula))
     events = [event for p in leaves if isinstance(p, ProbabilityOf) for event in p.events]
     outcomes = {event.name for event in events if isinstance(event, Variable)}
     symbols = sorted(query.query.free_slots, key=lambda slot: (slot[0] in outcomes, slot))
@@ -146,61 +138,6 @@ def _values(name: str, samples: Sequence[Sample], tables: Tables, asked: bool) -
     grid = np.quantile(numbers, GRID, method="inverted_cdf", weights=holding[0].weights)
     digits = 2 - int(np.floor(np.log10(np.ptp(grid)))) if np.ptp(grid) else None
     return sorted({value if digits is None else round(value, digits) for value in grid.tolist()})
-
-
-def _rebuilt(part: Any, change: Any) -> Any:
-    """The node with `change` applied to each node directly inside it."""
-
-    def changed(content: Any) -> Any:
-        if isinstance(content, tuple):
-            return tuple(map(changed, content))
-        return change(content) if isinstance(content, Node) else content
-
-    return replace(part, **{f.name: changed(getattr(part, f.name)) for f in fields(part)})
-
-
-def _in_leaves(model: Model, formula: Formula) -> Any:
-    """Named queries are written out and means of sums are split, as `identify` does."""
-    match formula:
-        case QueryName(name):
-            return _in_leaves(model, model.query_named[name].formula)
-        case MeanOf(Arithmetic(operands, operators)) if operators[0] in "+-":
-            means = (_in_leaves(model, replace(formula, formula=each)) for each in operands)
-            return Arithmetic(tuple(means), operators)
-        case MeanOf(inner) if not variables_in(inner):
-            return inner
-        case Quantity():
-            return formula
-    return _rebuilt(formula, lambda part: _in_leaves(model, part))
-
-
-def _concrete(leaf: Quantity, cell: Cell, selection: frozenset[str]) -> MeanOf:
-    """Events without a value take their variable's symbols in turn; actions take the first."""
-    used, symbols = Counter[str](), dict[Variable, Slot]()
-
-    def acted(part: Any) -> Any:
-        if isinstance(part, Action) and part.value is None:
-            return Action(part.variable, Constant(cell[part.variable, 0]))
-        return _rebuilt(part, acted)
-
-    def settled(event: Formula) -> Any:
-        if not isinstance(event, Variable):
-            return acted(event)
-        if event.name in selection:
-            return Comparison(event, "==", Constant(1))
-        if event not in symbols:
-            symbols[event] = (event.name, used[event.name])
-            used[event.name] += 1
-        return Comparison(acted(event), "==", Constant(cell[symbols[event]]))
-
-    if isinstance(leaf, ProbabilityOf):
-        events = tuple(map(settled, leaf.events))
-        outcome = Logical("and", events) if len(events) > 1 else events[0]
-    else:
-        assert isinstance(leaf, MeanOf)
-        outcome = acted(leaf.formula)
-    given, do = tuple(map(settled, leaf.given)), tuple(map(acted, leaf.do))
-    return MeanOf(outcome, given=given, do=do, policies=leaf.policies)
 
 
 def _target(mean: MeanOf, verdict: Identification, cell: Cell) -> Target:

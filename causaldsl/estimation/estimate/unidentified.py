@@ -22,7 +22,7 @@ from causaldsl.estimation.estimate.interface import CROSS_FITTING, RESAMPLING, S
 from causaldsl.estimation.estimate.intervals import Intervals, intervals
 from causaldsl.estimation.estimate.linear_robustness import moments_sensitivity
 from causaldsl.estimation.estimate.moments import Moments, needs_only_moments
-from causaldsl.estimation.estimate.questions import Cell, at_cell, cells_of, data_terms
+from causaldsl.estimation.estimate.questions import at_cell, cells_of, data_terms
 from causaldsl.estimation.estimate.registry import ESTIMATORS
 from causaldsl.estimation.estimate.regressed_bounds import ASSUMPTION, NoRegressionError, regressed
 from causaldsl.estimation.estimate.result import Estimate, Row
@@ -32,6 +32,7 @@ from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.estimation.instruments.estimator import STRONG
 from causaldsl.identification.answer import answer
 from causaldsl.identification.equations.findings import Finding
+from causaldsl.identification.leaves import Cell
 from causaldsl.identification.result import Identification
 from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Fixed

@@ -1,35 +1,28 @@
 """Events and formulas over variables with declared levels."""
 
 import math
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields, replace
-from functools import reduce
 from itertools import product
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from causaldsl.identification.bounds.intervals import NoBoundsError
 from causaldsl.ir import formulas as ir
-from causaldsl.ir.formulas import Comparison, Constant, Formula, Value, Variable, read_by
-from causaldsl.ir.functions import RELATIONS
+from causaldsl.ir.evaluation import UndefinedError, number_at
+from causaldsl.ir.formulas import (
+    Comparison,
+    Constant,
+    Formula,
+    Value,
+    Variable,
+    read_by,
+    with_variables,
+)
 from causaldsl.ir.model import Model
 
 MAX_CELLS = 4096
 Events: TypeAlias = tuple[Formula, ...]
 Cell: TypeAlias = Mapping[Variable, Value]
 
-_OPERATIONS: dict[str, Callable[..., Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    **RELATIONS,
-    "abs": abs,
-    "min": min,
-    "max": max,
-    **{name: getattr(math, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh")},
-    "logistic": lambda x: 1 / (1 + math.exp(-x)),
-}
 _OPPOSITE: dict[ir.Relation, ir.Relation] = {
     "==": "!=",
     "<": ">=",
@@ -65,21 +58,14 @@ def pinned(event: Formula) -> tuple[Variable, Constant | None] | None:
     return None
 
 
-def substitute(part: Any, change: Callable[[Variable], Variable]) -> Any:
-    """A formula, or a tuple of them, with each variable changed."""
-    if isinstance(part, Variable):
-        return change(part)
-    if isinstance(part, tuple):
-        return tuple(substitute(each, change) for each in part)
-    if isinstance(part, Formula):
-        changed = {f.name: substitute(getattr(part, f.name), change) for f in fields(part)}
-        return replace(part, **changed)
-    return part
+def substitute(events: Events, change: Callable[[Variable], Variable]) -> Events:
+    """The events with each variable changed."""
+    return tuple(with_variables(event, change) for event in events)
 
 
 def factual(events: Events) -> Events:
     """The events without their subscripts."""
-    return tuple(substitute(events, lambda variable: Variable(variable.name)))
+    return substitute(events, lambda variable: Variable(variable.name))
 
 
 def negation(model: Model, events: Events) -> Formula | None:
@@ -105,12 +91,9 @@ def cells(model: Model, variables: Sequence[Variable]) -> Iterator[Cell]:
 def value_in(model: Model, formula: Formula, cell: Cell) -> float:
     """The formula's value in the cell, which must be a finite number."""
     try:
-        value = _evaluate(model, formula, cell)
-        if math.isfinite(value):
-            return float(value)
-    except (ArithmeticError, KeyError, TypeError, ValueError):
-        pass
-    raise NoBoundsError
+        return number_at(model, formula, cell)
+    except UndefinedError:
+        raise NoBoundsError from None
 
 
 def holds(model: Model, events: Events, cell: Cell) -> bool:
@@ -118,41 +101,6 @@ def holds(model: Model, events: Events, cell: Cell) -> bool:
     if any(isinstance(event, Variable) for event in events):
         raise NoBoundsError
     return all(value_in(model, event, cell) for event in events)
-
-
-def _evaluate(model: Model, formula: Formula, cell: Cell) -> Any:
-    def of(part: Formula) -> Any:
-        return _evaluate(model, part, cell)
-
-    match formula:
-        case Constant() | Variable():
-            return formula.value if isinstance(formula, Constant) else cell[formula]
-        case Comparison(left, relation, right):
-            return _OPERATIONS[relation](*_ranked(model, formula, [of(left), of(right)]))
-        case ir.Arithmetic(operands, signs):
-            steps = zip(signs, map(of, operands[1:]), strict=True)
-            return reduce(lambda x, step: _OPERATIONS[step[0]](x, step[1]), steps, of(operands[0]))
-        case ir.Logical(word, operands):
-            return (all if word == "and" else any)(map(of, operands))
-        case ir.Not(operand) | ir.Negative(operand):
-            return not of(operand) if isinstance(formula, ir.Not) else -of(operand)
-        case ir.Power(base, exponent):
-            return math.pow(of(base), of(exponent))
-        case ir.Conditional(condition, consequent, alternative):
-            return of(consequent if of(condition) else alternative)
-        case ir.Call(function, arguments):
-            return _OPERATIONS[function](*map(of, arguments))
-    raise NoBoundsError
-
-
-def _ranked(model: Model, comparison: Comparison, values: list[Value]) -> Sequence[Value]:
-    """Labels are in the order of their ordinal declaration, not of the alphabet."""
-    if comparison.relation in ("==", "!=") or not any(isinstance(v, str) for v in values):
-        return values
-    kinds = [model.kind_of[variable.name] for variable in read_by([comparison])]
-    if {kind.scale for kind in kinds} != {"ordinal"} or len({k.levels for k in kinds}) > 1:
-        raise NoBoundsError
-    return [kinds[0].levels.index(value) for value in values]
 
 
 def is_open(model: Model, events: Events) -> bool:
