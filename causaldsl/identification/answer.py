@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
 from causaldsl.graphs.reach import ancestors
-from causaldsl.identification.calculus import Calculus, ClassCalculus, Goal
+from causaldsl.identification.calculus import Calculus, ClassCalculus
 from causaldsl.identification.checker import check_proof
 from causaldsl.identification.classes import ClassSolver, NeedsMemberError
 from causaldsl.identification.composition import compose_proof
@@ -29,7 +29,7 @@ from causaldsl.identification.result import Identification, Status
 from causaldsl.identification.rewriting import Rewriting, UnreachableError
 from causaldsl.identification.solver import Solver
 from causaldsl.identification.symbolic import Expression
-from causaldsl.identification.terms import Slot
+from causaldsl.identification.terms import Goal, Slot
 from causaldsl.ir.formulas import Comparison, Constant, Variable
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query

@@ -10,31 +10,7 @@ from causaldsl.graphs.possibilities import POSSIBLY_CAUSAL, Possibilities
 from causaldsl.graphs.reach import Search
 from causaldsl.graphs.separation import INTO_FAR_END, open_given
 from causaldsl.identification.derivation import Separation
-from causaldsl.identification.terms import Term
-
-
-class Goal(NamedTuple):
-    """P(outcomes | given, do(…)) at any settings."""
-
-    outcomes: Nodes
-    given: Nodes = NO_NODES
-    do: Nodes = NO_NODES
-    domain: str | None = None
-
-    @classmethod
-    def of(cls, term: Term) -> "Goal":
-        """The term without its settings."""
-        outcomes, given, do = (frozenset(name for name, _ in slots) for slots in term[:3])
-        return cls(outcomes, given, do, term.domain)
-
-    def of_outcomes(self, outcomes: Nodes, given: Nodes = NO_NODES) -> "Goal":
-        """Another term under the same actions, in the same domain."""
-        return Goal(outcomes, given, self.do, self.domain)
-
-    @property
-    def variables(self) -> Nodes:
-        """Every variable that it names."""
-        return self.outcomes | self.given | self.do
+from causaldsl.identification.terms import Goal
 
 
 class Move(NamedTuple):

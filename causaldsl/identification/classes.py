@@ -4,10 +4,11 @@ from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.invariance import disagreement
 from causaldsl.graphs.latent_projection import Margin
 from causaldsl.graphs.mag import mag_of
-from causaldsl.identification.calculus import Calculus, Goal
+from causaldsl.identification.calculus import Calculus
 from causaldsl.identification.data import Data
 from causaldsl.identification.districts import find_obstacle
 from causaldsl.identification.outcomes import Refusal, Solution
+from causaldsl.identification.terms import Goal
 from causaldsl.identification.textbook import textbook_solution
 from causaldsl.language.printer import print_names
 

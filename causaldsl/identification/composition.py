@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 
 from causaldsl.graphs.graph import Nodes
-from causaldsl.identification.calculus import Calculus, Goal
+from causaldsl.identification.calculus import Calculus
 from causaldsl.identification.cancelling import cancel_denominators
 from causaldsl.identification.derivation import Derivation, Proof
 from causaldsl.identification.expressions import Expectation, Path, part_at
 from causaldsl.identification.means import DISTRIBUTION, close_mean, is_open_mean, open_mean
 from causaldsl.identification.plans import Known
 from causaldsl.identification.symbolic import Expression
-from causaldsl.identification.terms import Fixed, Setting, Slot
+from causaldsl.identification.terms import Fixed, Goal, Setting, Slot
 from causaldsl.identification.writer import Plan, Scope, Writer, shared_plans
 
 READABLE_TERMS = 40

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from causaldsl.errors import UsageError
 from causaldsl.graphs.graph import Nodes
 from causaldsl.graphs.latent_projection import Margin
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.counterfactual_rules import (
     ZERO,
     complement,
@@ -31,7 +30,7 @@ from causaldsl.identification.fusion import missing_districts
 from causaldsl.identification.id_algorithm import small_margins
 from causaldsl.identification.outcomes import Refusal
 from causaldsl.identification.rewriting import Rewriting, UnreachableError
-from causaldsl.identification.terms import Event, Events, Fixed, Potential, Slot, Term
+from causaldsl.identification.terms import Event, Events, Fixed, Goal, Potential, Slot, Term
 from causaldsl.identification.worlds import Unfolded, Worlds
 from causaldsl.ir.model import Model
 from causaldsl.language.names import print_name

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from causaldsl.graphs.graph import NO_NODES, Nodes
-from causaldsl.identification.calculus import Calculus, Goal
+from causaldsl.identification.calculus import Calculus
+from causaldsl.identification.terms import Goal
 from causaldsl.ir.sources import Source
 
 

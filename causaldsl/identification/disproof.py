@@ -2,12 +2,12 @@
 
 from causaldsl.graphs.graph import Graph, Nodes
 from causaldsl.graphs.latent_projection import Margin, hidden_path
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.data import Data
 from causaldsl.identification.districts import Obstacle, towers
 from causaldsl.identification.fusion import missing_districts
-from causaldsl.identification.hedge import small_hedge
+from causaldsl.identification.hedge_search import small_hedge
 from causaldsl.identification.outcomes import Refusal
+from causaldsl.identification.terms import Goal
 from causaldsl.language.printer import print_names
 
 

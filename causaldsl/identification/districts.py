@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from causaldsl.graphs.graph import NO_NODES, Nodes
 from causaldsl.graphs.latent_projection import Margin
-from causaldsl.identification.calculus import Goal
+from causaldsl.identification.terms import Goal
 
 Tower: TypeAlias = tuple[Nodes, ...]
 """Ever smaller sets from the observed variables down, each a union of districts of an ancestral

@@ -9,7 +9,7 @@ from itertools import chain
 
 from causaldsl.graphs.graph import NO_NODES, Nodes
 from causaldsl.graphs.latent_projection import Margin
-from causaldsl.identification.calculus import Calculus, Goal
+from causaldsl.identification.calculus import Calculus
 from causaldsl.identification.data import Data
 from causaldsl.identification.districts import Obstacle, causes, towers
 from causaldsl.identification.id_algorithm import (
@@ -19,6 +19,7 @@ from causaldsl.identification.id_algorithm import (
     small_margins,
 )
 from causaldsl.identification.plans import Known, Quotient, quotient_sides
+from causaldsl.identification.terms import Goal
 from causaldsl.identification.writer import Plan
 
 

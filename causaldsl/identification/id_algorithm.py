@@ -11,10 +11,10 @@ from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
 from causaldsl.graphs.latent_projection import Margin
 from causaldsl.graphs.reach import topological_order
 from causaldsl.graphs.subsets import shrink
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.data import Data
 from causaldsl.identification.districts import Obstacle, Tower, blocks_in_order, causes, towers
 from causaldsl.identification.plans import Chain, Known, Quotient, Regrouped, chain_factors
+from causaldsl.identification.terms import Goal
 from causaldsl.identification.textbook import adjustment
 from causaldsl.identification.writer import Plan
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from causaldsl.graphs.graph import NO_NODES, Nodes
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.derivation import Step
 from causaldsl.identification.expressions import Path, Product, Ratio, Summation, part_at, walk
 from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Goal
 from causaldsl.identification.writer import Plan, Scope, Writer
 
 

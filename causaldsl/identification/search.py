@@ -13,9 +13,9 @@ from itertools import count
 from typing import Literal, NamedTuple
 
 from causaldsl.graphs.graph import Nodes
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.plans import Chain, Known, Quotient, chain_factors
 from causaldsl.identification.term_masks import Masks, TermSpace, bits, submasks
+from causaldsl.identification.terms import Goal
 from causaldsl.identification.writer import Plan
 
 # A formula costs this much for each term, and one more for each variable in it and each step.

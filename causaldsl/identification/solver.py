@@ -5,7 +5,6 @@ from itertools import islice
 from causaldsl.graphs.graph import NO_NODES, Nodes
 from causaldsl.graphs.reach import Search as Reach
 from causaldsl.graphs.reach import reachable
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.composition import READABLE_TERMS
 from causaldsl.identification.data import Data
 from causaldsl.identification.disproof import disprove
@@ -14,6 +13,7 @@ from causaldsl.identification.outcomes import Refusal, Solution
 from causaldsl.identification.plans import Regrouped
 from causaldsl.identification.search import Search
 from causaldsl.identification.term_masks import TermSpace
+from causaldsl.identification.terms import Goal
 from causaldsl.identification.textbook import textbook_solution
 from causaldsl.identification.writer import Plan
 

@@ -6,8 +6,8 @@ from typing import TypeAlias
 from causaldsl.graphs.graph import Nodes
 from causaldsl.graphs.latent_projection import latent_projection
 from causaldsl.graphs.reach import descendants
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.data import Data
+from causaldsl.identification.terms import Goal
 
 Masks: TypeAlias = tuple[int, int, int, str | None]
 """A goal's outcomes, conditions and actions, and its domain."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from causaldsl.graphs.graph import NO_NODES, Nodes
 from causaldsl.ir.formulas import Value
 
 
@@ -57,6 +58,30 @@ class Term(NamedTuple):
         """The term with some of its symbols replaced."""
         outcomes, given, do = (settle(slots, settings) for slots in self[:3])
         return self._replace(outcomes=outcomes, given=given, do=do)
+
+
+class Goal(NamedTuple):
+    """P(outcomes | given, do(…)) at any settings."""
+
+    outcomes: Nodes
+    given: Nodes = NO_NODES
+    do: Nodes = NO_NODES
+    domain: str | None = None
+
+    @classmethod
+    def of(cls, term: Term) -> "Goal":
+        """The term without its settings."""
+        outcomes, given, do = (frozenset(name for name, _ in slots) for slots in term[:3])
+        return cls(outcomes, given, do, term.domain)
+
+    def of_outcomes(self, outcomes: Nodes, given: Nodes = NO_NODES) -> "Goal":
+        """Another term under the same actions, in the same domain."""
+        return Goal(outcomes, given, self.do, self.domain)
+
+    @property
+    def variables(self) -> Nodes:
+        """Every variable that it names."""
+        return self.outcomes | self.given | self.do
 
 
 def settle(slots: Slots, settings: Mapping[Slot, Setting]) -> Slots:

@@ -7,12 +7,13 @@ from causaldsl.graphs.effect import Effect
 from causaldsl.graphs.frontdoor import FrontDoor
 from causaldsl.graphs.graph import Nodes
 from causaldsl.graphs.reach import topological_order
-from causaldsl.identification.calculus import Calculus, Goal
+from causaldsl.identification.calculus import Calculus
 from causaldsl.identification.data import Data
 from causaldsl.identification.expressions import Path, Product, Summation
 from causaldsl.identification.outcomes import Solution
 from causaldsl.identification.plans import Chain, Known, chain_factors, expand
 from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Goal
 from causaldsl.identification.writer import Plan, Scope, Writer
 
 

@@ -6,7 +6,7 @@ from causaldsl.errors import LimitError
 from causaldsl.graphs.dormant import Dormant, without_selection
 from causaldsl.graphs.graph import Edge, Graph, Nodes
 from causaldsl.graphs.reach import ancestors
-from causaldsl.identification.calculus import Calculus, Goal
+from causaldsl.identification.calculus import Calculus
 from causaldsl.identification.checker import check_proof
 from causaldsl.identification.composition import compose_proof
 from causaldsl.identification.data import Data
@@ -14,7 +14,7 @@ from causaldsl.identification.expressions import Probability
 from causaldsl.identification.id_algorithm import plan_from_source
 from causaldsl.identification.result import MAX_TREE_TERMS
 from causaldsl.identification.symbolic import Expression
-from causaldsl.identification.terms import Fixed, sort_slots
+from causaldsl.identification.terms import Fixed, Goal, sort_slots
 from causaldsl.identification.writer import Scope
 from causaldsl.ir.model import Model
 from causaldsl.ir.scales import continuous_variables

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from causaldsl.graphs.graph import Nodes
-from causaldsl.identification.calculus import Calculus, Goal
+from causaldsl.identification.calculus import Calculus
 from causaldsl.identification.derivation import Derivation, Step
 from causaldsl.identification.expressions import Named, Path, Probability, part_at, replace_at
 from causaldsl.identification.symbolic import Expression
-from causaldsl.identification.terms import Index, Setting, Slot, Term
+from causaldsl.identification.terms import Goal, Index, Setting, Slot, Term
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.reach import topological_order
 from causaldsl.identification import solver
 from causaldsl.identification.answer import data_in
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.fusion import polynomial_plan
 from causaldsl.identification.search import Search
 from causaldsl.identification.term_masks import TermSpace
+from causaldsl.identification.terms import Goal
 from causaldsl.ir.sources import Domain, Source
 
 KINDS = ["surrogate", "transport", "selection", "partial"]

@@ -14,9 +14,9 @@ from support.worlds import random_problem
 import causaldsl as cd
 from causaldsl.errors import ProofError
 from causaldsl.identification.answer import answer
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.refusals.remedies import Remedy
+from causaldsl.identification.terms import Goal
 from causaldsl.ir import formulas as f
 
 BOW = "x -> y; x <-> y\n"

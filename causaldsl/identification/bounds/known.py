@@ -9,12 +9,11 @@ from causaldsl.errors import LimitError, UsageError
 from causaldsl.identification.answer import answer, data_in
 from causaldsl.identification.bounds.events import Events, negation, pinned
 from causaldsl.identification.bounds.intervals import ONE, ZERO, NoBoundsError, minus, plus, times
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.expressions import Summation, terms_in
 from causaldsl.identification.fusion import polynomial_plan
 from causaldsl.identification.questions import OutOfReachError, query_expression
 from causaldsl.identification.symbolic import Expression
-from causaldsl.identification.terms import Fixed, Index, Setting, Slot
+from causaldsl.identification.terms import Fixed, Goal, Index, Setting, Slot
 from causaldsl.ir.formulas import Action, Constant, Formula, Variable
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import ProbabilityOf, Query

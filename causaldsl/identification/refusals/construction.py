@@ -12,7 +12,6 @@ from causaldsl.graphs.latent_projection import latent_projection
 from causaldsl.graphs.reach import Search, topological_order
 from causaldsl.graphs.separation import INTO_FAR_END, open_given
 from causaldsl.identification.answer import data_in
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.data import Data
 from causaldsl.identification.disproof import disprove
 from causaldsl.identification.expressions import Expectation, Probability
@@ -25,7 +24,7 @@ from causaldsl.identification.refusals.counterexample import (
 )
 from causaldsl.identification.refusals.parity import FAIR, Bit, Parity, ParityModel
 from causaldsl.identification.result import Identification
-from causaldsl.identification.terms import Fixed
+from causaldsl.identification.terms import Fixed, Goal
 from causaldsl.ir.formulas import Comparison, Constant, Value, variables_in
 from causaldsl.ir.model import Model
 

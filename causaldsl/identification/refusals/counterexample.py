@@ -11,10 +11,9 @@ from typing import TypeAlias
 from causaldsl.errors import ProofError
 from causaldsl.graphs.graph import Edge
 from causaldsl.graphs.latent_projection import hidden_path
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.expressions import Expectation, Probability
 from causaldsl.identification.refusals.parity import Bit, Coins, ParityModel
-from causaldsl.identification.terms import Fixed
+from causaldsl.identification.terms import Fixed, Goal
 from causaldsl.ir.formulas import Comparison, Constant, Formula, Value, Variable, variables_in
 from causaldsl.ir.functions import RELATIONS
 from causaldsl.ir.model import Model

@@ -14,13 +14,13 @@ from causaldsl.identification.answer import (
     query_variables,
     solve_term,
 )
-from causaldsl.identification.calculus import Goal
 from causaldsl.identification.expressions import Counterfactual
 from causaldsl.identification.fusion import polynomial_plan
 from causaldsl.identification.outcomes import Refusal, Solution
 from causaldsl.identification.refusals.minimal_sets import SpentError, Trials
 from causaldsl.identification.result import Identification
 from causaldsl.identification.solver import Solver
+from causaldsl.identification.terms import Goal
 from causaldsl.ir.model import Model
 from causaldsl.ir.sources import Source
 
