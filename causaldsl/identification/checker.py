@@ -30,7 +30,7 @@ from causaldsl.identification.expressions import (
     walk,
 )
 from causaldsl.identification.laws import equal_by_probability
-from causaldsl.identification.policy_rule import by_policy, is_assignment
+from causaldsl.identification.policy_rule import by_policy, is_assignment, reads_natural
 from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Fixed, Potential, Slots, Term
 from causaldsl.ir.model import Model
@@ -121,7 +121,9 @@ def _check_terms(model: Model, expression: Expression) -> None:
         slots = part.own_slots
         if isinstance(part, Probability | Expectation | Named):
             slots = part.term.slots
-            _require(len(dict(slots)) == len(slots), "a term has a variable twice")
+            is_rule = isinstance(part, Probability) and is_assignment(model, part.term)
+            twice = len(slots) - len(dict(slots)) - (is_rule and reads_natural(part.term))
+            _require(not twice, "a term has a variable twice")
             _require(part.term.domain in (None, *_differs(model)), "a term's domain is unknown")
         elif isinstance(part, Counterfactual):
             for potential in (

@@ -1,18 +1,22 @@
 """Queries about named interventions."""
 
+from collections.abc import Sequence
+
 from causaldsl.errors import UsageError
-from causaldsl.identification.expressions import Path, Probability, Ratio
+from causaldsl.identification.counterfactuals import reduce_counterfactual
+from causaldsl.identification.expressions import Counterfactual, Path, Probability, Ratio, walk
 from causaldsl.identification.outcomes import Refusal
 from causaldsl.identification.policy_rule import (
     assignments,
     constants,
     policy_product,
+    policy_symbols,
     policy_variables,
-    summed_variables,
+    written_out,
 )
 from causaldsl.identification.rewriting import Rewriting, UnreachableError
-from causaldsl.identification.terms import Term, sort_slots
-from causaldsl.identification.writer import Scope
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Slot, Term, sort_slots
 
 
 def reduce_policy(work: Rewriting, path: Path = ()) -> None:
@@ -34,11 +38,27 @@ def reduce_policy(work: Rewriting, path: Path = ()) -> None:
         raise UnreachableError(Refusal(False, "the policy reads a variable that is not observed"))
     # A particular policy may hide what an arbitrary one would show.
     work.is_exact &= len(constants(model, _joint(term))) == len(new)
-    summed = sorted(summed_variables(model, term))
-    symbols = Scope({}, work.taken).bind(summed).settings
-    work.by_rule(
-        "policy", path, work.summation([*symbols.items()], policy_product(model, term, symbols))
-    )
+    symbols = policy_symbols(model, term, work.taken)
+    whole, steps = work.whole, list(work.steps)
+    try:
+        _rewrite(work, path, symbols.slots, policy_product(model, term, symbols))
+    except UnreachableError:
+        # P(y[x′], x) for a binary x follows from P(y[x′]) and P(y, x), but only level by level.
+        if (cases := written_out(model, term, symbols)) is None:
+            raise
+        work.whole, work.steps = whole, steps
+        _rewrite(work, path, *cases)
+
+
+def _rewrite(work: Rewriting, path: Path, summed: Sequence[Slot], body: Expression) -> None:
+    """Apply the policy rule, and take on the counterfactuals that natural values leave."""
+    work.by_rule("policy", path, work.summation(summed, body))
+    for place, part in walk(work.part(path), path):
+        if isinstance(part, Counterfactual):
+            # Each has its own sums and its own complements to spend.
+            own = Rewriting(work.model, work.data, work.whole, work.taken.union(summed))
+            reduce_counterfactual(own, place)
+            work.whole, work.steps = own.whole, work.steps + own.steps
 
 
 def _joint(term: Term) -> Term:

@@ -21,6 +21,8 @@ from causaldsl.language.scope import listing
 
 Drawer = Callable[[ir.Draw | None, str, Sequence[Values]], Values]
 """Gives the next draw from its place (None for a table), distribution and arguments."""
+_Stage = tuple[str, int]
+"""A variable, after this many of the rules that policies have for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,12 @@ class Node:
     def name(self) -> str:
         """The variable."""
         return self.mechanism.variable
+
+    @property
+    def stages(self) -> list["Node"]:
+        """The natural values that it reads, from the first on, and then itself."""
+        natural = self.parents.get(self.name)
+        return [*natural.stages, self] if natural else [self]
 
     @cached_property
     def draws(self) -> list[ir.Draw]:
@@ -63,29 +71,39 @@ class Network:
     def world(
         self, names: Iterable[str], actions: Mapping[str, Node], policies: Sequence[str] = ()
     ) -> dict[str, Node]:
-        """The variables and their causes. Actions override policies, and those earlier ones."""
+        """The variables and their causes. Actions override policies, and those earlier ones.
+
+        A rule that reads its natural value has the node that it overrides among its parents.
+        """
         named = {each.name: each.mechanisms for each in self.model.interventions}
-        rules = {rule.variable: (rule, policy) for policy in policies for rule in named[policy]}
-        used: dict[str, tuple[Equation | ProbabilityTable, str | None]] = {}
-        pending = sorted(names, reverse=True)
+        rules: dict[str, list[tuple[Mechanism, str]]] = {}
+        for policy in policies:
+            for rule in named[policy]:
+                rules.setdefault(rule.variable, []).append((rule, policy))
+
+        def last(name: str) -> _Stage:
+            return name, len(rules.get(name, ()))
+
+        used: dict[_Stage, tuple[Equation | ProbabilityTable, str | None]] = {}
+        inputs: dict[_Stage, list[_Stage]] = {}
+        pending = [*map(last, sorted(names, reverse=True))]
         while pending:
-            if (name := pending.pop()) not in used and name not in actions:
-                mechanism, policy = rules.get(name, (self.mechanisms.get(name), None))
-                used[name] = (known := _specified(name, mechanism)), policy
-                pending += known.parents
+            name, applied = stage = pending.pop()
+            if stage not in used and name not in actions:
+                own = self.mechanisms.get(name), None
+                mechanism, source = rules[name][applied - 1] if applied else own
+                used[stage] = (known := _specified(name, mechanism)), source
+                inputs[stage] = [(p, applied - 1) if p == name else last(p) for p in known.parents]
+                pending += inputs[stage]
         try:
-            order = [
-                *TopologicalSorter({n: m.parents for n, (m, _) in used.items()}).static_order()
-            ]
+            order = [*TopologicalSorter(inputs).static_order()]
         except CycleError as cycle:
-            raise UsageError(
-                f"the interventions make a cycle of {listing(cycle.args[1])}"
-            ) from None
-        nodes = dict(actions)
-        for name in filter(used.__contains__, order):
-            known, policy = used[name]
-            nodes[name] = self._node(known, policy, {p: nodes[p] for p in known.parents})
-        return nodes
+            around = dict.fromkeys(name for name, _ in cycle.args[1])
+            raise UsageError(f"the interventions make a cycle of {listing(around)}") from None
+        nodes = {last(name): node for name, node in actions.items()}
+        for stage in filter(used.__contains__, order):
+            nodes[stage] = self._node(*used[stage], {p[0]: nodes[p] for p in inputs[stage]})
+        return {stage[0]: node for stage, node in nodes.items() if stage == last(stage[0])}
 
     def causes(self, nodes: Iterable[Node]) -> list[Node]:
         """The nodes and their ancestors, parents first. Their noises' ties must be known."""

@@ -10,6 +10,7 @@ from causaldsl.estimation.simulation.arithmetic import Values
 from causaldsl.estimation.simulation.network import Network, Node, outcomes
 from causaldsl.estimation.simulation.sampler import Sampler
 from causaldsl.ir.formulas import Draw, Value
+from causaldsl.ir.mechanisms import reads_natural_value
 from causaldsl.ir.model import Model
 from causaldsl.language.names import print_name, shown
 from causaldsl.language.scope import listing
@@ -121,7 +122,8 @@ def _domain_policy(model: Model, name: str | None) -> list[str]:
     domains = {each.name: each.differs for each in model.domains}
     if name not in domains:
         raise unknown("domain", str(name), domains)
-    given = {m.variable for i in model.interventions if i.name == name for m in i.mechanisms}
+    rules = [m for i in model.interventions if i.name == name for m in i.mechanisms]
+    given = {rule.variable for rule in rules}
     if missing := sorted(domains[name] - given):
         raise UsageError(
             f"the domain {shown(name)} differs in {listing(missing)}, and the model does not say "
@@ -132,7 +134,8 @@ def _domain_policy(model: Model, name: str | None) -> list[str]:
             f"the intervention {shown(name)} sets {listing(extra)}, in which the domain of that "
             "name does not differ"
         )
-    if tied := sorted(each for each in given if model.graph.linked(each, "<->")):
+    replaced = (rule.variable for rule in rules if not reads_natural_value(rule))
+    if tied := sorted(each for each in replaced if model.graph.linked(each, "<->")):
         raise UsageError(
             f"the model does not say how the noise of {shown(tied[0])} is tied to others in the "
             f"domain {shown(name)}; replace its <-> or covariance by a latent cause"

@@ -51,23 +51,26 @@ def counterfactual_of(
     before = {name: calculator.number(value) for name, value in unit.items()}
     after: dict[str, float] = {}
     moved: set[str] = set()
-    for name, node in world.items():
+    # `after` holds a variable's natural value until the rule that reads it has been applied.
+    for node in (stage for each in world.values() for stage in each.stages):
         shift = _Shift(calculator, before, after, moved)
-        mechanism = node.mechanism
+        name, mechanism = node.name, node.mechanism
         with network.blaming(node), np.errstate(all="ignore"):
             if node.policy is None and name in before and isinstance(mechanism, Equation):
                 shift.check(mechanism.formula, before[name])
             if node.policy is None and moved.isdisjoint(node.parents):
                 after.update({name: before[name]} if name in before else {})
                 continue
-            if isinstance(mechanism, Equation) and _is_known(mechanism.formula, after):
+            if isinstance(mechanism, Equation) and shift.settles(mechanism.formula):
                 known = {parent: after[each] for each, parent in node.parents.items()}
-                after[name] = float(network.values(node, known, lambda *_: np.nan))
+                after[name] = float(network.values(node, known, lambda *_: np.float64(0)))
             elif node.policy is None and name in before and isinstance(mechanism, Equation):
                 after[name] = shift.carried(mechanism.formula, before[name])
             else:
                 raise _unsettled(node.parents, before, name)
-        if after[name] != before.get(name):
+        if after[name] == before.get(name):
+            moved.discard(name)
+        else:
             moved.add(name)
     values = {name: calculator.value(after[name]) for name in sorted(after)}
     return Counterfactual(MappingProxyType(dict(sorted(unit.items()))), MappingProxyType(values))
@@ -104,6 +107,15 @@ class _Shift:
             if not np.isclose(expected, value, rtol=0 if is_label else 1e-6):
                 gives, has = (shown(self.calculator.value(each)) for each in (expected, value))
                 raise FormulaError(f"gives {gives} for this unit, which has {has}")
+
+    def settles(self, formula: ir.Formula) -> bool:
+        """Whether the other world has the formula's inputs, and they lead to no draw."""
+        if any(name not in self.after for name in ir.variables_in(formula)):
+            return False
+        while isinstance(formula, ir.Conditional) and _is_known(formula.condition, self.after):
+            holds = self._at(formula.condition, self.after)
+            formula = formula.consequent if holds else formula.alternative
+        return _is_known(formula, self.after)
 
     def carried(self, formula: ir.Formula, value: float) -> float:
         """Undo known operations until what is left is unmoved, and redo them in the other world."""

@@ -1,13 +1,16 @@
 """A query about means in a linear model, in the means and covariances of the declared data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache, partial
+from graphlib import TopologicalSorter
 from typing import Any
 
 from sympy import Add, Dummy, Expr, count_ops
 
 from causaldsl.graphs.graph import NO_NODES, Nodes
-from causaldsl.graphs.reach import ancestors, descendants, topological_order
+from causaldsl.graphs.reach import ancestors, descendants, reachable, topological_order
+from causaldsl.identification.equations.averaging import Averager, Unknown
 from causaldsl.identification.equations.budget import (
     Budget,
     BudgetSpentError,
@@ -29,7 +32,7 @@ from causaldsl.ir.queries import MeanOf, Quantity
 def in_covariances(model: Model, query: Formula) -> Iterator[Finding]:
     """The query from observations of the whole target population, if its effects are linear."""
     quantities = [*quantities_in(model, query)]
-    if not all(isinstance(q, MeanOf) and not (q.given or q.policies) for q in quantities):
+    if not all(isinstance(q, MeanOf) and not q.given for q in quantities):
         return
     kinds = model.kinds
     labelled = {k.variable for k in kinds if any(isinstance(each, str) for each in k.levels)}
@@ -38,6 +41,11 @@ def in_covariances(model: Model, query: Formula) -> Iterator[Finding]:
     parts = [part for quantity in quantities for part in parts_of(quantity)]
     acted = frozenset(part.variable for part in parts if isinstance(part, Action))
     named = acted.union(part.name for part in parts if isinstance(part, Variable))
+    policies = {name for quantity in quantities for name in quantity.policies}
+    for rule in (
+        r for each in model.interventions if each.name in policies for r in each.mechanisms
+    ):
+        named |= {rule.variable, *rule.parents}
     if not tables or not named <= NO_NODES.union(*tables):
         return
     found: list[Finding] = []
@@ -98,29 +106,73 @@ class _Means:
         left = {s: self._effects.effect(*key) for key, s in self._pending.items() if formula.has(s)}
         formula = budget.tidy(formula.xreplace(left))
         require_defined(formula)
-        if formula.has(Label):
-            raise NoFormulaError("labels have no mean")
+        if formula.has(Label, Unknown):
+            raise NoFormulaError("a label or a rule's draw has no known mean")
         return formula
 
     def _quantity(self, quantity: Any, arguments: Sequence[Expr]) -> Expr:
         read: dict[Variable, Noise] = {}
         formula = self._system.translate(quantity.formula, lambda v, _: read.setdefault(v, Noise()))
-        formula = self._system.budget.expand(formula)
-        if any(self._system.slope(formula, symbol) is None for symbol in read.values()):
-            raise NoFormulaError("the formula is not linear")
-        return formula.xreplace({s: self._mean(v, quantity.do) for v, s in read.items()})
+        formula = self._linear(self._system.budget.expand(formula), read.values())
+        means = {s: self._mean(v, quantity.do, quantity.policies) for v, s in read.items()}
+        return formula.xreplace(means)
 
-    def _mean(self, variable: Variable, outer: Sequence[Action]) -> Expr:
-        actions = actions_on(variable, outer, lambda name: self._symbol("value", name), self._mean)
+    def _linear(self, formula: Expr, symbols: Iterable[Noise]) -> Expr:
+        if any(self._system.slope(formula, symbol) is None for symbol in symbols):
+            raise NoFormulaError("the formula is not linear")
+        return formula
+
+    def _mean(self, variable: Variable, outer: Sequence[Action], policies: Sequence[str]) -> Expr:
+        nested = partial(self._mean, policies=policies)
+        actions = actions_on(variable, outer, lambda name: self._symbol("value", name), nested)
         graph, y, values = self._effects.diagram.graph, variable.name, dict(actions)
         if y in actions:
             return actions[y]
+        if policies:
+            return self._under_policies(y, actions, policies)
         if self._stops:
             between = descendants(graph, actions) & ancestors(graph, [y], avoiding=set(actions))
             stops = self._stops - {y, *actions}
             for stop in filter(stops.__contains__, topological_order(graph, between)):
                 values[stop] = self._system.budget.expand(self._moved(stop, values))
         return self._moved(y, values)
+
+    def _under_policies(self, y: str, actions: Mapping[str, Expr], policies: Sequence[str]) -> Expr:
+        """A linear rule moves later means as an action at the mean of its values would.
+
+        A natural value has the mean that the actions and rules upstream of it give.
+        """
+        graph, values = self._effects.diagram.graph, dict(actions)
+        rules = {x: rule for x, rule in self._system.rules(policies).items() if x not in actions}
+        held = frozenset([*actions, *rules])
+
+        @cache
+        def upstream(name: str) -> Nodes:
+            """What is set, and reaches the variable's own mechanism through nothing that is."""
+            free = ancestors(graph, [name], avoiding=held - {name})
+            self._system.budget.spend(len(free))
+            return held.intersection(parent for node in free for parent in graph.parents(node))
+
+        def sources(name: str, reader: str | None = None) -> Nodes:
+            return frozenset([name]) if name in held and name != reader else upstream(name)
+
+        def mean(name: str, reader: str | None = None) -> Expr:
+            if name in held and name != reader:
+                return values[name]
+            return self._moved(name, {x: values[x] for x in upstream(name)})
+
+        def needs(x: str) -> list[str]:
+            read = rules[x][0].parents if x in rules else ()
+            return sorted(NO_NODES.union(*(sources(parent, x) for parent in read)))
+
+        order = TopologicalSorter({x: needs(x) for x in sorted(reachable(sources(y), needs))})
+        for x in filter(rules.__contains__, order.static_order()):
+            rule, policy = rules[x]
+            read = {parent: Noise() for parent in rule.parents}
+            formula = self._linear(self._system.right_side(x, rule, read, policy), read.values())
+            at_means = formula.xreplace({s: mean(parent, x) for parent, s in read.items()})
+            values[x] = Averager(self._system).mean(at_means)
+        return mean(y)
 
     def _moved(self, y: str, values: Mapping[str, Expr]) -> Expr:
         shifts = []

@@ -1,7 +1,7 @@
 """Each variable, in any world, as a formula of the model's noises."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 from sympy import Add, Expr, S
@@ -11,7 +11,13 @@ from causaldsl.identification.equations.draws import Law, draw, table_law
 from causaldsl.identification.equations.symbols import Noise
 from causaldsl.identification.equations.translation import Translator, exact
 from causaldsl.ir.formulas import Draw, Variable
-from causaldsl.ir.mechanisms import Equation, Linear, Mechanism, ProbabilityTable
+from causaldsl.ir.mechanisms import (
+    Equation,
+    Linear,
+    Mechanism,
+    ProbabilityTable,
+    reads_natural_value,
+)
 
 
 class Site(NamedTuple):
@@ -34,6 +40,11 @@ class System:
         self._noises: dict[tuple[Site, tuple[Expr, ...]], Noise] = {}
         self._tables: dict[Site, Callable[[Sequence[Expr]], Law]] = {}
 
+    def rules(self, policies: Sequence[str]) -> dict[str, tuple[Mechanism, str]]:
+        """Each variable that the named interventions set, with its rule and that one's name."""
+        chosen = (each for each in self.model.interventions if each.name in policies)
+        return {rule.variable: (rule, each.name) for each in chosen for rule in each.mechanisms}
+
     def value(
         self,
         name: str,
@@ -42,23 +53,23 @@ class System:
         known: Mapping[tuple[str, Expr], Expr] | None = None,
     ) -> Expr:
         """The variable under the actions. A formula that is `known` gives way to its value."""
-        rules = {
-            rule.variable: (rule, each.name)
-            for each in self.model.interventions
-            if each.name in policies
-            for rule in each.mechanisms
-        }
+        rules = self.rules(policies)
         values, pending = dict(actions), [name]
         while name not in values:
             here = pending.pop()
-            mechanism, policy = rules.get(here, (self.mechanisms.get(here), None))
-            parents = mechanism.parents if mechanism else self.model.graph.parents(here)
-            self.budget.spend(1 + len(parents))
-            if missing := sorted(parent for parent in parents if parent not in values):
+            # A rule that reads the natural value comes after the model's own mechanism.
+            own = self.mechanisms.get(here), None
+            rule, _ = last = rules.get(here, own)
+            stages = [own, last] if rule and reads_natural_value(rule) else [last]
+            inputs = [m.parents if m else self.model.graph.parents(here) for m, _ in stages]
+            self.budget.spend(1 + sum(map(len, inputs)))
+            if missing := sorted({p for p in chain(*inputs) if p not in values and p != here}):
                 pending += [here, *missing]
             elif here not in values:
-                found = self.right_side(here, mechanism, {p: values[p] for p in parents}, policy)
-                values[here] = (known or {}).get((here, found), found)
+                for (mechanism, policy), parents in zip(stages, inputs, strict=True):
+                    at = {parent: values[parent] for parent in parents}
+                    found = self.right_side(here, mechanism, at, policy)
+                    values[here] = (known or {}).get((here, found), found)
         return values[name]
 
     def right_side(
