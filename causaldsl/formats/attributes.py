@@ -1,6 +1,6 @@
 """The attributes of nodes, edges and graphs that dagitty, DOT, GML and networkx share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import cast, get_args
 
 from causaldsl.formats.draft import Draft
@@ -12,26 +12,26 @@ from causaldsl.ir.queries import ProbabilityOf, Query
 from causaldsl.language.names import shown
 from causaldsl.language.text import Place
 
-_ROLES = {
+ROLES = {
     "latent": "latent",
     "unobserved": "latent",
+    "hidden": "latent",
     "selected": "selection",
     "exposure": "exposure",
     "outcome": "outcome",
 }
 _TRUTH = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["no", "false", "0"], False)
+_OF_EDGES = ("beta", "link", "dir", "arrowhead", "arrowtail")
 _DOWHY_LATENT = "Unobserved Confounders"
 
 
 def read_node(draft: Draft, name: str, attributes: Mapping[str, str], place: Place) -> None:
     """Note a node with its role, position and label."""
     draft.node(name, place)
-    for key, value in attributes.items():
-        if key == "observed" or key in _ROLES:
-            if value.lower() not in _TRUTH:
-                draft.text.error(place, f"'{key}' is yes or no, not {shown(value)}")
-            elif _TRUTH[value.lower()] != (key == "observed"):
-                draft.mark(name, _ROLES.get(key, "latent"), place)
+    for key, value in _stated(attributes):
+        if key == "observed" or key in ROLES:
+            if truth(draft, key, value, place) != (key == "observed"):
+                draft.mark(name, ROLES.get(key, "latent"), place)
         elif key == "pos":
             draft.position(name, value.strip("!()[] ").split(","), place)
         elif key == "adjusted":
@@ -40,30 +40,56 @@ def read_node(draft: Draft, name: str, attributes: Mapping[str, str], place: Pla
         elif key == "label":
             draft.symbols[name] = value
         else:
-            draft.drop(f"the node attribute {shown(key)}", place)
-    if attributes.get("label") == _DOWHY_LATENT and "observed" not in attributes:
+            _drop(draft, "node", key, ("observed", *ROLES), place)
+    if attributes.get("label") == _DOWHY_LATENT and not attributes.get("observed"):
         draft.mark(name, "latent", place)
 
 
 def read_edge(draft: Draft, edge: Edge, attributes: Mapping[str, str], place: Place) -> None:
     """Note an edge, whose `link` attribute overrides its marks, with its coefficient."""
-    link = attributes.get("link", edge[1])
+    link = attributes.get("link") or edge[1]
     if link not in REVERSED:
         raise draft.text.failure(place, f"a link is one of {' '.join(REVERSED)}, not {shown(link)}")
     edge = draft.edge(edge[0], cast(Link, link), edge[2], place)
-    for key, value in attributes.items():
+    for key, value in _stated(attributes):
         if key == "beta" and edge[1] in ("->", "<->"):
-            draft.weights[slot_of(edge)] = draft.number(value, place), draft.text.span(place)
+            beta = draft.number(value, place)
+            first, span = draft.weights.setdefault(slot_of(edge), (beta, draft.text.span(place)))
+            if first != beta:
+                draft.text.error(place, f"line {span.line} gives this edge another beta")
         elif key != "link":
-            draft.drop(f"the edge attribute {shown(key)}", place)
+            _drop(draft, "edge", key, _OF_EDGES, place)
 
 
 def read_graph(draft: Draft, key: str, value: str, place: Place) -> None:
     """Note an attribute of the whole graph, of which only its kind is kept."""
-    if key.lower() == "kind" and value.lower() in get_args(GraphKind):
-        draft.kinds = [cast(GraphKind, value.lower())]
-    elif key != "bb":  # The canvas, which dagitty's editor and Graphviz write into every file.
+    if key.lower() == "kind" and value:
+        if (kind := value.strip().lower()) not in get_args(GraphKind):
+            kinds = ", ".join(get_args(GraphKind))
+            raise draft.text.failure(place, f"a graph's kind is one of {kinds}, not {shown(value)}")
+        draft.kinds = [cast(GraphKind, kind)]
+    elif value and key != "bb":  # The canvas, which dagitty and Graphviz write into every file.
         draft.drop(f"the graph attribute {shown(key)}", place)
+
+
+def truth(draft: Draft, key: str, value: str, place: Place) -> bool:
+    """The value of an attribute that is yes or no."""
+    if value.lower() not in _TRUTH:
+        raise draft.text.failure(place, f"'{key}' is yes or no, not {shown(value)}")
+    return _TRUTH[value.lower()]
+
+
+def _stated(attributes: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Graphviz and igraph write an empty value for an attribute that only others have."""
+    return ((key, value) for key, value in attributes.items() if value)
+
+
+def _drop(draft: Draft, owner: str, key: str, meaningful: Container[str], place: Place) -> None:
+    """Leave out an attribute, unless only its letter case keeps it from changing the model."""
+    if key != key.lower() and key.lower() in meaningful:
+        message = f"{shown(key)} counts only in lower case; write {shown(key.lower())} or remove it"
+        raise draft.text.failure(place, message)
+    draft.drop(f"the {owner} attribute {shown(key)}", place)
 
 
 def effect_of(query: Query) -> tuple[Nodes, Nodes] | None:

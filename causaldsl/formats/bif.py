@@ -1,177 +1,129 @@
 """The Bayesian Interchange Format: discrete variables with their probability tables."""
 
-import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 
 from lark import Token, Tree
 
-from causaldsl.errors import Span, UsageError
-from causaldsl.formats.attributes import node_attributes, read_node
-from causaldsl.formats.draft import Draft, listed
-from causaldsl.formats.losses import check_links, check_names
-from causaldsl.ir.formulas import Value
-from causaldsl.ir.mechanisms import ProbabilityTable
+from causaldsl.formats.draft import Draft
+from causaldsl.formats.networks import (
+    Network,
+    NetworkNode,
+    Setting,
+    attribute_of,
+    network_nodes,
+)
 from causaldsl.ir.model import Model
-from causaldsl.language.limits import MAX_DATA_ENTRIES
 from causaldsl.language.names import shown
 from causaldsl.language.parser import parts
-from causaldsl.language.scope import listing
 
-_WORD = r'(?:(?!/[/*])[^\s,;(){}\[\]|"])+'
-_EXACT, _ROUNDED = 1e-6, 0.0101
-_Levels = Mapping[str, Sequence[Value]]
+_NAME = r'(?:(?!/[/*])[^\s,;(){}\[\]|"])+'
+_STATE = rf"{_NAME}(?: {_NAME})*"
 
 
 def read(draft: Draft) -> None:
     """Read a network. Rows are matched by their labels."""
     blocks = parts(draft.syntax("bif"))
-    levels: dict[str, Sequence[Value]] = {}
+    network = Network(draft)
     for block in blocks:
         if block.data == "variable":
-            _read_variable(draft, levels, *parts(block))
-            continue
-        for part in parts(block):
-            if isinstance(part, Token) and part.type == "PROPERTY":
-                draft.drop(f"the properties of a {block.data}", part)
-    done, size = set(), 0
-    for block in (block for block in blocks if block.data == "probability"):
-        word, names = _heading(draft, levels, block)
-        # One `default` row can stand for any number of them.
-        size += math.prod(len(levels[name]) for name in names)
-        if size > MAX_DATA_ENTRIES:
-            raise draft.text.refusal(word, f"the tables have over {MAX_DATA_ENTRIES:,} entries")
-        _read_table(draft, levels, block, names)
-        done.add(names[0])
-    for name in levels.keys() - done:
-        draft.text.error(draft.nodes[name], f"{shown(name)} has no probability block")
+            _read_variable(network, block)
+        elif found := _properties(block):
+            draft.drop(f"the properties of a {block.data}", found[0])
+    for block in blocks:
+        if block.data == "probability":
+            _read_table(network, *parts(block))
+    network.finish("probability block")
 
 
-def _read_variable(
-    draft: Draft, levels: dict[str, Sequence[Value]], word: Token, *body: Tree[Token] | Token
-) -> None:
-    name = word.strip('"')
+def _properties(block: Tree[Token]) -> list[Token]:
+    return [part for part in parts(block) if isinstance(part, Token) and part.type == "PROPERTY"]
+
+
+def _names(draft: Draft, written: Tree[Token], fits: Callable[[list[str]], bool]) -> list[str]:
+    """The names between the commas if those fit, and otherwise each word as a name."""
+    runs = [list(run) for is_comma, run in groupby(parts(written), ",".__eq__) if not is_comma]
+    phrases = [
+        run[0].strip('"')
+        if len(run) == 1
+        else draft.text.content[run[0].start_pos : run[-1].end_pos]
+        for run in runs
+    ]
+    is_quoted = any(len(run) > 1 and word[0] == '"' for run in runs for word in run)
+    if fits(phrases) and not is_quoted:
+        return phrases
+    # Where commas part some names, spaces that part others are more likely a slip in the count.
+    return [word.strip('"') for word in runs[0]] if len(runs) == 1 else phrases
+
+
+def _read_variable(network: Network, block: Tree[Token]) -> None:
+    draft = network.draft
+    words, *body = parts(block)
+    name = ", ".join(_names(draft, words, lambda _: True))
     types = [part for part in body if isinstance(part, Tree)]
-    if len(types) != 1 or name in levels:
-        raise draft.text.failure(word, f"{shown(name)} must have exactly one 'type discrete'")
-    count, states = parts(types[0])
-    levels[name] = values = [_value(state) for state in parts(states)]
-    if draft.number(count, count) != len(values):
-        draft.text.error(count, f"{shown(name)} lists {len(values)} states, not {count}")
-    properties = {}
-    for part in body:
-        if isinstance(part, Token):
-            key, _, value = part.removeprefix("property").strip('"; \t').partition("=")
-            properties["pos" if key.strip() == "position" else key.strip()] = value.strip()
-    read_node(draft, name, properties, word)
-    scale = "binary" if len(values) == 2 else "discrete"
-    draft.state(f"{scale} {listed([name])} {{{listed(values)}}}", word)
+    if len(types) != 1:
+        raise draft.text.failure(words, f"{shown(name)} must have exactly one 'type discrete'")
+    word, labels = parts(types[0])
+    count = draft.number(word, word)
+    states = _names(draft, labels, lambda found: len(found) == count)
+    if len(states) != count:
+        raise draft.text.failure(word, f"{shown(name)} lists {len(states)} states, not {word}")
+    texts = (each.removeprefix("property").strip('"; \t\n') for each in _properties(block))
+    network.variable(name, states, dict(map(attribute_of, texts)), words)
 
 
-def _value(word: str) -> Value:
-    """A state is a number only if printing that number gives it back."""
-    label = word.strip('"')
-    if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label):
-        return int(label)
-    is_decimal = re.fullmatch(r"-?[0-9]+\.[0-9]+", label) and repr(float(label)) == label
-    return float(label) if is_decimal else label
-
-
-def _heading(draft: Draft, levels: _Levels, block: Tree[Token]) -> tuple[Token, list[str]]:
-    """A table's first word, and the names of its variable and that one's parents."""
-    words = [word for tree in _inside(block, "words") for word in parts(tree)]
-    for word in words:
-        if (name := word.strip('"')) not in levels:
-            hint = draft.text.suggest(name, levels)
-            raise draft.text.failure(word, f"there is no variable {shown(name)}", hint)
-    return words[0], [word.strip('"') for word in words]
-
-
-def _inside(block: Tree[Token], *rules: str) -> list[Tree[Token]]:
-    return [part for part in parts(block) if isinstance(part, Tree) and part.data in rules]
-
-
-def _read_table(draft: Draft, levels: _Levels, block: Tree[Token], names: Sequence[str]) -> None:
-    name, *parents = names
-    place = draft.text.span(parts(block)[0])
-    for parent in parents:
-        draft.edge(parent, "->", name, place)
-    axes = [levels[parent] for parent in parents]
-    rows = _rows(draft, axes, len(levels[name]), _inside(block, "row", "flat"))
-    rows = [(setting, _rescaled(draft, row, place)) for setting, row in rows]
-    written = "; ".join(": ".join(map(listed, filter(None, row))) for row in rows)
-    draft.state(f"{listed([name])} ~ table({listed(parents)}) {{ {written} }}", place)
-
-
-def _rescaled(draft: Draft, row: Sequence[float], place: Span) -> Sequence[float]:
-    """Published networks round their rows, such as to 0.333 three times."""
-    total = sum(row)
-    if not _EXACT < abs(total - 1) <= _ROUNDED:
-        return row
-    draft.text.warn(place, "rounded rows of this table are rescaled to sum to 1")
-    return [entry / total for entry in row]
-
-
-def _rows(
-    draft: Draft, axes: Sequence[Sequence[Value]], width: int, entries: Sequence[Tree[Token]]
-) -> list[tuple[Sequence[Value], Sequence[float]]]:
-    rows: list[tuple[Sequence[Value], Sequence[float]]] = []
-    settings, default = list(product(*axes)), None
-    for head, written in map(parts, entries):
-        numbers = [draft.number(word, word) for word in parts(written)]
-        is_table = isinstance(head, Token) and head == "table"
-        if len(numbers) != (count := width * len(settings) if is_table else width):
-            message = f"{count} probabilities must stand here, not {len(numbers)}"
-            raise draft.text.failure(written, message)
+def _read_table(
+    network: Network, head: Tree[Token], given: Tree[Token] | None, *body: Tree[Token] | Token
+) -> None:
+    """The bar after the variable's name is optional."""
+    draft = network.draft
+    name, *parents = [
+        each
+        for words in filter(None, (head, given))
+        for each in _names(draft, words, lambda found: network.levels.keys() >= set(found))
+    ] or [""]
+    network.family(name, parents, head)
+    settings, width = network.settings(name, parents, head), len(network.levels[name])
+    rows: list[tuple[Setting, Sequence[float]]] = []
+    default = None
+    for start, written in (parts(entry) for entry in body if isinstance(entry, Tree)):
+        is_table = start == "table"
+        numbers = network.numbers(parts(written), width * len(settings) ** is_table, written)
         if is_table:  # The variable's own state changes slowest.
             rows += [(setting, numbers[i :: len(settings)]) for i, setting in enumerate(settings)]
-        elif isinstance(head, Token):
+        elif start == "default":
             default = numbers
         else:
-            rows.append((tuple(map(_value, parts(head))), numbers))
-    given = {setting for setting, _ in rows}
-    return rows + [(each, default) for each in settings if default and each not in given]
+            labels = _names(draft, start, lambda found: len(found) == len(parents))
+            if len(labels) != len(parents):
+                message = f"a row names a state of each parent: {len(parents)}, not {len(labels)}"
+                raise draft.text.failure(start, message)
+            rows.append((tuple(labels), numbers))
+    listed = {setting for setting, _ in rows}
+    rows += [(each, default) for each in settings if default and each not in listed]
+    network.table(name, parents, rows, head)
 
 
 def write(model: Model, style: str) -> str:
     """The network, if every variable has a table."""
-    check_links(model.graph, ("->",), style)
-    tables = {m.variable: m for m in model.mechanisms if isinstance(m, ProbabilityTable)}
-    if missing := [node for node in model.graph.nodes if node not in tables]:
-        raise UsageError(
-            f"bif needs a table for every variable; there is none for {listing(missing)}"
-        )
-    levels: dict[str, Sequence[Value]] = {
-        name: range(len(t.rows[0][1])) for name, t in tables.items()
-    }
-    levels |= {kind.variable: kind.levels for kind in model.kinds if kind.levels}
-    check_names([*tables, *(str(v) for each in levels.values() for v in each)], _WORD, style)
+    nodes = network_nodes(model, style, _NAME, _STATE)
     lines = ["network unknown {", "}"]
-    for name, attributes in node_attributes(model).items():
-        states = f"  type discrete [ {len(levels[name])} ] {{ {_joined(levels[name])} }};"
-        lines += [f"variable {name} {{", states, *_properties(attributes), "}"]
-    for name in model.graph.nodes:
-        lines += _table(tables[name], levels)
+    for node in nodes:
+        states = f"  type discrete [ {len(node.states)} ] {{ {_joined(node.states)} }};"
+        properties = (f"  property {each} ;" for each in node.properties())
+        lines += [f"variable {node.name} {{", states, *properties, "}"]
+    for node in nodes:
+        lines += _table(node)
     return "\n".join([*lines, ""])
 
 
-def _properties(attributes: Mapping[str, str]) -> Iterator[str]:
-    for key, value in attributes.items():
-        if key == "pos":
-            yield f"  property position = ({value.replace(',', ', ')}) ;"
-        elif key != "label":
-            yield f"  property {key} = {value} ;"
-
-
-def _table(table: ProbabilityTable, levels: _Levels) -> Iterator[str]:
-    given = f" | {_joined(table.parents)}" if table.parents else ""
-    yield f"probability ( {table.variable}{given} ) {{"
-    rows = dict(table.rows)
-    for setting in product(*(levels[parent] for parent in table.parents)):
-        yield f"  {f'({_joined(setting)})' if setting else 'table'} {_joined(rows[setting])};"
+def _table(node: NetworkNode) -> Iterator[str]:
+    given = f" | {_joined(node.parents)}" if node.parents else ""
+    yield f"probability ( {node.name}{given} ) {{"
+    for setting, row in node.rows:
+        yield f"  {f'({_joined(setting)})' if setting else 'table'} {_joined(row)};"
     yield "}"
 
 
-def _joined(values: Sequence[Value]) -> str:
+def _joined(values: Iterable[object]) -> str:
     return ", ".join(map(str, values))

@@ -66,7 +66,7 @@ class Draft:
             word = error.token if isinstance(error, UnexpectedToken) else self.text.content[at]
             found = shown(str(word)) if word else "the end of the file"
             place = self.text.between(at, at + len(word))
-            raise self.text.failure(place, f"{self.style} does not allow {found} here") from None
+            raise self.text.failure(place, f"{found} cannot be read here as {self.style}") from None
 
     def lines(self) -> Iterator[tuple[str, Span]]:
         """The lines that are not blank, stripped."""
@@ -87,10 +87,13 @@ class Draft:
         """Note a variable."""
         if name not in self.nodes:
             self.nodes[name] = self.text.span(place)
-            if len(self.nodes) > MAX_VARIABLES:
-                message = f"the model has more than {MAX_VARIABLES:,} variables"
-                raise self.text.refusal(place, message)
+            self.check_variables(len(self.nodes), place)
         return name
+
+    def check_variables(self, count: int, place: Place) -> None:
+        """Refuse too many variables."""
+        if count > MAX_VARIABLES:
+            raise self.text.refusal(place, f"the model has more than {MAX_VARIABLES:,} variables")
 
     def mark(self, name: str, role: str, place: Place) -> None:
         """Note a variable with its role."""
@@ -112,17 +115,21 @@ class Draft:
 
     def position(self, name: str, coordinates: Sequence[str], place: Place) -> None:
         """Note where a variable is drawn."""
-        if len(coordinates) != 2:
-            raise self.text.failure(place, "a position is two numbers")
-        x, y = (self.number(each, place) for each in coordinates)
-        self.state(f"show {print_name(name)} at ({x}, {y})", place)
+        try:
+            x, y = map(float, coordinates)
+        except ValueError:
+            x = y = math.nan
+        if math.isfinite(x) and math.isfinite(y):
+            self.state(f"show {print_name(name)} at ({x}, {y})", place)
+        else:
+            self.drop("positions that are not two numbers", place)
 
     def state(self, statement: str, place: Place) -> None:
         """Note any other statement, as one line of .scm text."""
         self._statements.append((self.text.span(place), statement))
 
     def drop(self, what: str, place: Place) -> None:
-        """Note something that a model cannot hold."""
+        """Note something that a model cannot hold. What bears on an answer is a `failure`."""
         self._dropped.setdefault(what, self.text.span(place))
 
     def model(self) -> Model:

@@ -1,49 +1,59 @@
-"""The Graph Modelling Language, as networkx, igraph and DoWhy use it."""
+"""The Graph Modelling Language, as networkx, igraph, yEd and DoWhy use it."""
 
-import html
 import re
+from decimal import Decimal
 
 from lark import Token, Tree
 
-from causaldsl.formats.attributes import arcs, node_attributes, read_edge, read_graph, read_node
+from causaldsl.formats.attributes import (
+    arcs,
+    node_attributes,
+    read_edge,
+    read_graph,
+    read_node,
+    truth,
+)
 from causaldsl.formats.draft import START, Draft
+from causaldsl.formats.words import Attributes, without_entities
 from causaldsl.graphs.graph import Link
+from causaldsl.graphs.marks import LINKS
 from causaldsl.ir.model import Model
 from causaldsl.language.names import shown
 from causaldsl.language.parser import parts
 
-_ENTITY = re.compile(r"&#(\d{1,7});|&#?\w+;")
+_ARROWS: dict[str, Link] = {"last": "->", "first": "<-", "both": "<->", "none": "--"}
 
 
 def read(draft: Draft) -> None:
     """Read one graph. A node's name is its label, or else its `name` or its id."""
     graphs = [v for k, v in map(parts, parts(draft.syntax("gml"))) if k == "graph"]
     if len(graphs) != 1 or not isinstance(graphs[0], Tree):
-        raise draft.text.failure(START, "a GML file must hold exactly one 'graph [ … ]'")
+        message = f"a model is one 'graph [ … ]', and the file holds {len(graphs)}"
+        raise draft.text.failure(START, message)
     entries = list(map(parts, parts(graphs[0])))
     settings = _fields(draft, graphs[0], ("node", "edge"))
-    link: Link = "->" if settings.get("directed") == "1" else "--"
     if "directed" not in settings:
         draft.text.warn(START, "without 'directed 1', the edges of a GML graph are undirected")
+    directed = settings.get("directed", "0")
     names: dict[str, str] = {}
     for key, value in entries:
         if key == "node":
             _read_node(draft, names, _fields(draft, value), key)
-        elif key in settings and key not in ("directed", "multigraph"):
+        elif key.lower() in ("node", "edge", "directed") and not key.islower():
+            raise draft.text.failure(key, f"{shown(str(key))} counts only in lower case")
+        elif key == "directed":
+            truth(draft, key, directed, key)
+        elif key in settings and key != "multigraph":
             read_graph(draft, str(key), settings[key], key)
     for key, value in entries:
         if key == "edge":
-            fields = _fields(draft, value, ("key",))
-            a, b = (fields.pop(end, None) for end in ("source", "target"))
-            if a not in names or b not in names:
-                raise draft.text.failure(key, "an edge needs node ids as its source and its target")
-            read_edge(draft, (names[a], link, names[b]), fields, key)
+            _read_edge(draft, names, {"directed": directed} | _fields(draft, value, ("key",)), key)
 
 
-def _read_node(draft: Draft, names: dict[str, str], fields: dict[str, str], place: Token) -> None:
+def _read_node(draft: Draft, names: dict[str, str], fields: Attributes, place: Token) -> None:
     if (key := fields.pop("id", None)) is None or key in names:
         raise draft.text.failure(place, "a node needs an id of its own")
-    names[key] = name = fields.pop("label" if "label" in fields else "name", key)
+    names[key] = name = fields.pop("label", "") or fields.pop("name", "") or key
     if name in draft.nodes:
         raise draft.text.failure(place, f"two nodes are called {shown(name)}")
     if "symbol" in fields:
@@ -53,32 +63,57 @@ def _read_node(draft: Draft, names: dict[str, str], fields: dict[str, str], plac
     read_node(draft, name, fields, place)
 
 
-def _fields(
-    draft: Draft, record: Tree[Token] | Token, skipped: tuple[str, ...] = ()
-) -> dict[str, str]:
+def _read_edge(draft: Draft, names: dict[str, str], fields: Attributes, place: Token) -> None:
+    a, b = (fields.pop(end, None) for end in ("source", "target"))
+    if a not in names or b not in names:
+        raise draft.text.failure(place, "an edge needs node ids as its source and its target")
+    link: Link = "->" if truth(draft, "directed", fields.pop("directed"), place) else "--"
+    drawn = fields.pop("drawn as", link)
+    if drawn != link and not fields.get("link"):
+        message = f"this edge is {link} to networkx, but its graphics draw it as {drawn}"
+        raise draft.text.failure(place, message, f'say which with link "{link}" or link "{drawn}"')
+    read_edge(draft, (names[a], link, names[b]), fields, place)
+
+
+def _fields(draft: Draft, record: Tree[Token] | Token, skipped: tuple[str, ...] = ()) -> Attributes:
     if isinstance(record, Token):
         raise draft.text.failure(record, "a list in square brackets must stand here")
-    fields: dict[str, str] = {}
+    fields: Attributes = {}
     for key, value in map(parts, parts(record)):
         if key in skipped:
             continue
         if isinstance(value, Token):
-            text = _ENTITY.sub(_character, value.strip('"'))
+            text = _text(key, value)
             # networkx writes a list as one key many times.
             fields[str(key)] = f"{fields[key]},{text}" if key in fields else text
             continue
-        inner = {str(k): v for k, v in map(parts, parts(value)) if isinstance(v, Token)}
-        if key == "graphics" and "x" in inner and "y" in inner:
-            fields["pos"] = f"{inner['x']},{inner['y']}"
-        if key != "graphics" or "pos" not in fields or len(value.children) > 2:
+        inner = {str(k): _text(k, v) for k, v in map(parts, parts(value)) if isinstance(v, Token)}
+        kept = _graphics(inner) if key == "graphics" else {}
+        fields |= kept
+        if "pos" not in kept or len(value.children) > 2:
             draft.drop(f"the contents of {shown(str(key))}", key)
     return fields
 
 
-def _character(entity: re.Match[str]) -> str:
-    code = int(entity[1] or -1)
-    is_character = 0 <= code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF
-    return chr(code) if is_character else html.unescape(entity[0])
+def _text(key: str, value: Token) -> str:
+    """A value as networkx reads it: the ids 1, 01 and 1.0 are one, and a line break is a space."""
+    if value.type == "NUMBER" and key in ("id", "source", "target"):
+        whole = re.fullmatch(r"([+-]?\d+)(?:\.0*)?", value)
+        return str(Decimal(whole[1]) or 0) if whole else str(value)
+    first, *others = value.strip('"').split("\n")
+    lines = [first.rstrip(), *map(str.strip, others)] if others else [first]
+    return without_entities(" ".join(lines))
+
+
+def _graphics(inner: Attributes) -> Attributes:
+    """A node's position, or the arrowheads that GML's `arrow` or yEd's keys give an edge."""
+    if "x" in inner and "y" in inner:
+        return {"pos": f"{inner['x']},{inner['y']}"}
+    if inner.get("arrow") in _ARROWS:
+        return {"drawn as": _ARROWS[inner["arrow"]]}
+    start, end = (inner.get(key, "none") != "none" for key in ("sourceArrow", "targetArrow"))
+    link = LINKS["head" if start else "tail", "head" if end else "tail"]
+    return {"drawn as": link} if start or end else {}
 
 
 def write(model: Model, style: str) -> str:

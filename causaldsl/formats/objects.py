@@ -21,16 +21,25 @@ def read_networkx(graph: Any) -> Model:
         for node, data in graph.nodes(data=True):
             if str(node) in draft.nodes:
                 raise UsageError(f"two nodes are called '{node}'")
-            attributes.read_node(draft, str(node), _as_text(data), START)
+            attributes.read_node(draft, str(node), _as_text(_with_roles(data)), START)
         for a, b, data in graph.edges(data=True):
             attributes.read_edge(draft, (str(a), link, str(b)), _as_text(data), START)
         return draft.model()
+
+
+def _with_roles(data: Mapping[object, Any]) -> Mapping[object, Any]:
+    """pgmpy keeps a node's roles as one set, with names such as "latents" and "exposures"."""
+    if not isinstance(roles := data.get("roles"), set):
+        return data
+    flags: dict[object, bool] = {str(role).removesuffix("s"): True for role in roles}
+    return {**data, "roles": None, **flags}
 
 
 def _as_text(data: Mapping[object, Any]) -> dict[str, str]:
     return {
         str(key): ",".join(map(str, value)) if key == "pos" and _is_pair(value) else str(value)
         for key, value in data.items()
+        if value is not None
     }
 
 

@@ -20,21 +20,32 @@ class Format(NamedTuple):
 
 CONVENTIONS = ("pcalg-cpdag", "pcalg-pag", "causal-learn", "gcastle")
 FORMATS = {
-    "dagitty": Format("dagitty", (".dagitty",), r"(?:p?dag|mag|pag)(?:[ \t]+\w+)?\s*\{"),
+    "dagitty": Format(
+        "dagitty",
+        (".dagitty",),
+        r'(?i:(?:strict\s+)?(?:p?dag|mag|pag))(?:[ \t]+\w+|[ \t]*"[^"\n]*")?\s*\{'
+        r'|[^\r\n@{"#]*?[ \t][\dEOAU]++[ \t]++@-?[\d.]+,',
+    ),
     "dot": Format(
         "dot",
         (".dot", ".gv"),
         r'(?i:(?:strict\s+)?(?:digraph[\w\s]*(?:".*"\s*)?|graph(?:\s*|[ \t]+(?:\w+|".*") *)))\{',
     ),
-    "gml": Format("gml", (".gml",), r"(?:(?:Creator|Version) .*\n)*graph\s*\["),
-    "tetrad": Format("tetrad", (), r"(?i:graph nodes:)"),
-    "tetrad-knowledge": Format("tetrad_knowledge", (), r"(?i:/knowledge)"),
+    "gml": Format("gml", (".gml",), r'(?:\w++\s*+(?:"[^"]*"|[\d.]+)\s*)*+graph\s*\['),
+    "tetrad": Format("tetrad", (), r"(?:[\s\S]*?[\r\n][ \t]*+)?(?i:graph nodes:)"),
+    "tetrad-knowledge": Format(
+        "tetrad_knowledge",
+        (),
+        r"(?i:/knowledge|(?:addtemporal|(?:forbid|require)direct)[ \t]*[\r\n]\s*\S+[ \t]+[\w\"])",
+    ),
     "lavaan": Format(
         "lavaan",
         (".lav", ".lavaan"),
         r"(?![\s\S]*\n[^#\n]*->)[\w.+ \t]++(?:=~|~~|~[\w.+* \t-]++(?:[\r\n;#]|$))",
     ),
-    "bif": Format("bif", (".bif",), r'network[\w\s."-]*\{'),
+    "bif": Format("bif", (".bif",), r'network(?:[\w\s.-]|"[^"]*")*\{'),
+    "hugin": Format("hugin", (".net",), r"(?:%[^\r\n]*+\s*+)*+(?:net|class[ \t]+\w+)\s*\{"),
+    "xmlbif": Format("xmlbif", (".xmlbif", ".bifxml"), r"<(?:[?!][\s\S]*?<)?(?i:bif)\b"),
     **dict.fromkeys(CONVENTIONS, Format("matrix")),
 }
 NAMES = ("scm", *FORMATS)
@@ -70,6 +81,8 @@ def format_of(content: str, file: str) -> str:
     suffix = PurePath(file).suffix.lower()
     if suffix == ".scm":
         return "scm"
+    if suffix == ".dagitty" and re.match(f"{COMMENTS}(?:{FORMATS['dot'].opening})", content):
+        return "dagitty"  # It has the headers `digraph` and `graph` too.
     for name, each in FORMATS.items():
         if each.opening and re.match(f"{COMMENTS}(?:{each.opening})", content):
             return name

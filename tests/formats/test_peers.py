@@ -2,9 +2,11 @@
 
 import shutil
 import subprocess
+from itertools import pairwise, product
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 from support.graphs import random_diagram, renamed
 
@@ -13,6 +15,7 @@ from causaldsl.formats.exchange import read_as
 from causaldsl.formats.linear import slot_of, weights_of
 from causaldsl.graphs.mag import mag_of
 from causaldsl.graphs.pag import pag_of
+from causaldsl.language.names import quote
 
 SAMPLES = Path(__file__).with_name("samples")
 NAMES = ["a b", 'q"r', "s\\t", "latent", "é", "-1"]
@@ -49,10 +52,116 @@ def awkward_graphs():
 
 def test_dagitty_writes_back_what_it_is_given(tmp_path):
     texts = [convert(graph, "dagitty") for graph in awkward_graphs()]
-    texts.append('dag { x [e,pos="1,2"] y [o] u [u] s [s] u -> {x -> y} s <- x; x -> y [beta=2] }')
+    texts.append('dag { x [e,pos="1,2"] y [o] u [u] s [s] u -> {x -> y} s <- x }')
     theirs = in_r("dagitty", "function(text) cat(dagitty(text))", texts, tmp_path)
     for ours, written in zip(texts, theirs, strict=True):
         assert read_as("dagitty", written, "theirs") == read_as("dagitty", ours, "ours")
+
+
+def random_dagitty(rng):
+    """Statements of every form. Each edge leads to a later name, so that there is no cycle."""
+    names = ["a", "2", "10", '"b c"', '"d" + "e"', "f.1", "subgraph", "edge", r'"q\"\r"']
+
+    def operand(part):
+        return part[0] if len(part) == 1 else "{" + rng.choice([" ", ";", "->"]).join(part) + "}"
+
+    statements = []
+    for _ in range(4):
+        chosen = sorted(rng.sample(names, 5), key=names.index)
+        cuts = [0, *sorted(rng.sample(range(1, 5), 2)), 5]
+        groups = [operand(chosen[start:end]) for start, end in pairwise(cuts)]
+        link = rng.choice(["->", " -> ", ";->\n", "<->", "<-"])
+        statements.append(link.join(reversed(groups) if link == "<-" else groups))
+    flags = ["e", "o", "l", 'u;pos="1,-2"', "selected=1", "source", 'target pos=".5, 3"', ""]
+    statements += [f"{name} [{rng.choice(flags)}]" for name in rng.sample(names, 4)]
+    body = rng.choice([" ", "\n", ";"]).join(rng.sample(statements, len(statements)))
+    return rng.choice(["dag{%s}", "DAG g {\n%s\n}", "%s"]) % body
+
+
+def random_legacy_dagitty(rng):
+    names = rng.sample(["a", "b%20c", "d e", "f%2Cg", "x1", "%C3%A9"], 5)
+    statuses = rng.sample(["1", "E", "O", "U", "2", "EA"], 5)
+    places = [rng.choice(["", " @0.500,-1.250"]) for _ in names]
+    variables = map("{} {}{}".format, names, statuses, places)
+    children = [rng.sample(names[i + 1 :], rng.randint(1, 4 - i)) for i in range(4)]
+    lists = [" ".join([name, *each]) for name, each in zip(names, children, strict=False)]
+    return "\n".join([*variables, "", *lists, f"{children[0][0]} {names[0]}"])
+
+
+def test_dagitty_reads_a_text_as_we_do(tmp_path):
+    texts = [make(Random(i)) for make in (random_dagitty, random_legacy_dagitty) for i in range(60)]
+    texts.append(convert(parse("a -> b; show a at (1e+16, -2e+16)"), "dagitty"))
+    theirs = in_r("dagitty", "function(text) cat(dagitty(text))", texts, tmp_path)
+    for ours, written in zip(texts, theirs, strict=True):
+        assert read_as("dagitty", written, "theirs") == read_as("dagitty", ours, "ours"), ours
+
+
+def covariance_of(model):
+    """(I - B)^-1 Psi (I - B)^-T, with the variables sorted."""
+    names, weights = sorted(model.graph.nodes), weights_of(model)
+    slopes = [[weights.get((y, "~", x), 0) for x in names] for y in names]
+    noises = [[weights.get((min(a, b), "~~", max(a, b)), 0) for a in names] for b in names]
+    effects = np.linalg.inv(np.eye(len(names)) - slopes)
+    return effects @ noises @ effects.T
+
+
+@pytest.mark.filterwarnings("ignore:dagitty does not hold")
+def test_dagitty_implies_the_same_correlations(tmp_path):
+    models = []
+    for seed, graph in enumerate(diagrams(25)):
+        rng = Random(seed)
+        lines = [f"covariance {a}, {b} = 0.2" for a, link, b in graph.edges if link == "<->"]
+        for y in graph.nodes:
+            terms = "".join(f"{rng.uniform(-2, 2):.2f} * {x} + " for x in graph.parents(y))
+            lines.append(f"{y} := {terms}Normal(3, {rng.uniform(1, 3):.2f})")
+        models.append(parse("\n".join(lines)))
+    texts = [convert(model, "dagitty") for model in models]
+    function = (
+        "function(text) { s <- impliedCovarianceMatrix(dagitty(text)); "
+        'o <- order(rownames(s), method = "radix"); cat(format(s[o, o], digits = 12)) }'
+    )
+    printed = in_r("dagitty", function, texts, tmp_path)
+    for model, text, entries in zip(models, texts, printed, strict=True):
+        theirs = np.array(entries.split(), float).reshape(6, 6)
+        sd = np.sqrt(np.diag(covariance_of(model)))
+        assert covariance_of(model) / np.outer(sd, sd) == pytest.approx(theirs, abs=1e-8)
+        assert covariance_of(read_as("dagitty", text, "file")) == pytest.approx(theirs, abs=1e-8)
+
+
+def random_network(seed, states):
+    rng = Random(seed)
+    graph = random_diagram(rng, 4, confounding=0)
+    levels = {node: rng.sample(states, rng.randint(2, 4)) for node in graph.nodes}
+    lines = []
+    for node, own in levels.items():
+        parents = rng.sample(graph.parents(node), len(graph.parents(node)))
+        rows = []
+        for setting in product(*map(levels.get, parents)):
+            cuts = [0, *sorted(rng.sample(range(1, 64), len(own) - 1)), 64]
+            entries = ", ".join(str((b - a) / 64) for a, b in pairwise(cuts))
+            rows.append(", ".join(map(quote, setting)) + ": " * bool(setting) + entries)
+        lines.append(f"{'binary' if len(own) == 2 else 'discrete'} {node} {{")
+        lines[-1] += f"{', '.join(map(quote, own))}}}; show {node} at (10, 20)"
+        lines.append(f"{node} ~ table({', '.join(parents)}) {{ {'; '.join(rows)} }}")
+    return parse("\n".join(lines))
+
+
+def tables_of(model):
+    return set(model.kinds), set(model.mechanisms)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("bif", "hugin"), ("hugin", "bif")])
+def test_bnlearn_turns_one_of_our_formats_into_the_other(tmp_path, ours, theirs):
+    models = [random_network(seed, ["very low", "<5", "a/b", "12+", "no"]) for seed in range(12)]
+    suffix = {"bif": "bif", "hugin": "net"}
+    function = (
+        "function(text) { f <- tempfile(); writeLines(text, f); "
+        f"fitted <- read.{suffix[ours]}(f); write.{suffix[theirs]}(f, fitted); "
+        "writeLines(readLines(f)) }"
+    )
+    written = in_r("bnlearn", function, [convert(model, ours) for model in models], tmp_path)
+    for model, text in zip(models, written, strict=True):
+        assert tables_of(read_as(theirs, text, "theirs")) == tables_of(model)
 
 
 def random_lavaan(rng):
@@ -108,3 +217,14 @@ def test_pgmpy_reads_our_bif_and_we_read_its_own():
     assert theirs.get_cpds("wet").get_value(wet="12+", rain="yes") == 0.6
     back = parse(str(readwrite.BIFWriter(theirs)), format="bif")
     assert (set(back.mechanisms), set(back.kinds)) == (set(model.mechanisms), set(model.kinds))
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("bif", "xmlbif"), ("xmlbif", "hugin")])
+def test_pgmpy_turns_one_of_our_formats_into_another(tmp_path, ours, theirs):
+    readwrite = pytest.importorskip("pgmpy.readwrite")
+    prefix = {"bif": "BIF", "hugin": "NET", "xmlbif": "XMLBIF"}
+    for model in (random_network(seed, ["low", "mid", "high", "no"]) for seed in range(6)):
+        network = getattr(readwrite, f"{prefix[ours]}Reader")(string=convert(model, ours))
+        getattr(readwrite, f"{prefix[theirs]}Writer")(network.get_model()).write(tmp_path / "file")
+        text = (tmp_path / "file").read_text()
+        assert tables_of(read_as(theirs, text, "theirs")) == tables_of(model)

@@ -29,6 +29,18 @@ MEANINGS = {
         U -> x, y; "social class" -> x -> m -> y; m <-> z""",
     "study.gml": 'latent "social class"; "social class" -> café -> y; show café at (1, 2.5)',
     "found.txt": "graph pag; a, b o-> c; c -> d",
+    "first.dagitty": """
+        latent "social class"; "social class" -> drug, pain; drug -> pain; age <-> pain
+        show drug at (0, -1.5); show pain at (2, 1); query P(pain | do(drug))""",
+    **dict.fromkeys(
+        ["soil.net", "soil.xmlbif"],
+        """
+        binary rain {yes, no}; binary hose {0, 1}; discrete soil {dry, "very wet", "<mud>"}
+        show rain at (10, 20); rain ~ table() { 0.2, 0.8 }; hose ~ table() { 0.9, 0.1 }
+        soil ~ table(rain, hose) {
+            yes, 0: 0.1, 0.6, 0.3; yes, 1: 0, 0.5, 0.5; no, 0: 1, 0, 0; no, 1: 0.2, 0.7, 0.1
+        }""",
+    ),
     "knowledge.txt": "tiers a, b < c < d; forbid a -> b, d; forbid b -> a; c -> d",
     "rain.bif": """
         binary rain {yes, no}; discrete wet {"<5", "5-12", "12+"}; show rain at (10, 20)
@@ -155,11 +167,11 @@ def test_dot_defaults_hold_from_where_they_stand_to_the_end_of_their_braces():
         ("dagitty", "dag {\na -> b\nb -> c -> a\n}", 3, "cycle"),
         ("dagitty", "dag {\na -- b }", 2, "no '--' edges"),
         ("dagitty", "mag {\n\nu [latent] }", 3, "no latent nodes"),
-        ("dot", "digraph {\na ->\n-> b }", 3, "does not allow '->'"),
-        ("dot", "digraph { a }\ndigraph { b }", 2, "does not allow 'digraph'"),
+        ("dot", "digraph {\na ->\n-> b }", 3, "'->' cannot be read here"),
+        ("dot", "digraph { a }\ndigraph { b }", 2, "holds 2 graphs"),
         ("dot", 'digraph {\na [observed="maybe"] }', 2, "yes or no"),
         ("gml", "graph [ node [ id 1 ]\nedge [ source 1 target 2 ] ]", 2, "node ids"),
-        ("tetrad", "Graph Nodes:\na;b\nGraph Edges:\n1. a --> c", 4, "'c' is not among"),
+        ("tetrad", "Graph Nodes:\na;b\nGraph Edges:\n1. a --> B", 4, "'B' is not among"),
         ("tetrad-knowledge", "forbiddirect\na b\nrequiredirect\na b", 4, "line 2 forbids"),
         ("lavaan", "y ~ x\nx ~ y", 2, "cycle"),
         ("lavaan", "y ~ x\nz ~ x:w", 2, "interaction"),

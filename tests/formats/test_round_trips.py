@@ -43,13 +43,16 @@ SPELT = {
     "dot": (*PLAIN, *AWKWARD),
     **dict.fromkeys(["gml", *CONVENTIONS], (*PLAIN, *AWKWARD, "n\nl", "z\\")),
     **dict.fromkeys(["tetrad", "tetrad-knowledge", "bif"], (*PLAIN, "=1+1", "1", "s\\t", "a->b")),
+    "hugin": ["latent", "graph", "data", "states", "o", "x1", "X1", "_a", "function"],
+    "xmlbif": (*PLAIN, *AWKWARD, "</NAME>"),
     "lavaan": PLAIN,
 }
+NETWORKS = ("bif", "hugin", "xmlbif")
 EVERY = ["dag", "admg", "hidden", "cpdag", "mag", "pag"]
 HELD = {
     **dict.fromkeys(["dagitty", "dot", "gml", "tetrad"], (*EVERY, "selected")),
     **dict.fromkeys(["pcalg-cpdag", "gcastle"], ("dag", "cpdag")),
-    **dict.fromkeys(["bif", "tetrad-knowledge"], ("dag",)),
+    **dict.fromkeys([*NETWORKS, "tetrad-knowledge"], ("dag",)),
     "lavaan": ["dag", "admg", "hidden"],
     "pcalg-pag": ["mag", "pag"],
     "causal-learn": ["dag", "admg", "cpdag"],
@@ -79,15 +82,16 @@ def with_tables(graph):
 
 
 def check_round_trip(graph, style):
-    model = with_tables(graph) if style == "bif" else graph
+    model = with_tables(graph) if style in NETWORKS else graph
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         text = convert(model, style)
     back = read_as(style, text, "file")
     said = " ".join(str(warning.message) for warning in caught)
     assert (back.graph.edges, back.graph.latent) == (graph.edges, graph.latent)
-    if style == "bif":
+    if style in NETWORKS:
         assert back == model
+        assert format_of(text, "<stdin>") == style
     if style in ("dagitty", "dot", "gml", "tetrad", "lavaan"):
         assert (back.graph, said) == (graph, "")
         assert format_of(text, "<stdin>") == style
@@ -131,7 +135,7 @@ def test_roles_positions_and_the_query_come_back(style):
 @pytest.mark.parametrize(
     ("style", "text"),
     [
-        ("dagitty", "dag { x -> y [beta=0.5]; z -> y; x <-> z [beta=-0.2] }"),
+        ("dagitty", "dag { x -> y [beta=0.5]; z -> y [beta=.1]; x <-> z [beta=-0.2] }"),
         ("lavaan", "f =~ NA*a + l*a + l*b + 0.5*c; f ~~ 1*f; y ~ -2*f + x; y ~ 3*1; a ~~ v*b"),
     ],
 )
