@@ -32,9 +32,16 @@ from causaldsl.ir.formulas import Value
 from causaldsl.ir.model import Model
 from causaldsl.ir.sources import Source
 from causaldsl.kernels.arrays import Floats
+from causaldsl.language.names import print_name
 from causaldsl.tables.table import listing
 
 Lemmas = tuple[Derivation, ...]
+
+
+def keep_to_levels(model: Model, name: str) -> str:
+    """What to do about a rule that gives a discrete variable a value that no row has."""
+    curve = f", or declare `continuous {print_name(name)}` to fit a curve in it"
+    return "; keep the rule to those levels" + ("" if name in model.kind_of else curve)
 
 
 class Contraction:
@@ -133,24 +140,32 @@ class Contraction:
         return Factor.full(axes, table)
 
     def _rule(self, term: Term) -> Factor:
-        """A policy's own distribution: undefined where it leaves the levels in the data."""
+        """A policy's own distribution: undefined where it leaves the levels in the data.
+
+        A natural value is one more axis, with another symbol of the same variable.
+        """
         [(name, at)], behind = term.outcomes, term.given + term.do
         axes, levels = symbols_in(behind), self._levels_of(name)
-        check_size({axis: len(self._levels_of(axis[0])) for axis in (*axes, (name, 0))})
-        mechanism = assignments(self._model, term)[name]
+        check_size({axis: len(self._levels_of(axis[0])) for axis in (*axes, (name, at))})
+        mechanism, kind = assignments(self._model, term)[name], self._model.kind_of.get(name)
         choices = {n: (s.value,) if isinstance(s, Fixed) else self._levels_of(n) for n, s in behind}
-        if isinstance(at, Fixed):
-            levels = (at.value,)
-        table = rule_table(self._model, mechanism, choices, levels)
-        table = table.reshape(1, *(len(choices[n]) for n, _ in axes), len(levels))
-        if isinstance(at, Fixed):
-            return Factor.full(axes, table[..., 0])
+
+        def chances(of: Sequence[Value]) -> Floats:
+            table = rule_table(self._model, mechanism, choices, of)
+            return table.reshape(1, *(len(choices[n]) for n, _ in axes), len(of))
 
         def explain(cell: dict[str, Value]) -> str:
-            where = f"at {stratum(cell)}, " if cell else ""
-            return f"{where}the intervention gives '{name}' a value other than {listing(levels)}"
+            where = f"at {stratum(cell | values_in(behind))}, " if behind else ""
+            fault = f"the intervention gives '{name}' a value other than {listing(levels)}"
+            return where + fault + keep_to_levels(self._model, name)
 
+        if isinstance(at, Fixed) and not (kind and kind.levels):
+            return Factor.full(axes, chances([at.value])[..., 0])
+        levels = kind.levels if kind and isinstance(at, Fixed) else levels
+        table = chances(levels)
         holes = self._numbered(axes, table.sum(-1) < 1 - 1e-6, explain)
+        if isinstance(at, Fixed):
+            return Factor(axes, chances([at.value])[..., 0], holes)
         return Factor((*axes, (name, at)), table, np.broadcast_to(holes[..., None], table.shape))
 
     def _weight(self, part: Weight) -> Factor:

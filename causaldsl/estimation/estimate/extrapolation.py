@@ -10,7 +10,8 @@ from causaldsl.estimation.estimate.result import Estimate
 from causaldsl.estimation.estimate.routing import Tables
 from causaldsl.estimation.estimate.unidentified import from_moments
 from causaldsl.identification.result import Identification
-from causaldsl.ir.formulas import parts_of
+from causaldsl.ir.formulas import Call, Conditional, Power, parts_of
+from causaldsl.ir.model import quantities_in
 from causaldsl.ir.queries import ProbabilityOf
 
 _DECLARE = "; to extrapolate along straight lines, declare linear equations, as in `y := linear(x)`"
@@ -34,8 +35,16 @@ def estimate_or_extrapolate(
 
 
 def _could_be_linear(verdict: Identification) -> bool:
-    """Equations give means in the population that was observed."""
-    is_plain = not any(each.do or each.given or each.domain for each in verdict.model.data)
-    return is_plain and not any(
-        isinstance(part, ProbabilityOf) for part in parts_of(verdict.asked.formula)
+    """Equations give means in the population that was observed, under rules that are linear."""
+    model = verdict.model
+    is_plain = not any(each.do or each.given or each.domain for each in model.data)
+    quantities = [*quantities_in(model, verdict.asked.formula)]
+    policies = {name for quantity in quantities for name in quantity.policies}
+    rules = (
+        part for each in model.interventions if each.name in policies for part in parts_of(each)
+    )
+    return (
+        is_plain
+        and not any(isinstance(quantity, ProbabilityOf) for quantity in quantities)
+        and not any(isinstance(part, Call | Conditional | Power) for part in rules)
     )

@@ -26,7 +26,7 @@ from causaldsl.estimation.general.functions import (
 from causaldsl.estimation.general.policies import under_policy
 from causaldsl.identification.expressions import Probability, Weight, terms_in
 from causaldsl.identification.symbolic import Expression
-from causaldsl.identification.terms import Slot, Term
+from causaldsl.identification.terms import Fixed, Slot, Term
 
 
 def fitted(fits: Fits, expression: Expression) -> Function:
@@ -114,7 +114,9 @@ class _Elimination:
         if not self._fits.levels(slot[0]):
             raise UsageError(f"{label(term)} is a policy's density, which is not estimated")
         own, agrees = indicator(slot)
-        return under_policy(self._fits, term._replace(outcomes=(own,)), agrees)
+        # A sum over the levels in the data would lose whatever the rule puts elsewhere.
+        is_summed = not isinstance(slot[1], Fixed)
+        return under_policy(self._fits, term._replace(outcomes=(own,)), agrees, seen=is_summed)
 
     def _weight(self, weight: Weight) -> Function:
         model = self._fits.task.model

@@ -57,16 +57,18 @@ class Points(NamedTuple):
 
     size: int
     columns: Mapping[Slot, Operand]
+    shifted: frozenset[Slot] = frozenset()
+    """The symbols whose values a rule has made from natural ones."""
 
     def take(self, places: Indices) -> "Points":
         """The points at these indices."""
         taken = {slot: Operand(c.values[places], c.levels) for slot, c in self.columns.items()}
-        return Points(len(places), taken)
+        return Points(len(places), taken, self.shifted)
 
     def having(self, more: Mapping[Slot, Operand]) -> "Points":
         """The points with further symbols, of which a single value is repeated."""
         full = {s: Operand(np.broadcast_to(c.values, self.size), c.levels) for s, c in more.items()}
-        return Points(self.size, {**self.columns, **full})
+        return self._replace(columns={**self.columns, **full})
 
 
 class Function(NamedTuple):

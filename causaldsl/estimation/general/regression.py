@@ -12,6 +12,7 @@ from causaldsl.estimation.estimate.interface import Reading
 from causaldsl.estimation.estimate.samples import Sample, stratum
 from causaldsl.estimation.estimate.values import Operand
 from causaldsl.estimation.general.functions import Points, Tracked, in_order
+from causaldsl.estimation.general.shifts import Regressor, require_support
 from causaldsl.estimation.general.sieve import Sieve
 from causaldsl.identification.terms import Slot
 from causaldsl.ir.formulas import Value
@@ -79,11 +80,13 @@ class Regression:
         self._slopes = np.zeros(terms)
         self._reach = self._leverage(self._own, regressors.size)
         self._reads: list[tuple[list[Floats], Floats]] = []
+        self._shifted: set[Slot] = set()
 
     def at(self, points: Points) -> Tracked:
         """The predictions."""
         columns = [self._aligned(slot, points.columns[slot]) for slot in self._slots]
         self._require_rank(columns, points.size)
+        self._shifted |= points.shifted
 
         def pull(slopes: Floats) -> None:
             self._slopes += self._transposed(columns, slopes)
@@ -188,6 +191,15 @@ class Regression:
             f"positivity fails: {self.rows.label} is needed at {where}, and no row is like that"
         )
 
+    def _require_support(self, asked: list[Floats], bearing: Floats) -> None:
+        """Refuse a continuous treatment that a rule moves off its support."""
+        regressors = [
+            Regressor(slot[0], self._regressors.columns[slot].levels, own[: self.rows.count], at)
+            for slot, own, at in zip(self._slots, self._own, asked, strict=True)
+        ]
+        shifted = [place for place, slot in enumerate(self._slots) if slot in self._shifted]
+        require_support(self.rows.label, regressors, shifted, bearing)
+
     def _overlap(self, representer: Floats) -> Overlap:
         """Points count by their bearing on the estimate."""
         rows, bearing = self.rows, np.concatenate([[], *(slopes for _, slopes in self._reads)])
@@ -195,6 +207,7 @@ class Regression:
             return Overlap(rows.label, rows.count, len(self._slopes), rows.count, 0.0, 0.0)
         asked = [np.concatenate(each) for each in zip(*(c for c, _ in self._reads), strict=True)]
         bearing /= bearing.sum()
+        self._require_support(asked, bearing)
         outside = np.zeros(len(bearing), np.bool_)
         for (name, _), own, values in zip(self._slots, self._own, asked, strict=True):
             beyond = (values < own.min()) | (values > own.max())

@@ -28,13 +28,14 @@ from causaldsl.estimation.general.functions import Points, in_order
 from causaldsl.estimation.general.learned import Learned, departures
 from causaldsl.estimation.general.policies import Policy
 from causaldsl.estimation.general.programs import Program, Step, is_last, program
+from causaldsl.estimation.general.shifts import Regressor, require_support
 from causaldsl.estimation.general.support import Support, supported
 from causaldsl.estimation.general.variables import Variables
 from causaldsl.estimation.learning.learners import is_own
 from causaldsl.estimation.simulation.distributions import stream
 from causaldsl.graphs.graph import Graph
 from causaldsl.identification.expressions import Weight
-from causaldsl.identification.policy_rule import assignments
+from causaldsl.identification.policy_rule import assignments, reads_natural
 from causaldsl.identification.terms import Fixed, Slot, Term
 from causaldsl.ir.formulas import Value
 from causaldsl.kernels.arrays import Floats, Indices
@@ -108,6 +109,8 @@ class Study:
     tables: dict[Request, _Prepared] = field(default_factory=dict)
     bases: dict[Request, Basis] = field(default_factory=dict)
     supports: list[Support] = field(default_factory=list)
+    shifted: set[Slot] = field(default_factory=set)
+    """The symbols whose values a rule has made from natural ones."""
 
 
 class Run:
@@ -173,7 +176,11 @@ class Run:
             }
             name = step.own[0]
             policy = Policy(model, assignments(model, origin)[name], variables.levels(name), random)
-            return variables.encoded(name, policy.assigned(Points(self._size, {}).having(parents)))
+            assigned = policy.assigned(Points(self._size, {}).having(parents))
+            policy.require_seen(assigned)
+            if reads_natural(origin):
+                self._study.shifted.add(step.outcome)
+            return variables.encoded(name, assigned)
         request, slots = self._request(step, conditions, response)
         if request not in self.fits:
             self.fits[request] = self._fitted(request)
@@ -182,6 +189,12 @@ class Run:
         if not self._number:
             own = dict(zip(request.regressors, prepared.columns, strict=True))
             rows = len(prepared.places)
+            regressors = [
+                Regressor(name, variables.levels(name), column, asked)
+                for ((name, _), column), asked in zip(own.items(), points, strict=True)
+            ]
+            shifted = [place for place, slot in enumerate(slots) if slot in self._study.shifted]
+            require_support(request.label, regressors, shifted, np.ones(self._size))
             found = supported(request.label, prepared.basis, own, rows, points, variables)
             self._study.supports.append(found)
         features = prepared.basis.at(points, self._size)
