@@ -1,6 +1,7 @@
 """Adjustment sets, front-door sets and instruments."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
@@ -9,13 +10,14 @@ from causaldsl.api.arguments import Names, check_disjoint, variables
 from causaldsl.api.models import ModelLike, as_causal_model
 from causaldsl.errors import UsageError, unknown
 from causaldsl.graphs.adjustment import Adjustment
-from causaldsl.graphs.advice import AdjustmentTest, Advice, Listing
+from causaldsl.graphs.advice import AdjustmentTest, Advice, DirectEffect, Listing
 from causaldsl.graphs.effect import Effect
 from causaldsl.graphs.frontdoor import FrontDoor
 from causaldsl.graphs.graph import Nodes
 from causaldsl.graphs.instruments import conditional_instruments
 from causaldsl.graphs.optimal import optimal_set
 from causaldsl.graphs.possibilities import Possibilities
+from causaldsl.graphs.single_door import SingleDoor
 from causaldsl.ir.model import Model
 from causaldsl.ir.sources import Source
 
@@ -28,22 +30,27 @@ def adjustment_sets(
     y: Names,
     which: str = "minimal",
     *,
+    effect: str = "total",
     include: Names = (),
     exclude: Names = (),
 ) -> Iterator[Nodes]:
     """The sets z with P(y | do(x)) = Σ_z P(y | x, z) P(z), one at a time.
 
     `which` is "minimal", "all", or "optimal" for the set of least variance, if there is one.
-    Every set has the variables of `include` and none of `exclude`.
+    Every set has the variables of `include` and none of `exclude`. With `effect="direct"` they are
+    the single-door sets, whose regression gives the coefficient of x -> y in a linear model.
     """
-    effect, required = _effect(as_causal_model(model), x, y, include, exclude)
-    return _sets(Adjustment(effect), which, required)
+    return _sets(*_criterion(as_causal_model(model), effect, x, y, include, exclude), which)
 
 
-def is_adjustment_set(model: ModelLike, x: Names, y: Names, covariates: Names) -> AdjustmentTest:
-    """Whether adjusting for the covariates gives the effect of x on y and, if not, why."""
-    effect, proposed = _effect(as_causal_model(model), x, y, covariates)
-    return AdjustmentTest(effect.x, effect.y, proposed, Adjustment(effect).failure(proposed))
+def is_adjustment_set(
+    model: ModelLike, x: Names, y: Names, covariates: Names, *, effect: str = "total"
+) -> AdjustmentTest:
+    """Whether adjusting for the covariates gives the total or direct effect and, if not, why."""
+    criterion, proposed = _criterion(as_causal_model(model), effect, x, y, covariates)
+    failure = criterion.failure(proposed)
+    direct = _direct(criterion, [] if failure else [proposed])
+    return AdjustmentTest(criterion.effect.x, criterion.effect.y, proposed, failure, direct)
 
 
 def backdoor_set(model: ModelLike, x: Names, y: Names) -> Nodes | None:
@@ -81,36 +88,63 @@ def adjust(
     y: Names,
     which: str = "minimal",
     *,
+    effect: str = "total",
     include: Names = (),
     exclude: Names = (),
     limit: int = 20,
 ) -> Advice:
-    """All of the above for one effect, with at most `limit` entries in each list."""
+    """All of the above for one effect, with at most `limit` entries in each list.
+
+    A direct effect has adjustment sets only.
+    """
     if not isinstance(limit, int) or limit < 1:
         raise UsageError(f"limit must be a whole number from 1, not {limit!r}")
-    effect, required = _effect(as_causal_model(model), x, y, include, exclude)
-    criterion = Adjustment(effect)
-    has_effect = bool(effect.first_steps)
-    others = has_effect and not required
+    criterion, required = _criterion(as_causal_model(model), effect, x, y, include, exclude)
+    asked, sets = criterion.effect, _first(limit, _sets(criterion, required, which))
+    total = criterion if isinstance(criterion, Adjustment) else None
+    has_effect = bool(criterion.arrows if isinstance(criterion, SingleDoor) else asked.first_steps)
+    others = total is not None and has_effect and not required
     return Advice(
-        effect.x,
-        effect.y,
+        asked.x,
+        asked.y,
         required,
         has_effect,
         which,
-        _first(limit, _sets(criterion, which, required)),
+        sets,
         criterion.why_no_set(required),
-        optimal_set(criterion, required),
-        None if required else criterion.backdoor(),
-        _first(limit, FrontDoor(effect).sets(minimal=True) if others else iter(())),
-        _first(
-            limit, conditional_instruments(effect) if others and len(effect.x) == 1 else iter(())
-        ),
+        optimal_set(total, required) if total else None,
+        total.backdoor() if total and not required else None,
+        _first(limit, FrontDoor(asked).sets(minimal=True) if others else iter(())),
+        _first(limit, conditional_instruments(asked) if others and len(asked.x) == 1 else iter(())),
+        _direct(criterion, sets.items),
     )
 
 
-def _sets(criterion: Adjustment, which: str, required: Nodes) -> Iterator[Nodes]:
+def _criterion(
+    model: Model, effect: str, x: Names, y: Names, include: Names, exclude: Names = ()
+) -> tuple[Adjustment | SingleDoor, Nodes]:
+    """The criterion for the effect, and the covariates that are required."""
+    if effect not in ("total", "direct"):
+        raise unknown("effect", str(effect), ["total", "direct"])
+    if effect == "direct" and not model.graph.is_diagram:
+        raise UsageError(
+            f"a direct effect belongs to an arrow of one causal diagram, and a "
+            f"{model.graph.kind.upper()} stands for many; give a DAG or an ADMG"
+        )
+    asked, required = _effect(model, x, y, include, exclude)
+    return SingleDoor(asked) if effect == "direct" else Adjustment(asked), required
+
+
+def _direct(criterion: Adjustment | SingleDoor, valid: Iterable[Nodes]) -> DirectEffect | None:
+    if isinstance(criterion, Adjustment):
+        return None
+    return DirectEffect(tuple(map(criterion.held, valid)), criterion.through)
+
+
+def _sets(criterion: Adjustment | SingleDoor, required: Nodes, which: str) -> Iterator[Nodes]:
     if which == "optimal":
+        if isinstance(criterion, SingleDoor):
+            raise UsageError("optimal sets are for total effects; ask for the minimal sets or all")
         best = optimal_set(criterion, required)
         return iter([] if best is None else [best])
     if which not in ("minimal", "all"):
@@ -119,7 +153,7 @@ def _sets(criterion: Adjustment, which: str, required: Nodes) -> Iterator[Nodes]
 
 
 def _first(limit: int, items: Iterator[Item]) -> Listing[Item]:
-    head = tuple(islice(items, limit + 1))
+    head = tuple(islice(items, min(limit + 1, sys.maxsize)))
     return Listing(head[:limit], len(head) > limit)
 
 

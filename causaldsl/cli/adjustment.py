@@ -21,6 +21,9 @@ def adjust(
     query: QueryText = None,
     x: Annotated[NameList, typer.Option("-x", help="The treatments, in place of a query.")] = None,
     y: Annotated[NameList, typer.Option("-y", help="The outcomes.")] = None,
+    effect: Annotated[
+        str, typer.Option(help="total, or direct for the coefficient of the arrow from x to y.")
+    ] = "total",
     which: Annotated[str, typer.Option(help="minimal, all or optimal.")] = "minimal",
     test: Annotated[NameList, typer.Option(help="Test this set: a,b or '' for none.")] = None,
     include: Annotated[NameList, typer.Option(help="Variables that every set has.")] = None,
@@ -37,13 +40,13 @@ def adjust(
     loaded = read_model(model)
     if (x is None) != (y is None) or (x and query):
         raise UsageError("name the effect by both -x and -y, or by a query")
-    effects = [(names_in(loaded, x), names_in(loaded, y))] if x else _effects(loaded, query)
+    pairs = [(names_in(loaded, x), names_in(loaded, y))] if x else _effects(loaded, query)
     bounds = {"include": names_in(loaded, include), "exclude": names_in(loaded, exclude)}
     results = [
-        causaldsl.adjust(loaded, *effect, which, limit=limit, **bounds)
+        causaldsl.adjust(loaded, *pair, which, effect=effect, limit=limit, **bounds)
         if test is None
-        else causaldsl.is_adjustment_set(loaded, *effect, names_in(loaded, test))
-        for effect in effects
+        else causaldsl.is_adjustment_set(loaded, *pair, names_in(loaded, test), effect=effect)
+        for pair in pairs
     ]
     destination.show_each(results)
     if strict and not all(results):

@@ -21,7 +21,16 @@ from causaldsl.graphs.separators import Separators
 class Failure:
     """Why a set, or every set, is no adjustment set, and the path that shows it."""
 
-    cause: Literal["undecided edge", "selection", "mediator", "effect of mediator", "open path"]
+    cause: Literal[
+        "undecided edge",
+        "selection",
+        "mediator",
+        "effect of mediator",
+        "open path",
+        "effect of outcome",
+        "indirect path",
+    ]
+    """The last two are those of a direct effect."""
     path: Path
     variable: str | None = None
 

@@ -19,6 +19,16 @@ class Listing(Generic[Item]):
 
 
 @dataclass(frozen=True)
+class DirectEffect:
+    """What the sets for a direct effect give, besides the coefficients of a linear model."""
+
+    held: tuple[Nodes | None, ...]
+    """For each set, what its controlled direct effect holds fixed; None if it gives none."""
+    through: Nodes
+    """The outcomes by way of which x's arrows reach other outcomes."""
+
+
+@dataclass(frozen=True)
 class AdjustmentTest(Displayable):
     """Whether a proposed set is valid. It is true or false like a bool."""
 
@@ -26,6 +36,7 @@ class AdjustmentTest(Displayable):
     y: Nodes
     covariates: Nodes
     failure: Failure | None
+    direct: DirectEffect | None = None
 
     def __bool__(self) -> bool:
         return self.failure is None
@@ -33,7 +44,8 @@ class AdjustmentTest(Displayable):
     def to_dict(self) -> dict[str, object]:
         """The result as JSON data."""
         sets = {"x": sorted(self.x), "y": sorted(self.y), "set": sorted(self.covariates)}
-        return {**sets, "valid": bool(self), "failure": _failure_data(self.failure)}
+        verdict = {"valid": bool(self), "failure": _failure_data(self.failure)}
+        return {**sets, **verdict, **_effect_data(self.direct)}
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,7 @@ class Advice(Displayable):
     backdoor: Nodes | None
     frontdoor: Listing[Nodes]
     instruments: Listing[tuple[str, Nodes]]
+    direct: DirectEffect | None = None
 
     def __bool__(self) -> bool:
         return self.failure is None
@@ -70,7 +83,15 @@ class Advice(Displayable):
             "frontdoor": [sorted(found) for found in self.frontdoor.items],
             "instruments": [[z, sorted(given)] for z, given in self.instruments.items],
             "cut": [key for key in ("sets", "frontdoor", "instruments") if getattr(self, key).cut],
+            **_effect_data(self.direct),
         }
+
+
+def _effect_data(direct: DirectEffect | None) -> dict[str, object]:
+    if direct is None:
+        return {"effect": "total"}
+    held = [None if each is None else sorted(each) for each in direct.held]
+    return {"effect": "direct", "held": held, "through": sorted(direct.through)}
 
 
 def _failure_data(failure: Failure | None) -> dict[str, object] | None:

@@ -1,9 +1,9 @@
 """Adjustment sets, front-door sets and instruments for a terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from causaldsl.graphs.adjustment import Failure
-from causaldsl.graphs.advice import AdjustmentTest, Advice
+from causaldsl.graphs.advice import AdjustmentTest, Advice, DirectEffect
 from causaldsl.graphs.graph import Nodes
 from causaldsl.language.names import print_name
 from causaldsl.language.printer import print_names, print_path
@@ -14,16 +14,21 @@ _CAUSES = {
     "mediator": "{variable} is a mediator on {path}",
     "effect of mediator": "{variable} is affected by a mediator or the outcome: {path}",
     "open path": "the non-causal path {path} is open",
+    "effect of outcome": "{variable} is affected by the outcome: {path}",
+    "indirect path": "the indirect path {path} is open",
 }
 _TITLES = {"minimal": "Minimal adjustment sets", "all": "Adjustment sets"}
 
 
 def print_test(test: AdjustmentTest) -> str:
     """The verdict on one set, with the reason if it fails."""
-    claim = f"adjustment set for the effect of {print_names(test.x)} on {print_names(test.y)}"
-    if test.failure is None:
-        return f"{_set(test.covariates)} is a valid {claim}.\n"
-    return f"{_set(test.covariates)} is no {claim}: {_reason(test.failure)}.\n"
+    claim = f"adjustment set for the {_effect(test)}"
+    if test.failure:
+        return f"{_set(test.covariates)} is no {claim}: {_reason(test.failure)}.\n"
+    lines = [f"{_set(test.covariates)} is a valid {claim}."]
+    if test.direct:
+        lines += _licences(test, test.direct, [test.covariates])
+    return "\n".join(lines) + "\n"
 
 
 def print_advice(advice: Advice) -> str:
@@ -31,6 +36,8 @@ def print_advice(advice: Advice) -> str:
     lines = [_headline(advice)]
     if advice.which in _TITLES and advice.sets.items != (frozenset(),):
         lines += _section(_TITLES[advice.which], map(_set, advice.sets.items), advice.sets.cut)
+    if advice.direct and advice.sets.items:
+        lines += _licences(advice, advice.direct, advice.sets.items)
     if advice.optimal is not None:
         lines += _section("Least variance", [_set(advice.optimal)])
     elif advice.which == "optimal" and advice:
@@ -44,18 +51,60 @@ def print_advice(advice: Advice) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _effect(result: Advice | AdjustmentTest) -> str:
+    kind = "direct effect" if result.direct else "effect"
+    return f"{kind} of {print_names(result.x)} on {print_names(result.y)}"
+
+
 def _headline(advice: Advice) -> str:
-    x, y = print_names(advice.x), print_names(advice.y)
+    effect = _effect(advice)
     if not advice.has_effect:
-        return f"There is no effect of {x} on {y}: no causal path leads there."
+        return (
+            f"There is no {effect}: no {'arrow' if advice.direct else 'causal path'} leads there."
+        )
     if advice.failure:
-        tried = ", and no allowed set closes all such paths" * (advice.failure.cause == "open path")
-        reason = _reason(advice.failure) + tried
+        is_open = advice.failure.cause in ("open path", "indirect path")
+        reason = _reason(advice.failure) + ", and no allowed set closes all such paths" * is_open
         bounded = f" with {print_names(advice.include)}" * bool(advice.include)
-        return f"No adjustment set{bounded} exists for the effect of {x} on {y}: {reason}."
+        return f"No adjustment set{bounded} exists for the {effect}: {reason}."
     if frozenset() in advice.sets.items:
-        return f"There is nothing to adjust for in the effect of {x} on {y}."
-    return f"The effect of {x} on {y} is given by adjustment."
+        return f"There is nothing to adjust for in the {effect}."
+    return f"The {effect} is given by adjustment."
+
+
+def _licences(
+    result: Advice | AdjustmentTest, direct: DirectEffect, sets: Sequence[Nodes]
+) -> Iterator[str]:
+    """What the sets give in a linear model, and then in any model."""
+    x, y = print_names(result.x), print_names(result.y)
+    each = "each of " if len(result.y) > 1 else ""
+    regression = f"regressing {each}{y} on {x}{' and the set' if any(sets) else ''}"
+    arrows = (
+        "coefficients of the arrows" if len(result.x | result.y) > 2 else "coefficient of the arrow"
+    )
+    passed_on = f", and what those pass on through {print_names(direct.through)}"
+    yield ""
+    yield (
+        f"In a linear model, {regression} gives the {arrows} from {x}"
+        f"{passed_on if direct.through else ''}."
+    )
+    formulas = (
+        _controlled(result.x, result.y, covariates, held)
+        for covariates, held in zip(sets, direct.held, strict=True)
+    )
+    yield from _section("In any model, the controlled direct effect", formulas)
+
+
+def _controlled(x: Nodes, y: Nodes, covariates: Nodes, held: Nodes | None) -> str:
+    if held is None:
+        return f"not by adjustment with {_set(covariates)}; try identify"
+    outcomes, w = print_names(y), covariates - held
+    actions = ", ".join(print_names(names) for names in (x, held) if names)
+    formula = f"P({outcomes} | {actions})"
+    if w:
+        summed = print_names(w) if len(w) == 1 else _set(w)
+        formula = f"Σ_{summed} P({outcomes} | {actions}, {print_names(w)}) P({print_names(w)})"
+    return f"P({outcomes} | do({actions})) = {formula}"
 
 
 def _section(title: str, entries: Iterable[str], cut: bool = False) -> Iterator[str]:
