@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from causaldsl.api.models import ModelLike, as_causal_model, as_model
+from causaldsl.api.models import ModelLike, as_causal_model, as_model, parse
 from causaldsl.discovery.default import Wishes, default_method, named_method
 from causaldsl.discovery.options import switch, whole_number
 from causaldsl.discovery.problem import Problem
@@ -19,10 +19,12 @@ from causaldsl.discovery.result import Discovery
 from causaldsl.discovery.watch import Watch
 from causaldsl.discovery.workers import start_workers
 from causaldsl.errors import CausalDslWarning, UsageError
+from causaldsl.files import one_run
 from causaldsl.formats.registry import COMMENTS, FORMAT_OF_SUFFIX, FORMATS
 from causaldsl.graphs.graph import Graph
 from causaldsl.ir.model import Model
 from causaldsl.lazy import resolve
+from causaldsl.tables.options import DEFAULTS, KEYWORDS, ReadOptions
 from causaldsl.tables.read import read_table
 from causaldsl.tables.table import Covariance, Table
 
@@ -30,6 +32,7 @@ _OPENING_BYTES = 4096
 _BOOTSTRAP = ("bootstrap", "resampling", "query", "estimator", "scheduler", "checkpoint")
 
 
+@one_run()
 def discover(
     data: Any,
     method: str | None = None,
@@ -61,8 +64,10 @@ def discover(
     `bootstrap=N` repeats any method on N resamples and gives their consensus, with `.stability`.
     It takes `query`, `scheduler`, `checkpoint` and more (see docs/stability.md).
     `threads` defaults to all cores and never changes the result.
+    The options that say how to read the table are in docs/tables.md.
     """
     watch = Watch()
+    reading = ReadOptions.of({k: options.pop(k) for k in KEYWORDS if k in options})
     repeats = {k: value for k in _BOOTSTRAP if (value := options.pop(k, None)) is not None}
     if repeats and "bootstrap" not in repeats:
         raise UsageError(f"{next(iter(repeats))} needs bootstrap, a number of resamples")
@@ -75,7 +80,8 @@ def discover(
     seed = whole_number("seed", seed, 0)
     threads = None if threads is None else whole_number("threads", threads, 1)
     model = None if knowledge is None else as_model(knowledge)
-    source = _read(data, model, rows)
+    source = _read(data, model, rows, reading)
+    model = _with_own_knowledge(source, data, model)
     with start_workers(threads) as workers, watch.running():
         problem = Problem(source, model, workers, watch, seed)
         method, options, reason = named or default_method(problem, wishes)
@@ -112,16 +118,33 @@ def _run(search: Callable[..., Discovery], problem: Problem, options: dict[str, 
     )
 
 
-def _read(data: Any, knowledge: Model | None, rows: int | None) -> Table | Covariance | Model:
+def _read(
+    data: Any, knowledge: Model | None, rows: int | None, options: ReadOptions
+) -> Table | Covariance | Model:
     is_model_file = isinstance(data, str | os.PathLike) and _holds_model(Path(data))
     if not (is_model_file or isinstance(data, Model | Graph)):
-        return read_table(data, knowledge, rows=rows)
+        return read_table(data, knowledge, rows=rows, options=options)
+    if options != DEFAULTS:
+        raise UsageError("the options for reading a table do not apply to a model")
     if rows is not None:
         raise UsageError("rows is the sample size of a covariance matrix, and a model has none")
     model = as_causal_model(data)
     if not model.graph.observed:
         raise UsageError("the model has no observed variable")
     return model
+
+
+def _with_own_knowledge(source: object, data: Any, given: Model | None) -> Model | None:
+    """The knowledge to search with: Tetrad's searches obey what follows a covariance matrix."""
+    if not (isinstance(source, Covariance) and source.knowledge):
+        return given
+    name = str(data) if isinstance(data, str | os.PathLike) else "<data>"
+    own = parse(source.knowledge, name=name, format="tetrad-knowledge")
+    if not (own.tiers or own.forbidden or own.graph.edges):
+        return given
+    if given is not None:
+        raise UsageError(f"{name} holds knowledge of its own; merge the two, or give only that")
+    return own
 
 
 def _holds_model(file: Path) -> bool:

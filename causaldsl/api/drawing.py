@@ -12,6 +12,7 @@ from causaldsl.api.models import as_model, as_query
 from causaldsl.discovery.result import Discovery
 from causaldsl.errors import CausalDslError, UsageError, unknown
 from causaldsl.estimation.fitting.result import Fit
+from causaldsl.files import noted_inputs, one_run
 from causaldsl.formats.linear import slot_of, weights_of
 from causaldsl.graphs.advice import AdjustmentTest
 from causaldsl.graphs.comparison import Comparison
@@ -50,6 +51,7 @@ _PATH_MEANINGS = {
 }
 
 
+@one_run()
 def draw(
     model: Subject,
     *,
@@ -99,9 +101,8 @@ def draw(
         picture.key.clear()
     layout = lay_out(picture, direction)
     placed: dict[str, Shape] = dict(zip(sorted(drawn.graph.nodes), layout.shapes, strict=False))
-    return Drawing(
-        picture.title if title is None else str(title), _in_words(picture), layout, placed
-    )
+    title = picture.title if title is None else str(title)
+    return Drawing(title, _in_words(picture), layout, placed, noted_inputs())
 
 
 def preview(model: Model | Graph) -> str | None:
@@ -119,7 +120,7 @@ def _model_of(model: Subject) -> Model:
     if isinstance(model, Comparison):
         return Model(model.graphs[0])
     if isinstance(model, Fit):
-        return model.model
+        return as_model(model.model)
     if isinstance(model, Graph):
         check_well_formed(model)
     if isinstance(model, Discovery):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Unpack
 
 from causaldsl.api.models import ModelLike, as_causal_model, as_query
 from causaldsl.errors import UsageError, unknown
@@ -15,6 +15,7 @@ from causaldsl.estimation.estimate.unidentified import estimate_unidentified
 from causaldsl.identification.answer import answer
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
+from causaldsl.tables.options import ReadKeywords, ReadOptions
 
 _RANGES = {"folds": (2, 100), "bootstrap": (20, 100_000), "seed": (0, 2**32 - 1)}
 
@@ -35,17 +36,20 @@ def estimate(
     bootstrap: int = 1000,
     seed: int = 0,
     threads: int | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Estimate:
     """The query's value in the data with an interval, or bounds if it is not identified.
 
     `data` is one table, or a mapping from sources to tables; without it, the files that the model
     names are read. `weights` and `clusters` name columns. `learner` and `treatment_learner` are
     scikit-learn estimators or the names of built-in ones, and `terms` adds to the covariates.
+    For `reading`, see docs/tables.md.
     """
     settings = Settings(
         estimator, learner, treatment_learner, folds, level, bootstrap, seed, threads, terms
     )
-    return next(estimate_each(as_causal_model(model), data, [query], settings, weights, clusters))
+    model, options = as_causal_model(model), ReadOptions.of(reading)
+    return next(estimate_each(model, data, [query], settings, weights, clusters, options))
 
 
 def estimate_each(
@@ -55,6 +59,7 @@ def estimate_each(
     settings: Settings,
     weights: str | None,
     clusters: str | None,
+    options: ReadOptions,
 ) -> Iterator[Estimate]:
     """Several queries, from one reading of the data."""
     check_settings(settings)
@@ -63,7 +68,7 @@ def estimate_each(
             raise UsageError(f"{role} takes the name of a column")
     if weights and weights == clusters:
         raise UsageError(f"'{weights}' cannot hold both the weights and the clusters")
-    tables = Tables(model, data, weights, clusters)
+    tables = Tables(model, data, weights, clusters, options)
     for query in [as_query(model, each) for each in queries]:
         verdict = answer(model, query)
         method = estimate_or_extrapolate if verdict.identified else estimate_unidentified

@@ -56,6 +56,7 @@ def independence_test(
         tuple((column.name, column.scale) for column in table.columns),
         found.rows,
         table.rows + empty - found.rows,
+        table.summary,
     )
 
 

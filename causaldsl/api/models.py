@@ -10,6 +10,7 @@ from typing import TypeAlias
 from charset_normalizer import from_bytes
 
 from causaldsl.errors import CausalDslWarning, FileError, UsageError
+from causaldsl.files import note_input
 from causaldsl.formats.registry import format_named, format_of
 from causaldsl.graphs.graph import Graph
 from causaldsl.ir.model import Model
@@ -69,12 +70,20 @@ def _compile(text: str, name: str, format: str) -> Model:
 def as_model(model: ModelLike) -> Model:
     """A model from a model, a graph or the path of a file."""
     if isinstance(model, Model):
+        note_input(*files_of(model))
         return model
     if isinstance(model, Graph):
         return Model(model)
     if not isinstance(model, str | os.PathLike):
         raise UsageError(f"expected a model, a graph or the path of a file, not {_kind(model)}")
     return _announced(_read(model))
+
+
+def files_of(model: Model) -> list[Path]:
+    """The model's own file, and the tables that it names."""
+    folder = model.path.parent if model.path else Path()
+    tables = [folder / source.file for source in model.sources if source.file]
+    return [model.path, *tables] if model.path else tables
 
 
 def as_causal_model(model: ModelLike) -> Model:
@@ -126,7 +135,9 @@ def _read(path: str | os.PathLike[str], format: str | None = None) -> Model:
             raise UsageError("this is a model's text, not a path; read it with parse") from None
         reason = getattr(error, "strerror", None) or str(error)
         raise FileError(f"cannot read {file}: {reason.lower()}") from None
-    return replace(load_bytes(data, str(file), format), path=file)
+    model = replace(load_bytes(data, str(file), format), path=file)
+    note_input(*files_of(model))
+    return model
 
 
 def _announced(model: Model) -> Model:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from causaldsl.api.drawing import draw
 from causaldsl.api.graphs import GraphLike, implications, legal_model
@@ -20,6 +20,7 @@ from causaldsl.language.printer import print_query
 from causaldsl.reporting.documents.parts import MAX_LISTED
 from causaldsl.reporting.documents.result import Answer, Report
 from causaldsl.reporting.drawing.result import Drawing
+from causaldsl.tables.options import ReadKeywords, ReadOptions
 
 Result = TypeVar("Result")
 
@@ -35,13 +36,15 @@ def report(
     *,
     query: str | Query | Iterable[str | Query] | None = None,
     title: str = TITLE,
+    **reading: Unpack[ReadKeywords],
 ) -> Report:
     """The diagram, assumptions, implications and answers of a model, as one document.
 
     With `data`, which is as for `estimate`, or with files that the model names, the implications
     are tested and the queries estimated. `query` chooses one or several; by default, all.
+    For `reading`, see docs/tables.md.
     """
-    model = legal_model(model)
+    model, options = legal_model(model), ReadOptions.of(reading)
     if not isinstance(title, str):
         raise UsageError(f"the title is text, not {title!r}")
     asked = model.queries if query is None else query
@@ -50,7 +53,7 @@ def report(
     answers = [_answer(model, each) for each in queries]
     tests: Mapping[str, Any] = {}
     if data is not None or any(source.file for source in model.data):
-        tests, answers = _with_data(model, data, answers)
+        tests, answers = _with_data(model, data, answers, options)
     diagram = _attempt(partial(draw, model, query=queries[0] if len(queries) == 1 else None))
     implied = implications(model, limit=MAX_LISTED)
     return Report(title, model, diagram, implied, tests, tuple(answers))
@@ -88,14 +91,14 @@ def _cut_graphs(result: Identification) -> dict[Separation, Drawing]:
 
 
 def _with_data(
-    model: Model, data: Any, answers: list[Answer]
+    model: Model, data: Any, answers: list[Answer], options: ReadOptions
 ) -> tuple[dict[str, Any], list[Answer]]:
     # A report without data does not wait for the numerical libraries.
     from causaldsl.api.estimation import estimate
     from causaldsl.api.fitting import falsify
     from causaldsl.estimation.estimate.sources import describe
 
-    tables, absent = _open_tables(model, data)
+    tables, absent = _open_tables(model, data, options)
     bare = replace(model, sources=tuple(replace(each, file=None) for each in model.sources))
     tests: dict[str, Any] = {describe(model, source): why for source, why in absent.items()}
     for source, table in tables.items():
@@ -111,7 +114,9 @@ def _with_data(
     return dict(sorted(tests.items())), estimated
 
 
-def _open_tables(model: Model, data: Any) -> tuple[dict[Source, Any], dict[Source, str]]:
+def _open_tables(
+    model: Model, data: Any, options: ReadOptions
+) -> tuple[dict[Source, Any], dict[Source, str]]:
     """Each table, read once. Without `data`, a file that the model names may be absent."""
     from causaldsl.estimation.estimate.sources import file_of, is_same_table, tables_for
     from causaldsl.tables.read import open_table
@@ -125,5 +130,7 @@ def _open_tables(model: Model, data: Any) -> tuple[dict[Source, Any], dict[Sourc
             absent[source] = "the file that the model names is not there"
         else:
             twins = (tables[other] for other in tables if is_same_table(wanted[other], table))
-            tables[source] = next(twins, None) or open_table(table, model)
+            tables[source] = next(twins, None) or open_table(
+                table, model, model.graph.nodes, options
+            )
     return tables, absent

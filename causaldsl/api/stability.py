@@ -57,7 +57,7 @@ def bootstrapped(
     stated |= {"estimator": estimator} if effect else {}
     stated.pop("device", None)  # It never changes a result.
     text = print_query(effect.query) if effect else None
-    plan = Plan(job, count, method, stated, text, scheduler, _path(checkpoint, knowledge))
+    plan = Plan(job, count, method, stated, text, scheduler, _path(checkpoint))
     stored = plan.stored()
     with plan.client() as client:
         full = search(problem, options=options)
@@ -76,15 +76,11 @@ def _for_replicates(options: Mapping[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def _path(checkpoint: object, knowledge: Model | None) -> Path | None:
+def _path(checkpoint: object) -> Path | None:
     if checkpoint is None:
         return None
     if not isinstance(checkpoint, str | os.PathLike) or "\0" in str(checkpoint):
         raise UsageError(f"checkpoint is the path of a file, not {checkpoint!r}")
-    # The reader refuses any other input as no checkpoint, but knowledge may be an empty file.
-    with suppress(OSError):
-        if knowledge and knowledge.path and knowledge.path.samefile(checkpoint):
-            raise UsageError(f"{checkpoint} is an input, and is never overwritten")
     return Path(checkpoint)
 
 

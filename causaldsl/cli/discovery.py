@@ -7,12 +7,14 @@ import typer
 
 import causaldsl
 from causaldsl.cli.inputs import STANDARD_STREAM, read_model, standard_input
+from causaldsl.cli.main import INTERRUPTED
 from causaldsl.cli.output import Format, Output, OutputFile
+from causaldsl.cli.reading import reads_tables
 from causaldsl.discovery.registry import METHODS, SCORES, TESTS, Entry
 from causaldsl.errors import UsageError
 from causaldsl.formats.registry import split_format
+from causaldsl.tables.options import ReadKeywords
 
-_INTERRUPTED = 130
 # Every other parameter of the command goes to the search, if the user gives it.
 _NOT_OPTIONS = {"data", "method", "knowledge", "explain", "explain_edges", "style", "output"}
 
@@ -21,6 +23,7 @@ def _choices(entries: dict[str, Entry]) -> str:
     return "; ".join(f"{name} ({entry.summary})" for name, entry in entries.items()) + "."
 
 
+@reads_tables
 def discover(
     context: typer.Context,
     data: Annotated[
@@ -114,6 +117,8 @@ def discover(
     threads: Annotated[int | None, typer.Option(help="Default: all cores.")] = None,
     style: Format = None,
     output: OutputFile = None,
+    *,
+    reading: ReadKeywords,
 ) -> None:
     """Learn a graph from a table. Formats: scm, json."""
     pattern = None if orient == "pc" else orient
@@ -128,6 +133,7 @@ def discover(
     if len(piped) > 1:
         raise UsageError(f"{piped[0]} and {piped[1]} cannot both come from standard input")
     options = {n: v for n, v in context.params.items() if n not in _NOT_OPTIONS and v is not None}
+    options |= reading
     if pattern is not None:
         options["orient"] = read_model(pattern)
     table = standard_input() if data == STANDARD_STREAM else data
@@ -144,4 +150,4 @@ def discover(
     finally:  # A misspelt name must not cost the search.
         destination.show(found)
     if found.cut == "interrupt":
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)

@@ -18,9 +18,12 @@ from causaldsl.cli.inputs import (
     standard_input,
 )
 from causaldsl.cli.output import Format, Output, OutputFile, make_folder
+from causaldsl.cli.reading import reads_tables
 from causaldsl.errors import UsageError
+from causaldsl.tables.options import ReadKeywords, ReadOptions
 
 
+@reads_tables
 def estimate(
     model: ModelFile,
     data: OptionalData = None,
@@ -48,27 +51,28 @@ def estimate(
     plots: Annotated[
         str | None, typer.Option(metavar="DIR", help="Write overlap and balance here, as SVG.")
     ] = None,
+    *,
+    reading: ReadKeywords,
 ) -> None:
     """Estimate each query from data, with an interval. Formats: text, json."""
     from causaldsl.api.estimation import estimate_each
     from causaldsl.api.models import as_causal_model
     from causaldsl.estimation.estimate.interface import Settings
-    from causaldsl.estimation.estimate.sources import file_of
 
     check_one_stream(model, data)
     if data and source:
         raise UsageError("give either DATA or --source")
     files = _files_by_source(source or [])
     loaded = as_causal_model(read_model(model))
-    named = [str(file_of(loaded, each)) for each in loaded.data if each.file]
-    inputs = [model, data, *files.values(), *named]
+    inputs = [model, data, *files.values()]
     destination = Output(output, style, ["text"], inputs)
     asked = queries_asked(loaded, query)
     tables = standard_input() if data == STANDARD_STREAM else data or files
     settings = Settings(
         estimator, learner, treatment_learner, folds, level, bootstrap, seed, threads, terms
     )
-    results = list(estimate_each(loaded, tables, asked, settings, weights, clusters))
+    options = ReadOptions.of(reading)
+    results = list(estimate_each(loaded, tables, asked, settings, weights, clusters, options))
     destination.show_each(results)
     if plots is not None:
         _write_plots([result.plots() for result in results], Path(plots), [*inputs, output])

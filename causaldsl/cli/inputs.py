@@ -7,6 +7,7 @@ from typing import Annotated, BinaryIO
 import typer
 
 from causaldsl.errors import FileError, UsageError
+from causaldsl.files import STANDARD_INPUT, note_input
 from causaldsl.formats.registry import split_format
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
@@ -36,6 +37,7 @@ def standard_input() -> BinaryIO:
     """The bytes on standard input."""
     if sys.stdin is None:
         raise FileError("cannot read standard input: it is closed")
+    note_input(STANDARD_INPUT)
     return sys.stdin.buffer
 
 
@@ -47,13 +49,14 @@ def check_one_stream(model: str, data: str | None) -> None:
 
 def read_model(argument: str, style: str | None = None) -> Model:
     """The model in a file or on standard input, which may follow a format and a colon."""
-    from causaldsl.api.models import load, load_bytes
+    from causaldsl.api.models import files_of, load, load_bytes
 
     prefix, file = split_format(argument)
     style = style or prefix
     if file != STANDARD_STREAM:
         return load(file, style)
     model = load_bytes(standard_input().read(), "<stdin>", style)
+    note_input(*files_of(model))
     for warning in model.warnings:
         print(warning, file=sys.stderr)
     return model

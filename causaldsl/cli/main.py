@@ -1,90 +1,20 @@
-"""The `causaldsl` command."""
+"""The `causaldsl` command. Nothing slow is imported before Ctrl-C can be caught."""
 
 import atexit
 import gc
 import sys
-import warnings
-from io import TextIOWrapper
-from typing import Annotated
 
-import typer
-
-import causaldsl
-from causaldsl.cli import (
-    adjustment,
-    discovery,
-    drawing,
-    estimation,
-    fitting,
-    graphs,
-    identification,
-    independence,
-    models,
-    report,
-    simulation,
-    warmup,
-)
-from causaldsl.errors import CausalDslError, CausalDslWarning, ModelError
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
-    models.check,
-    models.convert,
-    identification.identify,
-    identification.verify,
-    *graphs.COMMANDS,
-    adjustment.adjust,
-    discovery.discover,
-    *simulation.COMMANDS,
-    fitting.falsify,
-    fitting.fit,
-    estimation.estimate,
-    drawing.draw,
-    *report.COMMANDS,
-    warmup.warmup,
-):
-    app.command()(command)
-app.command("test")(independence.independence)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"causaldsl {causaldsl.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """A compiler for causal models: checked identification and fast causal discovery."""
-
-
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    located = ": warning: " in str(message)
-    print(message if located else f"warning: {message}", file=sys.stderr)
+INTERRUPTED = 130  # What a shell reports for a program that SIGINT ended.
 
 
 def main() -> None:
-    """Run a command. Bad input ends in a message and status 2."""
-    # Imports make many objects and no garbage, so a short run should not stop to collect any.
-    gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    warnings.simplefilter("default", CausalDslWarning)
-    warnings.showwarning = _show_warning
+    """Run a command."""
     try:
-        app(prog_name="causaldsl")
-    except CausalDslError as error:
-        print(error if isinstance(error, ModelError) else f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        # Imports make many objects and no garbage, so a short run should not stop to collect any.
+        gc.set_threshold(500_000)
+        atexit.register(gc.freeze)
+        from causaldsl.cli.app import run
+
+        run()
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

@@ -1,8 +1,5 @@
 """Where a command's result goes, and in which format."""
 
-import os
-import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +9,7 @@ import typer
 
 from causaldsl.cli.inputs import STANDARD_STREAM
 from causaldsl.errors import FileError, UsageError, unknown
+from causaldsl.files import STANDARD_INPUT, STANDARD_OUTPUT, File, check_destination, replacing
 from causaldsl.formats.registry import split_format
 from causaldsl.reporting.render import as_json
 
@@ -47,7 +45,10 @@ class Result(Protocol):
 
 
 class Output:
-    """A destination that is checked before the work starts, so that no result is lost."""
+    """A destination that is checked before the work starts, so that no result is lost.
+
+    It is never one of `inputs`, nor any model or table that the command reads or a model names.
+    """
 
     def __init__(
         self,
@@ -61,8 +62,9 @@ class Output:
         self.style = style.lower() if style else self._implied_style(offered)
         if self.style not in offered:
             raise unknown("format", self.style, offered)
-        if self.path:
-            _check_destination(self.path, [Path(split_format(name)[1]) for name in inputs if name])
+        files = [split_format(name)[1] for name in inputs if name]
+        self._inputs: list[File] = [STANDARD_INPUT if f == STANDARD_STREAM else f for f in files]
+        check_destination(self.path or STANDARD_OUTPUT, self._inputs)
 
     def _implied_style(self, offered: Sequence[str]) -> str:
         suffix = self.path.suffix.lower() if self.path else ""
@@ -91,15 +93,18 @@ class Output:
     @contextmanager
     def stream(self) -> Iterator[BinaryIO]:
         """Where to write bytes piece by piece; a file is replaced whole or not at all."""
-        try:
-            # Standard output gets a stream of its own, so that nothing is left to fail at exit.
-            with _replacing(self.path) if self.path else open(1, "wb", closefd=False) as file:
+        if self.path:
+            with replacing(self.path, self._inputs) as file:
                 yield file
+            return
+        try:
+            # A stream of its own, so that nothing is left to fail at exit.
+            with open(STANDARD_OUTPUT, "wb", closefd=False) as file:
+                yield file
+        except BrokenPipeError:
+            raise typer.Exit(_READER_GONE) from None
         except OSError as error:
-            if isinstance(error, BrokenPipeError) and self.path is None:
-                raise typer.Exit(_READER_GONE) from None
-            place = self.path or "to standard output"
-            raise FileError(f"cannot write {place}: {error.strerror}") from None
+            raise FileError(f"cannot write to standard output: {error.strerror}") from None
 
 
 def make_folder(folder: Path) -> None:
@@ -108,40 +113,3 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise FileError(f"cannot make the folder {folder}: {error.strerror}") from None
-
-
-def _check_destination(path: Path, inputs: Sequence[Path]) -> None:
-    try:
-        if path.is_dir():
-            raise FileError(f"cannot write {path}: it is a folder")
-        if not path.parent.is_dir():
-            raise FileError(f"cannot write {path}: there is no folder {path.parent}")
-        if path.is_file() and any(_is_same(source, path) for source in inputs):
-            raise UsageError(f"{path} is an input, and is never overwritten; choose another name")
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _is_same(source: Path, path: Path) -> bool:
-    if str(source) == STANDARD_STREAM:
-        return os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
-    return source.exists() and source.samefile(path)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    if path.exists() and not path.is_file():  # a pipe or a device
-        with path.open("wb") as file:
-            yield file
-        return
-    target = path.resolve()
-    draft = target.with_name(f".causaldsl-{os.urandom(8).hex()}")
-    try:
-        draft.touch(exist_ok=False)
-        if target.exists():
-            shutil.copymode(target, draft)
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

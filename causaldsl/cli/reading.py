@@ -23,7 +23,7 @@ def _keywords(
         list[str] | None,
         _option(
             metavar="[COLUMN=]TOKEN",
-            help="What marks a missing value, in place of the usual tokens. Repeat for more.",
+            help="A further mark of a missing value. COLUMN= alone keeps doubtful ones as values.",
         ),
     ] = None,
     zero: Annotated[
@@ -31,6 +31,9 @@ def _keywords(
         _option(metavar="[COLUMN=]TOKEN", help="What stands for 0, as a dash may."),
     ] = None,
     decimal: Annotated[str | None, _option(metavar=".|,", help="The decimal mark.")] = None,
+    separator: Annotated[
+        str | None, _option(metavar="SIGN", help="What parts the fields: a sign, tab or space.")
+    ] = None,
     encoding: Annotated[
         str | None, _option(metavar="NAME", help="The table's encoding, such as cp1251.")
     ] = None,
@@ -57,6 +60,7 @@ def _keywords(
         na=_tokens(na),
         zero=_tokens(zero),
         decimal=decimal,
+        separator=separator,
         encoding=encoding,
         columns=columns or None,
         exclude=exclude or None,

@@ -18,10 +18,13 @@ from causaldsl.cli.inputs import (
     standard_input,
 )
 from causaldsl.cli.output import Format, Output, OutputFile
+from causaldsl.cli.reading import reads_tables
 from causaldsl.errors import FileError
 from causaldsl.reporting.documents.stamps import is_stamped
+from causaldsl.tables.options import ReadKeywords
 
 
+@reads_tables
 def report(
     model: ModelFile,
     data: OptionalData = None,
@@ -29,15 +32,16 @@ def report(
     title: Annotated[str, typer.Option(help="The document's title.")] = "Causal analysis",
     style: Format = None,
     output: OutputFile = None,
+    *,
+    reading: ReadKeywords,
 ) -> None:
     """Write the whole argument as one document. Formats: html, markdown, latex, json."""
     check_one_stream(model, data)
     loaded = read_model(model)
-    folder = loaded.path.parent if loaded.path else Path()
-    inputs = [model, data, *(str(folder / each.file) for each in loaded.data if each.file)]
+    inputs = [model, data]
     destination = Output(output, style, ["html", "markdown", "latex"], inputs)
     table = standard_input() if data == STANDARD_STREAM else data
-    result = causaldsl.report(loaded, table, query=query or None, title=title)
+    result = causaldsl.report(loaded, table, query=query or None, title=title, **reading)
     path = destination.path
     if path is None or destination.style == "json" or (path.exists() and not path.is_file()):
         destination.show(result)

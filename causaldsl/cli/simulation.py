@@ -1,7 +1,6 @@
 """Commands that run a model's equations."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -47,7 +46,7 @@ def simulate(
     from causaldsl.estimation.simulation.files import write_frames
 
     loaded = read_model(model)
-    destination = Output(output, style, ["csv", "parquet", "scm"], _inputs(model, loaded))
+    destination = Output(output, style, ["csv", "parquet", "scm"], [model])
     if random is not None:
         loaded = causaldsl.random_equations(loaded, random, seed=seed)
     if destination.style == "scm":
@@ -71,7 +70,7 @@ def compute(
 ) -> None:
     """Work out each query's value from a fully specified model. Formats: text, json."""
     loaded = read_model(model)
-    destination = Output(output, style, ["text"], _inputs(model, loaded))
+    destination = Output(output, style, ["text"], [model])
     asked = queries_asked(loaded, query)
     destination.show_each([causaldsl.compute(loaded, q, draws=draws, seed=seed) for q in asked])
 
@@ -85,19 +84,13 @@ def counterfactual(
 ) -> None:
     """Say what one unit's variables would have been under an action. Formats: text, json."""
     loaded = read_model(model)
-    destination = Output(output, style, ["text"], _inputs(model, loaded))
+    destination = Output(output, style, ["text"], [model])
     values: dict[str, Value] = {}
     for setting in _settings(loaded, unit):
         if isinstance(setting, str) or setting.keys() & values.keys():
             raise UsageError("--unit takes one value for each variable, as in x=1, y=2.5")
         values |= setting
     destination.show(causaldsl.counterfactual(loaded, values, _settings(loaded, do)))
-
-
-def _inputs(argument: str, model: Model) -> list[str]:
-    """The model's file and its data files, which simulated rows must never replace."""
-    folder = model.path.parent if model.path else Path()
-    return [argument, *(str(folder / source.file) for source in model.sources if source.file)]
 
 
 def _settings(model: Model, texts: list[str] | None) -> list[dict[str, Value] | str]:

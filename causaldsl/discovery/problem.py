@@ -42,6 +42,6 @@ class Problem:
             return DataUsed()
         kinds = tuple((column.name, column.scale) for column in data.columns)
         if isinstance(data, Covariance):
-            return DataUsed(data.rows, kinds=kinds)
+            return DataUsed(data.rows, kinds=kinds, reading=data.summary)
         incomplete = int(np.isnan(data.values).any(axis=1).sum()) if data.has_missing else 0
-        return DataUsed(data.rows, data.rows_dropped, incomplete, kinds)
+        return DataUsed(data.rows, data.rows_dropped, incomplete, kinds, data.summary)

@@ -11,6 +11,7 @@ from causaldsl.display import Displayable
 from causaldsl.errors import UsageError, unknown
 from causaldsl.graphs.graph import Graph
 from causaldsl.ir.model import Model
+from causaldsl.tables.summary import ReadSummary
 
 if TYPE_CHECKING:
     from causaldsl.discovery.bootstrap.result import Stability
@@ -26,6 +27,7 @@ class DataUsed(NamedTuple):
     rows_incomplete: int = 0
     """Of the rows kept, those that are left out of each test that needs a value they lack."""
     kinds: tuple[tuple[str, str], ...] = ()
+    reading: ReadSummary = ReadSummary()
 
 
 class Doubt(NamedTuple):
@@ -71,6 +73,11 @@ class Discovery(Displayable):
     def options(self) -> Mapping[str, object]:
         """The options by name, defaults included."""
         return dict(self.settings)
+
+    @property
+    def reading(self) -> ReadSummary:
+        """The kinds that were inferred, and where values are missing."""
+        return self.data.reading
 
     @property
     def figures(self) -> Mapping[str, object]:
@@ -126,6 +133,7 @@ class Discovery(Displayable):
             "options": self.options,
             **self.data._asdict(),
             "kinds": dict(self.data.kinds),
+            "reading": self.reading.to_dict(),
             "figures": {k: list(v) if isinstance(v, tuple) else v for k, v in self.measured},
             "weights": [list(weight) for weight in self.weights],
             "models": [model.to_dict() for model in self.models],

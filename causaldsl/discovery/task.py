@@ -108,4 +108,5 @@ def _complete_rows(data: Table | Covariance, method: str) -> Table | Covariance:
             f"{method} needs complete rows, and {fault}; values are missing in "
             f"{listing(gappy)}. pc and fci use the rows that each test can"
         )
-    return Table(data.columns, kept, False, data.rows_dropped + data.rows - len(kept))
+    dropped = data.rows_dropped + data.rows - len(kept)
+    return replace(data, values=kept, has_missing=False, rows_dropped=dropped)

@@ -1,63 +1,119 @@
 """A table as its source gives it, before any column has a kind."""
 
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from causaldsl.kernels.arrays import Floats
+import numpy as np
 
-# None: a point, with nothing to show that a comma would group thousands.
-DecimalMark: TypeAlias = Literal[".", ","] | None
+from causaldsl.ir.model import Kind
+from causaldsl.kernels.arrays import Floats, Indices
+from causaldsl.tables.decimals import Marks
+from causaldsl.tables.options import DEFAULTS, ReadOptions
 
-MISSING = frozenset(
-    {"", "*", "?", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"}
-)
-# Among words these are levels, as in None, Mild, Severe.
-MISSING_AMONG_NUMBERS = frozenset({"None", "none", "na", "NAN", "-", "–", "—", "#NULL!"})
 
-_TRUTHS = {"false": 0.0, "true": 1.0}
-_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
-_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}(['’\xa0\u202f ]\d{3})+(\.\d*)?")
-_SWAP_MARKS = str.maketrans(".,", ",.")
+@dataclass(frozen=True)
+class Request:
+    """What a caller asks of a source. Without `wanted`, all columns that the options keep."""
+
+    options: ReadOptions = DEFAULTS
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    wanted: Collection[str] | None = None
+    rows: int | None = None
+    """The sample size, if the source is said to be a covariance matrix."""
+
+    def chosen(self, header: Sequence[str]) -> list[str]:
+        """The columns to read. A matrix is read whole, since its rows go with its columns."""
+        if self.rows is not None:
+            return list(header)
+        kept = self.options.kept(header)
+        return kept if self.wanted is None else [name for name in kept if name in self.wanted]
+
+    def is_categorical(self, name: str) -> bool:
+        """Whether the column is declared to hold categories."""
+        return name in self.kinds and self.kinds[name].scale != "continuous"
+
+    @cached_property
+    def levels(self) -> frozenset[object]:
+        """All declared levels."""
+        return frozenset(level for kind in self.kinds.values() for level in kind.levels)
 
 
 @dataclass(frozen=True)
 class Labels:
-    """What the codes 0, 1, … of a column of text stand for.
-
-    `scale` is set where the source calls the column categorical. `stored` are the numbers that a
-    Stata file keeps behind its labels.
-    """
+    """What the codes 0, 1, … of a column of text stand for."""
 
     texts: list[str]
     scale: Literal["discrete", "ordinal"] | None = None
+    """Set where the source calls the column categorical."""
     stored: list[float] | None = None
+    """The numbers that a statistics package keeps behind its value labels."""
+    are_numbers: bool = False
+    """The texts are printed from numbers, so that their decimal mark is not in doubt."""
+    set_apart: bool = False
+    """The source holds this column as text, for instance in quotes, and others as numbers."""
+    bare_tokens: bool = False
+    """The labels are in quotes and tokens such as NA are not, which is how R marks them missing."""
+
+
+class Strays(NamedTuple):
+    """The cells of text in a column of numbers: `rows[i]` holds `texts[codes[i]]`."""
+
+    texts: list[str]
+    rows: Indices
+    codes: Indices
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Numbers, or codes in the columns that `labels` has by name; NaN is missing.
+    """Rows by columns: numbers, or codes in the columns that have `labels`.
 
-    `locate` words a row's position as its author would know it.
+    NaN is a blank cell, a value that the format marks as missing, or one of the `strays`.
     """
 
     names: list[str]
     values: Floats
     locate: Callable[[int], str]
+    """Words a row's position as its author would know it."""
+    header: list[str]
+    """The names of all the source's columns, read or not."""
     labels: Mapping[str, Labels] = field(default_factory=dict)
-    decimal: DecimalMark = None
+    strays: Mapping[str, Strays] = field(default_factory=dict)
+    value_labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
+    marks_missing: bool = True
+    """Whether the format has its own mark for a missing value, so that no text is one."""
+    marks: Marks = field(default_factory=lambda: Marks(usual="."))
+    summaries: Mapping[int, str] = field(default_factory=dict)
+    """The rows whose label makes them a total or a note, with that label."""
+    totals_dropped: int = 0
+    encoding: str | None = None
+    options: ReadOptions = DEFAULTS
+    is_scratch: bool = False
+    """Whether nobody else holds `values`, so that they may be recoded in place."""
 
+    def select(self, names: Sequence[str]) -> "Cells":
+        """The named columns, which are in the source's order."""
+        if len(names) == len(self.names):
+            return self
+        place = {name: j for j, name in enumerate(self.names)}
+        values = self.values[:, [place[name] for name in names]]
+        return replace(self, names=list(names), values=values, is_scratch=True)
 
-def as_number(text: str, decimal: DecimalMark = None) -> float | None:
-    """The number that a cell spells, if it spells one. False and true are 0 and 1."""
-    text = text.replace("−", "-")
-    if decimal == ",":
-        text = text.translate(_SWAP_MARKS)
-    if _NUMBER.fullmatch(text):
-        return float(text)
-    is_clear = decimal or "." in text or text.count(",") > 1
-    if _SPACED.fullmatch(text) or (is_clear and _GROUPED.fullmatch(text)):
-        return float(re.sub(r"[^-\d.]", "", text))
-    return _TRUTHS.get(text.lower())
+    def take(self, rows: Indices) -> "Cells":
+        """These rows, in this order."""
+        new_row = np.full(len(self.values), -1)
+        new_row[rows] = np.arange(len(rows))
+        strays = {}
+        for name, (texts, old, codes) in self.strays.items():
+            kept = new_row[old] >= 0
+            strays[name] = Strays(texts, new_row[old][kept], codes[kept])
+        locate = self.locate
+        return replace(
+            self,
+            values=np.take(self.values.T, rows, axis=1).T,
+            locate=lambda row: locate(int(rows[row])),
+            strays=strays,
+            summaries={int(new_row[r]): t for r, t in self.summaries.items() if new_row[r] >= 0},
+            is_scratch=True,
+        )

@@ -6,125 +6,151 @@ import io
 import lzma
 import os
 import re
-import warnings
 import zipfile
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
-from pandas.io.stata import StataReader
+from typing import IO, Any, cast
 
 from causaldsl.errors import CausalDslError, DataError, FileError
-from causaldsl.tables.cells import Cells, Labels
-from causaldsl.tables.frames import from_columns
-from causaldsl.tables.sheets import from_sheets
-from causaldsl.tables.table import Covariance, check_width
-from causaldsl.tables.text import from_text
+from causaldsl.files import note_input, split_sheet
+from causaldsl.lazy import resolve
+from causaldsl.tables.cells import Cells, Request
+from causaldsl.tables.lines import Lines
+from causaldsl.tables.store import most_bytes, too_large
+from causaldsl.tables.table import Covariance
 
-_STATA = re.compile(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01")
-_WORKBOOK = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
-_SHEET = re.compile(r"(.+\.(?:xls[xmb]?|ods))#(.+)", re.IGNORECASE)
-_UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
-    rb"\x1f\x8b": gzip.decompress,
-    rb"BZh\d1AY": bz2.decompress,
-    rb"\xfd7zXZ": lzma.decompress,
+_OPENING_BYTES, _CHUNK_BYTES = 512, 1 << 20
+_ZIP = b"PK\x03\x04"
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+_UNPACKING_ERRORS = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_WORKBOOK = rb"PK\x03\x04|\xd0\xcf\x11\xe0"
+_BINARY_FORMATS = {
+    rb"PAR1(?![^\W_]).*\0": ("Parquet", "parquet:from_parquet"),
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": ("a Stata file", "packages:from_stata"),
+    rb"\$FL[23]@": ("an SPSS file", "packages:from_spss"),
+    rb".{40}ASCII SPSS PORT FILE": ("an SPSS file", "packages:from_spss_portable"),
+    rb"\0{12}\xc2\xea\x81\x60": ("a SAS file", "packages:from_sas"),
+    rb"HEADER RECORD\*{7}LIB": ("a SAS file", "packages:from_sas_transport"),
 }
 
 
-def from_file(file: Any, levels: Collection[object], rows: int | None) -> Cells | Covariance:
+def from_file(file: Any, request: Request) -> Cells | Covariance:
     """What a path or an open file holds. `book.xlsx#name` is one sheet of a workbook."""
-    sheet = None
-    if isinstance(file, str | os.PathLike) and (parts := _SHEET.fullmatch(str(file))):
-        file, sheet = parts.groups()
-    content = _content(file)
-    if isinstance(content, str):
-        return from_text(content, levels, rows)
-    with _decoding("a compressed file"):
-        content = _unpacked(content)
-    if content.startswith(b"PAR1") and not content[4:5].isalnum() and b"\0" in content:
-        with _decoding("Parquet"):
-            frame = pd.read_parquet(io.BytesIO(content))
-        # A named index is a column of the file, as it is in a CSV file.
-        named = [name for name in frame.index.names if name and name not in frame.columns]
-        return _from_records(frame.reset_index(named) if named else frame)
-    if _STATA.match(content):
-        return _from_stata(content)
-    if _WORKBOOK.match(content):
-        with _decoding("a workbook"), warnings.catch_warnings():
-            # pandas has no way to pass calamine this option, on which no cell's value depends.
-            warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)
-            sheets = pd.read_excel(
-                io.BytesIO(content),
-                sheet_name=None,
-                header=None,
-                dtype=object,
-                na_filter=False,
-                engine="calamine",
-            )
-        return from_sheets(sheets, sheet)
-    return from_text(content, levels, rows)
-
-
-def _content(file: Any) -> bytes | str:
-    is_path = isinstance(file, str | os.PathLike)
+    sheet, name = None, "the data"
+    if isinstance(file, str | os.PathLike):
+        file, sheet = split_sheet(file)
+        name = repr(str(file))
     try:
-        return Path(file).expanduser().read_bytes() if is_path else file.read()
-    except (OSError, ValueError, RuntimeError) as error:
-        name = repr(str(file)) if is_path else "the data"
-        raise FileError(
-            f"cannot read {name}: {getattr(error, 'strerror', None) or error}"
-        ) from None
+        with ExitStack() as stack:
+            stream, is_decoded = _seekable(file, stack, name)
+            if is_decoded:
+                request = replace(request, options=replace(request.options, encoding="utf-8"))
+            found = _from_stream(stream, sheet, request)
+            if isinstance(found, Cells) and _may_be_matrix(found):
+                stream.seek(0)
+                found = _from_stream(stream, sheet, replace(request, wanted=None))
+            return found
+    except OSError as error:
+        raise FileError(f"cannot read {name}: {error.strerror or error}") from None
+    except MemoryError:
+        raise too_large("the table and its reading take") from None
+
+
+def _may_be_matrix(cells: Cells) -> bool:
+    """Only all of its columns can show that a table is not one."""
+    return len(cells.names) < len(cells.header) <= len(cells.values) + 1 <= len(cells.header) + 1
+
+
+def _seekable(file: Any, stack: ExitStack, name: str) -> tuple[IO[bytes], bool]:
+    """The file's bytes, in memory if it is a pipe or already open, and whether it gave text."""
+    try:
+        if isinstance(file, str | os.PathLike):
+            note_input(path := Path(file).expanduser())
+            file = stack.enter_context(path.open("rb"))
+            if path.is_file():
+                return file, False
+        return _in_memory(file)
+    except UnicodeError as error:
+        raise DataError(f"the open file cannot be decoded: {error}; give its path") from None
+    except (ValueError, RuntimeError) as error:
+        raise FileError(f"cannot read {name}: {error}") from None
+
+
+def _in_memory(file: Any) -> tuple[IO[bytes], bool]:
+    content, is_decoded = io.BytesIO(), False
+    while chunk := file.read(_CHUNK_BYTES):
+        is_decoded = isinstance(chunk, str)
+        content.write(chunk.encode(errors="replace") if is_decoded else chunk)
+        if content.tell() > most_bytes():
+            raise too_large("the file's contents take")
+    content.seek(0)
+    return content, is_decoded
+
+
+def _from_stream(file: IO[bytes], sheet: str | None, request: Request) -> Cells | Covariance:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    with _decoding("a compressed file"):
+        stream = _unpacked(file)
+        opening = _opening(stream)
+        is_workbook = re.match(_WORKBOOK, opening)
+        formats = [f for start, f in _BINARY_FORMATS.items() if re.match(start, opening, re.DOTALL)]
+        if (is_workbook or formats) and stream is not file:  # Their readers jump about.
+            stream = _in_memory(stream)[0]
+    if is_workbook:
+        with _decoding("a workbook"):
+            sheets = resolve("tables.sheets:read_sheets")(stream, sheet)
+        cells: Cells = resolve("tables.sheets:from_sheets")(sheets, request)
+        return cells
+    for what, reference in formats:
+        reader = resolve(f"tables.{reference}")
+        with _decoding(what):
+            return cast(Cells, reader(stream, request))
+    text = Lines(stream, request.options.encoding, lambda: max(file.tell(), 1) / max(size, 1))
+    with _decoding("a compressed file", () if stream is file else _UNPACKING_ERRORS):
+        found: Cells | Covariance = resolve("tables.text:from_text")(text, request)
+    return found
+
+
+def _opening(stream: IO[bytes]) -> bytes:
+    opening = stream.read(_OPENING_BYTES)
+    stream.seek(0)
+    return opening
 
 
 @contextmanager
-def _decoding(what: str) -> Iterator[None]:
+def _decoding(what: str, errors: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
     """These libraries share no class of errors: a damaged file can raise any."""
     try:
         yield
-    except (CausalDslError, MemoryError):
+    except (CausalDslError, MemoryError, ImportError):
         raise
-    except Exception as error:
+    except errors as error:
         raise DataError(f"the file begins like {what}, but cannot be read: {error}") from None
 
 
-def _unpacked(content: bytes) -> bytes:
-    if content.startswith(b"PK\x03\x04"):
-        archive = zipfile.ZipFile(io.BytesIO(content))
-        files = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]
-        if len(files) == 1:
-            return archive.read(files[0])
-        if not {"[Content_Types].xml", "mimetype"}.intersection(files):
-            raise DataError(f"the zip archive holds {len(files)} files; unpack the one to read")
+def _unpacked(file: IO[bytes]) -> IO[bytes]:
+    """A stream that unpacks the file as it is read, or the file itself."""
+    opening = _opening(file)
+    if opening.startswith(_ZIP):
+        archive = zipfile.ZipFile(file)
+        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]
+        if len(names) == 1:
+            return archive.open(names[0])
+        if not {"[Content_Types].xml", "mimetype"}.intersection(names):
+            raise DataError(f"the zip archive holds {len(names)} files; unpack the one to read")
+        if sum(member.file_size for member in archive.infolist()) > most_bytes():
+            raise too_large("the workbook's contents take")
+        file.seek(0)
     for signature, unpack in _UNPACKERS.items():
-        if re.match(signature, content):
-            return unpack(content)
-    return content
-
-
-def _from_records(frame: pd.DataFrame) -> Cells:
-    check_width(frame.shape[1])
-    return from_columns(list(map(str, frame.columns)), frame, lambda row: f"row {row + 1}")
-
-
-def _from_stata(content: bytes) -> Cells:
-    """Value labels are a column's levels, if each of its values has one of its own."""
-    with _decoding("a Stata file"):
-        stored = pd.read_stata(io.BytesIO(content), convert_categoricals=False)
-        with StataReader(io.BytesIO(content)) as reader:
-            label_sets = reader.value_labels()
-            # pandas' own conversion fails on a whole file if one label anywhere is repeated.
-            set_names = reader._lbllist  # type: ignore[attr-defined]
-    cells = _from_records(stored)
-    values, labels = np.array(cells.values, order="F"), dict(cells.labels)
-    for j, (name, set_name) in enumerate(zip(cells.names, set_names, strict=True)):
-        if label_of := label_sets.get(set_name):
-            codes, numbers = pd.factorize(values[:, j], sort=True)
-            texts = [label_of[number] for number in numbers.tolist() if number in label_of]
-            if len(set(texts)) == len(numbers):
-                labels[name] = Labels(texts, "discrete", numbers.tolist())
-                values[:, j] = np.where(codes < 0, np.nan, codes)
-    return replace(cells, values=values, labels=labels)
+        if re.match(signature, opening):
+            stream: IO[bytes] = unpack(file)
+            return stream
+    return file

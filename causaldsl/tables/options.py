@@ -1,6 +1,7 @@
 """The options that say how to read a table. Every function and command with data takes them."""
 
 import io
+import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from causaldsl.ir.model import Kind
 Scale: TypeAlias = Literal["continuous", "binary", "discrete", "ordinal"]
 Tokens: TypeAlias = str | float | Iterable[str | float]
 TokensByColumn: TypeAlias = Mapping[str | None, frozenset[str]]
-"""The key None stands for every column that is not named."""
+"""The key None stands for every column."""
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -23,6 +24,7 @@ class ReadKeywords(TypedDict, total=False):
     na: Tokens | Mapping[str | None, Tokens] | None
     zero: Tokens | Mapping[str | None, Tokens] | None
     decimal: str | None
+    separator: str | None
     encoding: str | None
     columns: str | Iterable[str] | None
     exclude: str | Iterable[str] | None
@@ -40,6 +42,7 @@ class ReadOptions:
     na: TokensByColumn = field(default_factory=dict)
     zero: TokensByColumn = field(default_factory=dict)
     decimal: str | None = None
+    separator: str | None = None
     encoding: str | None = None
     columns: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
@@ -56,6 +59,7 @@ class ReadOptions:
             _tokens_by_column("na", given("na")),
             _tokens_by_column("zero", given("zero")),
             _choice("decimal", given("decimal"), (".", ",")),
+            _separator(given("separator")),
             _encoding(given("encoding")),
             _names("columns", given("columns")),
             _names("exclude", given("exclude")) or (),
@@ -63,13 +67,14 @@ class ReadOptions:
             _choice("totals", given("totals"), ("drop", "keep")),
         )
 
-    def na_of(self, column: str) -> frozenset[str] | None:
-        """The tokens that mark a missing value in a column, if the user gave any."""
-        return self.na.get(column, self.na.get(None))
+    def na_of(self, column: str) -> frozenset[str]:
+        """The tokens that mark a missing value in a column. With "" among them, no others do."""
+        own = self.na.get(column, frozenset())
+        return own if "" in own else own | self.na.get(None, frozenset())
 
     def zero_of(self, column: str) -> frozenset[str]:
         """The tokens that stand for 0 in a column."""
-        return self.zero.get(column, self.zero.get(None, frozenset()))
+        return self.zero.get(column, frozenset()) | self.zero.get(None, frozenset())
 
     def kept(self, names: Sequence[str]) -> list[str]:
         """The names that `columns` and `exclude` leave, in their own order."""
@@ -125,7 +130,7 @@ def _tokens_by_column(keyword: str, given: Any) -> TokensByColumn:
         if not all(isinstance(token, str | Real) for token in listed):
             raise UsageError(f"{keyword} takes texts or numbers, such as ['NA', -99]: {tokens!r}")
         key = None if column is None else _text(column)
-        found[key] = frozenset(_text(token).strip() for token in listed)
+        found[key] = frozenset(_text(token).strip() for token in listed or [""])
     return found
 
 
@@ -133,6 +138,15 @@ def _choice(keyword: str, given: Any, choices: tuple[str, str]) -> str | None:
     if given is None or (isinstance(given, str) and given in choices):
         return given
     raise UsageError(f"{keyword} is {choices[0]!r} or {choices[1]!r}, and not {given!r}")
+
+
+def _separator(given: Any) -> str | None:
+    if given is None:
+        return None
+    sign = {"tab": "\t", "\\t": "\t", "space": " "}.get(str(given), str(given))
+    if not re.fullmatch(r"[\t !#-*,/:-@\[-`{-~]", sign):
+        raise UsageError(f"separator is 'tab', 'space' or one sign, such as ';', and not {given!r}")
+    return sign
 
 
 def _encoding(given: Any) -> str | None:

@@ -47,7 +47,7 @@ class _Named:
     @property
     def summary(self) -> ReadSummary:
         """What a result says about the reading of these columns."""
-        return ReadSummary(tuple((c.name, c.scale) for c in self.columns if not c.declared))
+        return ReadSummary(tuple(sorted((c.name, c.scale) for c in self.columns if not c.declared)))
 
     @cached_property
     def _place(self) -> dict[str, int]:
@@ -88,7 +88,8 @@ class Table(_Named):
     @property
     def summary(self) -> ReadSummary:
         """What a result says about the reading of these columns."""
-        return ReadSummary(super().summary.inferred, self.gaps, self.totals_dropped, self.encoding)
+        gaps = tuple(sorted(self.gaps, key=lambda gap: (gap.column, gap.token or "")))
+        return ReadSummary(super().summary.inferred, gaps, self.totals_dropped, self.encoding)
 
     def numbers(self) -> Floats:
         """`values`, except that a column whose levels are all numbers holds those numbers."""
@@ -124,8 +125,17 @@ class Covariance(_Named):
     matrix: Floats
     rows: int
     columns: tuple[Column, ...]
+    knowledge: str | None
+    """The knowledge that follows the matrix in one of Tetrad's files."""
 
-    def __init__(self, matrix: Any, rows: int, names: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        matrix: Any,
+        rows: int,
+        names: Sequence[str] | None = None,
+        *,
+        knowledge: str | None = None,
+    ) -> None:
         if not isinstance(rows, Integral) or rows < 2:
             raise UsageError(f"rows is a sample size, a whole number from 2 up, and not {rows!r}")
         square = _square(matrix)
@@ -137,6 +147,7 @@ class Covariance(_Named):
         square = np.where(np.isnan(square), square.T, square)
         _check_covariance(square, names)
         object.__setattr__(self, "matrix", _read_only(square / 2 + square.T / 2))
+        object.__setattr__(self, "knowledge", knowledge)
         object.__setattr__(self, "rows", int(rows))
         object.__setattr__(self, "columns", tuple(map(Column, names)))
 
@@ -145,7 +156,9 @@ class Covariance(_Named):
         if tuple(names) == self.names:
             return self
         places = self.places_of(names)
-        return Covariance(self.matrix[np.ix_(places, places)], self.rows, names)
+        return Covariance(
+            self.matrix[np.ix_(places, places)], self.rows, names, knowledge=self.knowledge
+        )
 
 
 def array_names(columns: int) -> list[str]:

@@ -1,120 +1,71 @@
-"""The cells of CSV, TSV and whitespace-separated text."""
+"""CSV, TSV and whitespace-separated text: its first lines tell how to read the rest."""
 
 import csv
-import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from itertools import chain, islice
-
-import numpy as np
-import pandas as pd
-from charset_normalizer import from_bytes
+from itertools import islice
 
 from causaldsl.errors import DataError
-from causaldsl.tables.cells import MISSING, Cells, as_number
-from causaldsl.tables.decimals import decimal_mark
-from causaldsl.tables.frames import from_columns
-from causaldsl.tables.layout import FIRST_LINES, LAYOUT, check_edges, check_names, header_place
+from causaldsl.tables.blocks import Body, Plan, field_count_error
+from causaldsl.tables.cells import Cells, Request
+from causaldsl.tables.codes import is_padded
+from causaldsl.tables.decimals import Example, Marks, is_number, shown_marks, unclear_mark
+from causaldsl.tables.kinds import MOST_NUMERIC_LEVELS, MOST_TEXT_LEVELS
+from causaldsl.tables.layout import (
+    FIRST_LINES,
+    LAYOUT,
+    check_header,
+    check_names,
+    has_name,
+    header_place,
+    layout_with,
+    row_label_place,
+)
+from causaldsl.tables.lines import Lines, split_fields
 from causaldsl.tables.matrices import from_matrix_lines
-from causaldsl.tables.table import Covariance, check_width
+from causaldsl.tables.spelling import has_bare_integers
+from causaldsl.tables.table import Covariance, check_width, checked_names
+from causaldsl.tables.tokens import is_token
 
 # In order of preference: a comma may also be a decimal mark.
 _SEPARATORS = ["\t", ";", ",", "|"]
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_BLANK = ',;" \t\n\f\xa0'
+# Spreadsheets use semicolons where the comma is the decimal mark, and tabs everywhere.
+_USUAL_MARK = {";": ",", "\t": None}
 _SNIFFED = 20_000  # Characters.
+_SAMPLED_CELLS, _SAMPLED_ROWS = 100_000, 1_000
 _NUMPY_NUMBER = re.compile(r"-?\d\.\d{18}e[+-]\d+")
+_PLAIN_INTEGER = re.compile(r"-?(0|[1-9]\d{0,14})")
+_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 
 
-def from_text(
-    content: bytes | str, levels: Collection[object], rows: int | None
-) -> Cells | Covariance:
-    """A table or a matrix. No text among the declared `levels` counts as missing."""
-    lines = io.StringIO(_decode(content), newline=None).readlines()
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip(_BLANK)]
-    lines = [lines[number - 1] for number in numbers]
-    if len(lines) < 2:
+def from_text(text: Lines, request: Request) -> Cells | Covariance:
+    """A table or a matrix."""
+    if len(text.first(2)[0]) < 2:
         raise DataError(f"the table has no rows; {LAYOUT}")
-    if matrix := from_matrix_lines(lines, numbers, rows):
+    if matrix := from_matrix_lines(text, request.rows):
         return matrix
-    try:
-        return _from_lines(lines, numbers, sorted(MISSING.difference(levels)))
-    except (csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        raise DataError(f"the table cannot be read, perhaps for an open quote: {error}") from None
-
-
-def _decode(content: bytes | str) -> str:
-    text: object = content
-    if isinstance(content, bytes):
-        # A few accents are too little to choose among code pages by, or to overrule valid UTF-8.
-        fits = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf)
-        text = min(fits, key=lambda fit: "utf_8" not in fit.could_be_from_charset, default=None)
-    if text is None or "\0" in str(text):
-        raise DataError(
-            "the file is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet, Excel or Stata; "
-            "save the table as UTF-8 CSV"
-        )
-    return str(text).removeprefix("\ufeff").removesuffix("\x1a")
-
-
-def _from_lines(lines: list[str], numbers: list[int], missing: list[str]) -> Cells:
-    separator = _separator(lines)
-    records = _records(lines, separator)
-    first = list(islice(records, FIRST_LINES))
-    place = header_place([record for _, _, record in first])
-    start, end, names = first[place]
-    names, header = [name.strip() for name in names], f"line {numbers[start]}"
-    check_width(len(names))
-    check_names(names, header)
-    if place and any(as_number(name) is not None for name in names):
-        raise DataError(
-            f"{header} has numbers, but the line above it is no header with fields parted by "
-            f"{separator!r}; {LAYOUT}"
-        )
-    if place + 1 == len(first):
-        raise DataError(f"the table has no rows, perhaps for an open quote; {LAYOUT}")
-    width = len(first[place + 1][2])
-    if lines[start].startswith("# "):
-        names = _uncommented(names, first[place + 1][2])
-    # As pandas prints a frame: the row labels start their lines, with spaces above them.
-    overhangs = separator == " " == lines[start][0] and all(line[0] != " " for line in lines[end:])
-    starts = []
-    for start, _, record in chain(first[place + 1 :], records):
-        if len(record) != width or not _fits(names, record):
-            raise DataError(
-                f"line {numbers[start]} and {header} differ in their number of fields "
-                f"({len(record)} and {len(names)}); {LAYOUT}"
-            )
-        starts.append(numbers[start])
-    body = "".join(lines[end:])
-    decimal = decimal_mark(body, separator, numbers[end:])
-    frame = pd.read_csv(
-        io.BytesIO(body.encode(errors="replace")),
-        sep=r"\s+" if separator == " " else separator,
-        header=None,
-        decimal=decimal or ".",
-        na_values=missing,
-        keep_default_na=False,
-        skipinitialspace=True,
-        low_memory=False,
-    )
-    line_of = np.array(starts)
-    names = _padded(names, frame, header, overhangs)
-    cells = from_columns(names, frame, lambda row: f"line {line_of[row]}")
-    cells = replace(cells, decimal=decimal)
-    check_edges(cells, header)
-    return cells
+    separator = request.options.separator or _separator(text.first(FIRST_LINES)[0])
+    names, header, is_indented = _take_header(text, separator)
+    count = max(FIRST_LINES, min(_SAMPLED_ROWS, _SAMPLED_CELLS // len(names)))
+    lines = text.first(count)[0]
+    opening = "".join(line for _, line in text.pending).encode()
+    found = list(islice(text.records(separator), count))
+    sample = _Sample(found, separator)
+    names = sample.fitted(names, header, is_indented and all(line[0] != " " for line in lines))
+    check_header(names, sample.columns, header)
+    body = Body(text, sample.plan(names, header, lines, request), request)
+    body.add_records(found)
+    return body.cells(opening)
 
 
 def _separator(lines: list[str]) -> str:
     """Sniffed from the first lines or, if a title spoils those, from some below them."""
-    third = min(len(lines), FIRST_LINES) // 3
+    third = len(lines) // 3
     sample = lines[third : max(2 * third + 1, 2)]
     sniffer = csv.Sniffer()
     sniffer.preferred = _SEPARATORS
-    fitting = max(1, _SNIFFED // max(map(len, lines[:FIRST_LINES])))
+    fitting = max(1, _SNIFFED // max(map(len, lines)))
     texts = ["".join(lines[: min(fitting, 10)])] if fitting > 2 else []
     texts.append("".join(sample[-fitting:]))
     # Lines of unequal length agree on no separator, and one of them alone still shows it.
@@ -124,14 +75,32 @@ def _separator(lines: list[str]) -> str:
     return " "
 
 
-def _records(lines: list[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
-    """Each record's fields, after the range of lines that it takes."""
-    spaced = (line.strip().replace("\t", " ") for line in lines) if separator == " " else lines
-    reader = csv.reader(spaced, delimiter=separator, skipinitialspace=True)
-    start = 0
-    for record in reader:
-        yield start, reader.line_num, record
-        start = reader.line_num
+def _take_header(text: Lines, separator: str) -> tuple[list[str], str, bool]:
+    """The names, where they stand, and whether spaces go before them as above row labels."""
+    lines, numbers = text.first(FIRST_LINES)
+    reader, starts, first = split_fields(lines, separator), [0], []
+    try:
+        for record in reader:
+            first.append(record)
+            starts.append(reader.line_num)
+    except csv.Error as error:
+        raise DataError(f"the table cannot be read, perhaps for an open quote: {error}") from None
+    place = header_place(first)
+    line, header = lines[starts[place]], f"line {numbers[starts[place]]}"
+    names = [name.strip() for name in first[place]]
+    check_width(len(names))
+    check_names(names, header)
+    if place and any(map(is_number, names)):
+        raise DataError(
+            f"{header} has numbers, but the line above it is no header; {layout_with(separator)}"
+        )
+    if place + 1 == len(first):
+        raise DataError(f"the table has no rows, perhaps for an open quote; {LAYOUT}")
+    for _ in range(starts[place + 1]):
+        text.pending.popleft()
+    if line.startswith("# "):
+        names = _uncommented(names, first[place + 1])
+    return names, header, separator == " " == line[0]
 
 
 def _uncommented(names: list[str], row: list[str]) -> list[str]:
@@ -139,25 +108,144 @@ def _uncommented(names: list[str], row: list[str]) -> list[str]:
     if names[0] == "#":
         return names[1:] if len(names) == len(row) + 1 else names
     name = names[0][1:].strip()
-    is_numeric = all(cell in MISSING or as_number(cell) is not None for cell in row)
+    is_numeric = all(is_token(cell) or is_number(cell) for cell in row)
     is_numpy = any(map(_NUMPY_NUMBER.fullmatch, row)) or (is_numeric and " " not in name)
     return [name, *names[1:]] if is_numpy else names
 
 
-def _fits(names: list[str], record: list[str]) -> bool:
-    """Lines may end in spare separators, and R writes no field above its row names."""
-    spare = names[len(record) :] or record[len(names) + 1 :]
-    return not any(spare)
+class _Sample:
+    """The first records below the header, with their line numbers."""
+
+    def __init__(self, found: list[tuple[int, list[str]]], separator: str) -> None:
+        self._separator, self._width = separator, len(found[0][1])
+        self._numbers = [number for number, record in found if len(record) == self._width]
+        records = [record for _, record in found if len(record) == self._width]
+        self.columns = [list(map(str.strip, column)) for column in zip(*records, strict=True)]
+
+    def fitted(self, names: list[str], header: str, overhangs: bool) -> list[str]:
+        """One name for each column, where the header has fewer or more fields than the rows.
+
+        Lines may end in spare separators, and R writes no field above its row names. pandas prints
+        a frame's row labels at the start of their lines, where they overhang the header.
+        """
+        width, count = self._width, len(names)
+        if any(names[width:]) or any(map(any, self.columns[count + 1 :])):
+            raise field_count_error(self._numbers[0], width, header, count, self._separator)
+        if width > count and any(self.columns[count]):
+            first = self.columns[0]
+            counted = [[str(start + i) for i in range(len(first))] for start in (0, 1)]
+            are_names = len(set(first)) == len(first) and not all(map(is_number, first))
+            if not (overhangs or first in counted or are_names):
+                if not all(self.columns[count]):
+                    row = next(i for i, cell in enumerate(self.columns[count]) if cell)
+                    raise field_count_error(
+                        self._numbers[row], width, header, count, self._separator
+                    )
+                raise DataError(
+                    f"{header} has {count} names for {width} columns; "
+                    f"{layout_with(self._separator)}"
+                )
+            names = ["", *names]
+        return (names + [""] * width)[:width]
+
+    def plan(self, names: list[str], header: str, lines: list[str], request: Request) -> Plan:
+        """Which columns to read, and which of them as text. `lines` are the records' own."""
+        named = [j for j, name in enumerate(names) if has_name(name)]
+        place_of = dict(zip(checked_names([names[j] for j in named]), named, strict=True))
+        chosen = {name: place_of[name] for name in request.chosen(list(place_of))}
+        index = row_label_place(names, lambda j: [c for c in self.columns[j] if c], request.options)
+        is_matrix = index is not None and set(self.columns[index]) <= set(place_of)
+        marks = self._marks(place_of, chosen, request)
+        quoted, has_bare_numbers = self._quoted(lines, named)
+        as_text = {
+            name
+            for name, j in chosen.items()
+            if request.is_categorical(name) or self._needs_spelling(j, j in quoted)
+        }
+        for name in as_text:
+            marks.unclear.pop(name, None)
+        return Plan(
+            self._separator,
+            self._width,
+            header,
+            list(place_of),
+            chosen,
+            as_text,
+            quoted={name for name, j in chosen.items() if j in quoted},
+            has_bare_numbers=has_bare_numbers,
+            spare=[
+                j for j, name in enumerate(names) if not (has_name(name) or any(self.columns[j]))
+            ],
+            row_labels=index if is_matrix else None,
+            marks=marks,
+        )
+
+    def _values(self, j: int) -> list[str]:
+        """The column's distinct cells, without those that may be missing."""
+        distinct = dict.fromkeys(self.columns[j])
+        return [cell for cell in distinct if cell[-1:].isdigit() or not is_token(cell)]
+
+    def _example(self, j: int, text: str) -> Example:
+        return Example(text, f"line {self._numbers[self.columns[j].index(text)]}")
+
+    def _needs_spelling(self, j: int, is_quoted: bool) -> bool:
+        """Whether the column may be labels, or has numbers whose spelling is needed to judge it."""
+        values = self._values(j)
+        if all(map(_PLAIN_INTEGER.fullmatch, values)) and not is_quoted:
+            return not values
+        most = max(MOST_NUMERIC_LEVELS, min(MOST_TEXT_LEVELS, len(self._numbers) // 2))
+        if len(values) <= most or not all(map(is_number, values[:MOST_NUMERIC_LEVELS])):
+            return True
+        if any(is_padded(text) for text in values if text[0] == "0"):
+            return True
+        return has_bare_integers(values) and any(map(unclear_mark, values)) and not _shown(values)
+
+    def _marks(self, place_of: dict[str, int], chosen: dict[str, int], request: Request) -> Marks:
+        """What the chosen columns show or, failing that, the others, or else the usual mark."""
+        marks = Marks(_USUAL_MARK.get(self._separator, "."))
+        if request.options.decimal:
+            return marks
+        numeric = {name: j for name, j in chosen.items() if not request.is_categorical(name)}
+        for name, j in numeric.items():
+            values = self._values(j)
+            for mark, text in (own := _shown(values)).items():
+                marks.shown.setdefault(mark, self._example(j, text))
+            if not own and (text := next(filter(unclear_mark, values), "")):
+                marks.unclear[name] = self._example(j, text)
+        if not marks.mark and marks.unclear:
+            others = [j for name, j in place_of.items() if name not in chosen]
+            shown = {
+                m: self._example(j, t) for j in others for m, t in _shown(self._values(j)).items()
+            }
+            signs = {unclear_mark(example.text): example for example in marks.unclear.values()}
+            if len(shown) == 1:
+                marks.shown |= shown
+            elif marks.usual and list(signs) == [marks.usual]:
+                marks.shown[marks.usual] = signs[marks.usual]
+        marks.unclear = {
+            name: each
+            for name, each in marks.unclear.items()
+            if unclear_mark(each.text) == marks.mark
+        }
+        return marks
+
+    def _quoted(self, lines: list[str], named: list[int]) -> tuple[set[int], bool]:
+        """The columns whose values are all in needless quotes, and whether any number is bare."""
+        if '"' not in (text := "".join(lines)):
+            return set(), True
+        separator = self._separator
+        masked = _QUOTED.sub(lambda m: "\1" if separator in m[0] else "\0", text).split("\n")
+        records = [r for r in split_fields(masked[:-1], separator) if len(r) == self._width]
+        if not records:
+            return set(), True
+        columns = [set(map(str.strip, column)) for column in zip(*records, strict=True)]
+        bare = {j: [c for c in columns[j] - {"\0", "\1"} if not is_token(c)] for j in named}
+        quoted = {j for j in named if not bare[j] and columns[j] & {"\0", "\1"}}
+        # A decimal comma between commas needs its quotes.
+        quoted -= {j for j in quoted if "\1" in columns[j] and all(map(is_number, self._values(j)))}
+        return quoted, any(cells and all(map(is_number, cells)) for cells in bare.values())
 
 
-def _padded(names: list[str], frame: pd.DataFrame, header: str, overhangs: bool) -> list[str]:
-    """One name for each column, where the header has fewer or more fields than the rows."""
-    width = frame.shape[1]
-    if width > len(names) and frame.iloc[:, len(names)].notna().any():
-        first = frame.iloc[:, 0]
-        counts_rows = first.dtype.kind == "i" and first.iloc[0] in (0, 1)
-        counts_rows = counts_rows and bool((np.diff(first) == 1).all())
-        if not (overhangs or counts_rows or (first.dtype.kind == "O" and first.is_unique)):
-            raise DataError(f"{header} has {len(names)} names for {width} columns; {LAYOUT}")
-        names = ["", *names]
-    return (names + [""] * width)[:width]
+def _shown(values: Sequence[str]) -> dict[str, str]:
+    """The decimal marks that a column shows, unless it opens with words."""
+    return shown_marks(values) if all(map(is_number, values[:MOST_NUMERIC_LEVELS])) else {}

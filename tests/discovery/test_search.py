@@ -14,7 +14,7 @@ from support.searches import adjacencies, check_result, moved, noisy
 from typer.testing import CliRunner
 
 from causaldsl import CausalDslWarning, UsageError, discover, parse
-from causaldsl.cli.main import app
+from causaldsl.cli.app import app
 from causaldsl.discovery import watch
 from causaldsl.discovery.constraint import search, skeleton
 from causaldsl.graphs.cpdag import dag_in

@@ -25,7 +25,7 @@ from markdown_it import MarkdownIt
 from typer.main import get_command
 
 import causaldsl
-from causaldsl.cli.main import app
+from causaldsl.cli.app import app
 from causaldsl.discovery.registry import METHODS, SCORES, TESTS
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -149,7 +149,8 @@ def test_an_empty_stratum_is_named_unless_it_has_no_weight():
     on_untreated = cd.estimate(model, data, "E[y[x = 1] | x = 0]").estimate
     assert on_untreated == pytest.approx(data.query("z == 0 and x == 1").y.mean())
     unseen = cd.parse(f"{BACK_DOOR}; discrete z {{0, 1, 2}}")
-    assert cd.estimate(unseen, confounded(400), ATE) == cd.estimate(model, confounded(400), ATE)
+    found, plain = (cd.estimate(each, confounded(400), ATE) for each in (unseen, model))
+    assert (found.answers, found.diagnostics) == (plain.answers, plain.diagnostics)
 
 
 def test_intervals_cover():

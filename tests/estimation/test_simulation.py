@@ -14,6 +14,7 @@ from causaldsl.api.models import as_query
 from causaldsl.api.simulation import simulation
 from causaldsl.estimation.simulation.files import write_frames
 from causaldsl.identification.equations.closed_form import closed_forms
+from causaldsl.tables.cells import Request
 from causaldsl.tables.files import from_file
 
 BINARY = """z ~ Bernoulli(0.5); x ~ Bernoulli(0.2 + 0.6*z); m ~ Bernoulli(0.3 + 0.6*z)
@@ -114,7 +115,7 @@ def test_a_branch_that_is_not_taken_may_be_undefined():
 def test_files_read_back(style):
     file, pieces = io.BytesIO(), source(MIXED)
     write_frames([pieces.frame(100), pieces.frame(200)], style, file)
-    cells = from_file(io.BytesIO(file.getvalue()), (), None)
+    cells = from_file(io.BytesIO(file.getvalue()), Request())
     rows = source(MIXED).frame(300)
     assert cells.names == list(rows)
     assert [cells.labels["=1+1"].texts[int(i)] for i in cells.values[:, 0]] == list(rows["=1+1"])

@@ -7,7 +7,7 @@ from support.commands import EXAMPLES
 from typer.testing import CliRunner
 
 import causaldsl
-from causaldsl.cli.main import app
+from causaldsl.cli.app import app
 
 SMOKING = EXAMPLES / "smoking.scm"
 

@@ -71,7 +71,7 @@ def test_names_are_kept_exactly(encoding):
         ("a,b\n", "no rows"),
         ("1,2\n3,4\n", "line 1 holds numbers and no header"),
         ("a b\n1,5 2,5\n3,5 4,1\n7,1 2,2\n", "line 2 has numbers, but the line above"),
-        ("My survey\na b\n" + "x y\nz w\n" * 9, "line 2 looks like a second header"),
+        ("My survey\na b\n" + "x y\nz w\n" * 9, "row below line 1 looks like a second header"),
         ("a,a\n1,2\n", "more than one column is named 'a'"),
         ("m,yes\nf,no\nm,no\nf,yes\n", "line 1 holds values and no header"),
         ("a,b\n1,2\n\n3,#DIV/0!\n", "line 4: column 'b' has '#DIV/0!'"),
@@ -103,7 +103,7 @@ def test_short_utf8_is_no_code_page(name):
     assert read(f"{name},b\n1,2\n").names == (name, "b")
 
 
-@pytest.mark.parametrize("mark", ["", "NA", "*", "?", ".", "n/a", " NA ", "None", "-"])
+@pytest.mark.parametrize("mark", ["", "NA", "*", "?", ".", "n/a", " NA ", "null", "NaN"])
 def test_missing_values(mark):
     table = read(f"a,b\n1.5,2\n{mark},40\nNA,*\n5,6\n")
     np.testing.assert_array_equal(table.values, [[1.5, 2], [np.nan, 40], [5, 6]])

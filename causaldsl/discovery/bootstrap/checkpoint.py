@@ -12,6 +12,7 @@ import numpy as np
 
 from causaldsl.discovery.bootstrap.replicates import Effect, Replicate
 from causaldsl.errors import FileError, UsageError
+from causaldsl.files import appending, check_destination
 from causaldsl.graphs.flaws import cycle_flaw, edge_flaw
 from causaldsl.graphs.graph import Graph, GraphKind
 from causaldsl.ir.model import Model
@@ -52,16 +53,15 @@ class Checkpoint:
         """What must come before the next line."""
         self._torn_at: int | None = None
         with self._reporting():
-            if not path.parent.is_dir():
-                raise FileError(f"cannot write {path}: there is no folder {path.parent}")
-            if path.is_file():
-                self._read()
-            elif path.exists():
+            if path.exists() and not path.is_file():
                 raise self._foreign()
+            check_destination(path)
+            if path.exists():
+                self._read()
 
     def add(self, replicate: Replicate) -> None:
         """Append one line, so that a killed run loses at most that."""
-        with self._reporting(), self._path.open("ab") as file:
+        with self._reporting(), appending(self._path) as file:
             if self._torn_at is not None:
                 file.truncate(self._torn_at)
             file.write(self._opening + _line(_record(replicate)))

@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 
 from causaldsl.display import Displayable
+from causaldsl.tables.summary import ReadSummary
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Independence(Displayable):
     kinds: tuple[tuple[str, str], ...]
     rows: int
     rows_dropped: int
+    reading: ReadSummary
 
     @property
     def p_value(self) -> float:
@@ -32,4 +34,4 @@ class Independence(Displayable):
     def to_dict(self) -> dict[str, object]:
         """The result as JSON data."""
         others = {"given": list(self.given), "kinds": dict(self.kinds), "p_value": self.p_value}
-        return asdict(self) | others
+        return asdict(self) | others | {"reading": self.reading.to_dict()}

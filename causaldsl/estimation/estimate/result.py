@@ -9,6 +9,7 @@ from causaldsl.display import Displayable
 from causaldsl.estimation.adjustment.plots import plots
 from causaldsl.identification.result import Identification
 from causaldsl.ir.formulas import Value
+from causaldsl.tables.summary import ReadSummary
 
 Interval = tuple[float, float]
 
@@ -44,6 +45,11 @@ class Usage(NamedTuple):
     rows_dropped: int
     clusters: int | None
     weighted: bool
+    reading: ReadSummary = ReadSummary()
+
+    def to_dict(self) -> dict[str, object]:
+        """The usage as JSON data."""
+        return self._asdict() | {"reading": self.reading.to_dict()}
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,7 +145,7 @@ class Estimate(Displayable):
             **{key: value for key, value in self._only.to_dict().items() if key != "at"},
             **shared,
             "table": self.table and [row.to_dict() | shared for row in self.table],
-            "sources": [source._asdict() for source in self.sources],
+            "sources": [source.to_dict() for source in self.sources],
             "assumptions": list(self.assumptions),
             "diagnostics": dict(self.diagnostics),
             "notes": list(self.notes),

@@ -16,7 +16,8 @@ from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.scales import continuous_variables
 from causaldsl.ir.sources import Source
 from causaldsl.kernels.arrays import Floats
-from causaldsl.tables.read import open_table, read_table
+from causaldsl.tables.options import DEFAULTS, ReadOptions
+from causaldsl.tables.read import header_of, open_table, read_table
 from causaldsl.tables.table import Column, Table, listing
 
 
@@ -26,7 +27,15 @@ class Tables:
     `weights` and `clusters` name columns, which apply in each table that has them.
     """
 
-    def __init__(self, model: Model, data: Any, weights: str | None, clusters: str | None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        data: Any,
+        weights: str | None,
+        clusters: str | None,
+        options: ReadOptions = DEFAULTS,
+    ) -> None:
+        self._options = options
         self.model, self._weights, self._clusters = model, weights, clusters
         self._given = tables_for(model, data)
         self._opened: dict[Source, Any] = {}
@@ -88,26 +97,33 @@ class Tables:
                 "give a table, or name a file with `data … from`"
             )
         if source not in self._opened:
-            self._opened[source] = open_table(self._given[source], self.model)
+            wanted = {*source.variables, *source.given, *source.do}
+            wanted.update(filter(None, [self._weights, self._clusters]))
+            typed = self.model
+            if self._clusters and self._clusters not in (*typed.graph.nodes, *typed.kind_of):
+                typed = replace(typed, kinds=(*typed.kinds, Kind(self._clusters, "discrete")))
+            self._opened[source] = open_table(self._given[source], typed, wanted, self._options)
         return self._opened[source]
 
     def _design_column(self, source: Source, name: str | None) -> str | None:
         """A name that no table has is kept, so that the reader refuses it."""
-        if name is None or name in self._open(source).names:
+        if name is None or name in header_of(self._open(source)):
             return name
-        return None if any(name in self._open(other).names for other in self._given) else name
+        is_elsewhere = any(name in header_of(self._open(other)) for other in self._given)
+        return None if is_elsewhere else name
 
     def _read(self, source: Source, names: frozenset[str]) -> Sample:
         model, opened = self.model, self._open(source)
         weights = self._design_column(source, self._weights)
         clusters = self._design_column(source, self._clusters)
-        flags = sorted(model.graph.selection.intersection(source.given, opened.names))
+        flags = sorted(model.graph.selection.intersection(source.given, header_of(opened)))
         kinds = {clusters: Kind(clusters, "discrete")} if clusters and clusters not in names else {}
         kinds |= {name: Kind(name, "binary", (0, 1)) for name in flags}
         smooth = {*continuous_variables(model), *({weights} - names if weights else ())}
         kinds |= {name: Kind(name, "continuous") for name in smooth}
         typed = replace(model, kinds=tuple({**kinds, **model.kind_of}.values()))
-        table = read_table(opened, typed, only={*names, *flags, *filter(None, [weights, clusters])})
+        only = {*names, *flags, *filter(None, [weights, clusters])}
+        table = read_table(opened, typed, only=only, options=self._options)
         if not isinstance(table, Table):
             raise DataError("estimate needs rows, and not a covariance matrix; fit takes one")
         whole = Sample(model, source, table, np.ones(table.rows))
@@ -126,6 +142,7 @@ class Tables:
             weights is not None,
             _cluster_numbers(table, clusters, kept) if clusters else None,
             table.rows_dropped + table.rows - rows,
+            table.summary,
         )
 
 
@@ -178,4 +195,7 @@ def _recoded(sample: Sample, columns: Sequence[Column]) -> Sample:
         else sample.numbers(new.name)
         for new in columns
     ]
-    return replace(sample, table=Table(tuple(columns), np.column_stack(values), False))
+    scale_of = {column.name: column.scale for column in columns}
+    inferred = tuple((name, scale_of.get(name, scale)) for name, scale in sample.reading.inferred)
+    table = Table(tuple(columns), np.column_stack(values), False)
+    return replace(sample, table=table, reading=sample.reading._replace(inferred=inferred))

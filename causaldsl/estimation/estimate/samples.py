@@ -1,7 +1,7 @@
 """The complete rows of one declared source."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from causaldsl.ir.model import Model
 from causaldsl.ir.sources import Source
 from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.language.names import print_name
+from causaldsl.tables.summary import ReadSummary
 from causaldsl.tables.table import Column, Table, listing
 
 
@@ -32,6 +33,7 @@ class Sample:
     is_weighted: bool = False
     clusters: Indices | None = None
     rows_dropped: int = 0
+    reading: ReadSummary = field(default_factory=ReadSummary)
 
     @property
     def rows(self) -> int:

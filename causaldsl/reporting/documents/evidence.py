@@ -30,6 +30,7 @@ from causaldsl.reporting.terminal.falsification import (
     untested_lines,
     verdict_sentence,
 )
+from causaldsl.reporting.terminal.reading import reading_lines
 
 MAX_PLOTS = 8
 _CAPTIONS = {
@@ -57,6 +58,7 @@ def falsification_parts(result: Falsification) -> Iterator[Part]:
     if untested := [line.strip() for line in untested_lines(result)]:
         yield Paragraph("Untested:")
         yield from listed(untested, "causaldsl falsify")
+    yield from map(Paragraph, reading_lines(result.reading))
 
 
 def estimate_parts(result: Estimate, style: str, name: str = "estimate") -> Iterator[Part]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from causaldsl.errors import FileError, UsageError, unknown
+from causaldsl.errors import UsageError, unknown
+from causaldsl.files import File, replacing
 from causaldsl.reporting.drawing import images
 from causaldsl.reporting.drawing.geometry import Shape
 from causaldsl.reporting.drawing.layout import Layout
@@ -30,6 +31,7 @@ class Drawing:
     """The edges in words, for readers who cannot see them."""
     _layout: Layout
     _variables: dict[str, Shape]
+    _inputs: tuple[File, ...] = ()
 
     @cached_property
     def svg(self) -> str:
@@ -73,14 +75,12 @@ class Drawing:
         return data if isinstance(data, bytes) else data.encode()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file in the format that its extension implies."""
+        """Write a file in the format that its extension implies, unless it is an input."""
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"save takes the path of a file, not {path!r}")
         data = self.to_bytes(format_of(path))
-        try:
-            Path(path).write_bytes(data)
-        except OSError as error:
-            raise FileError(f"cannot write {path}: {error.strerror}") from None
+        with replacing(Path(path), self._inputs) as file:
+            file.write(data)
 
     def __repr__(self) -> str:
         return f"<Drawing: {self.title}>"

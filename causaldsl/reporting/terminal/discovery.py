@@ -9,6 +9,7 @@ from causaldsl.discovery.result import DataUsed, Discovery
 from causaldsl.language.names import print_name
 from causaldsl.language.printer import print_graph, print_model
 from causaldsl.language.stability import edge_text, stability_comment
+from causaldsl.reporting.terminal.reading import reading_facts
 from causaldsl.reporting.terminal.stability import describe_stability
 
 if TYPE_CHECKING:
@@ -84,15 +85,17 @@ def _figure(value: object) -> str:
 
 
 def _reading(data: DataUsed) -> Iterator[str]:
-    names = defaultdict(list)
+    names, inferred = defaultdict(list), dict(data.reading.inferred)
     for name, kind in data.kinds:
-        names[kind].append(name)
+        names[f"{kind} ({'inferred' if name in inferred else 'declared'})"].append(name)
     for kind, own in sorted(names.items()):
         yield f"{kind}: {'all columns' if len(names) == 1 else _names(own)}"
     if data.rows_dropped:
         yield f"rows left out for missing values: {data.rows_dropped}"
     if data.rows_incomplete:
         yield f"incomplete rows: {data.rows_incomplete} (each test uses the rows that it can)"
+    for label, text in reading_facts(data.reading._replace(inferred=())):
+        yield f"{label}: {text}"
 
 
 def _listed(title: str, meaning: str, items: Iterable[str]) -> list[str]:

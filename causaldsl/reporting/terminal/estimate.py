@@ -7,6 +7,7 @@ from causaldsl.estimation.estimate.result import Estimate, Interval, Row, Usage
 from causaldsl.language.formula_printer import print_value
 from causaldsl.language.names import print_name
 from causaldsl.reporting.terminal.diagnostics import diagnostics_lines
+from causaldsl.reporting.terminal.reading import reading_lines
 
 
 def print_estimate(result: Estimate) -> str:
@@ -100,6 +101,7 @@ def grounds_lines(result: Estimate) -> Iterator[str]:
         yield f"Estimator: {result.estimator}" + (f", by {method}" if method else "")
     for usage in result.sources:
         yield _usage(usage, named=len(result.identification.model.data) > 1)
+        yield from reading_lines(usage.reading)
     yield from diagnostics_lines(result.diagnostics)
     if result.assumptions:
         yield "Assumes:"

@@ -12,12 +12,12 @@ _MOST_LISTED = 20
 def reading_facts(summary: ReadSummary) -> Iterator[tuple[str, str]]:
     """A label in lower case and a text, for each thing that there is to say."""
     names = defaultdict(list)
-    for name, kind in sorted(summary.inferred):
+    for name, kind in summary.inferred:
         names[kind].append(print_name(name))
     if names:
         yield "inferred kinds", "; ".join(f"{k} {_listed(names[k])}" for k in sorted(names))
     if summary.gaps:
-        gaps = sorted(summary.gaps, key=lambda gap: (-gap.rows, gap.column, gap.token or ""))
+        gaps = sorted(summary.gaps, key=lambda gap: -gap.rows)
         yield "missing values", _listed([_gap_text(gap) for gap in gaps])
     if summary.totals_dropped:
         yield "totals left out", _rows(summary.totals_dropped)

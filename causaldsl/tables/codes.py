@@ -1,0 +1,77 @@
+"""Numbers that may not be quantities: codes for a missing value, and labels made of digits."""
+
+import re
+from collections.abc import Mapping
+from unicodedata import normalize
+
+import numpy as np
+
+from causaldsl.kernels.arrays import Flags, Floats
+
+LARGEST_EXACT = 2**53
+"""From here on, floats skip whole numbers."""
+
+_NINES = [10**digits - less for digits in range(2, 10) for less in (1, 2, 3)]
+_MISSING_CODES = np.array([-9, *_NINES, *(-code for code in _NINES)], np.float64)
+_PADDED = re.compile(r"0\d+")
+_NEEDLESS = re.compile(r"[.,]0*$|^[-+−]?0(?=[.,])")
+
+
+def may_hold_codes(values: Floats) -> Flags:
+    """For each column, whether its least or greatest value is a usual code, such as -99 or 999."""
+    ends = np.fmin.reduce(values), np.fmax.reduce(values)
+    found: Flags = np.logical_or(*np.isin(ends, _MISSING_CODES))
+    return found
+
+
+def missing_code(numbers: Floats, labelled: Mapping[float, str]) -> float | None:
+    """A usual code or a labelled value that lies apart from the other numbers.
+
+    It lies apart if it is farther from them than they are wide, or is negative where they are not.
+    """
+    is_code = np.isin(numbers, _MISSING_CODES)
+    is_labelled = np.isin(numbers, list(labelled))
+    if not (is_labelled | np.isnan(numbers)).all():
+        is_code |= is_labelled
+    others = numbers[~is_code & ~np.isnan(numbers)]
+    if not others.size or (least := others.min()) == (most := others.max()):
+        return None
+    codes, counts = np.unique(numbers[is_code], return_counts=True)
+    distance = np.maximum(least - codes, codes - most)
+    apart = (distance > most - least) | ((codes < 0) & (least >= 0))
+    # A lone 99 or -9 may well be an outlier.
+    suspect = apart & ((counts > 1) | (abs(codes) > 99) | (codes == -99))
+    suspect |= apart & np.isin(codes, list(labelled))
+    return float(codes[suspect][counts[suspect].argmax()]) if suspect.any() else None
+
+
+def looks_grouped(numbers: Floats) -> bool:
+    """Whether numbers read with three decimals could be 950 and 1.234, meaning 950 and 1234."""
+    sizes = abs(numbers[~np.isnan(numbers) & (numbers != 0)])
+    whole = int(np.count_nonzero((sizes >= 10) & (sizes % 1 == 0)))
+    # By chance, one in a thousand is whole.
+    return whole >= max(5, len(sizes) / 50) and bool(((sizes >= 1) & (sizes < 1000)).all())
+
+
+def merged_labels(texts: Mapping[int, str], numbers: Mapping[int, float]) -> tuple[int, int] | None:
+    """Two labels that would merge as numbers: 1.1 and 1.10, or 7 and 007, but not 1 and 1.0."""
+    first: dict[float, int] = {}
+    for code, number in numbers.items():
+        if not re.search(r"[a-zA-Z]", texts[code]):
+            other = first.setdefault(number, code)
+            if other != code and _digits(texts[other]) != _digits(texts[code]):
+                return other, code
+    return None
+
+
+def is_padded(text: str) -> bool:
+    """Whether it is a whole number with zeros in front, as postcodes are."""
+    return bool(_PADDED.fullmatch(text))
+
+
+def _digits(text: str) -> str:
+    text = normalize("NFKC", text)
+    bare = (
+        text if re.fullmatch(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+", text) else _NEEDLESS.sub("", text)
+    )
+    return re.sub(r"\D", "", bare) or "0"

@@ -1,0 +1,171 @@
+"""Rows that are no observations: totals and other summaries, and notes below the table."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from causaldsl.errors import DataError
+from causaldsl.kernels.arrays import Floats
+from causaldsl.tables.cells import Cells
+from causaldsl.tables.decimals import as_number, is_number
+from causaldsl.tables.options import option_text
+from causaldsl.tables.tokens import is_token
+
+LAST_ROWS = 8
+_TOTAL = re.compile(r"((?i:(grand |sub-?)?totals?)|\S.{0,40} (Total|Subtotal)):?")
+_SUMMARY = re.compile(
+    r"((grand |sub-?|column )?total\w{0,2}\b.{0,20}|sum|all|overall|mean|average|avg|median|sd|"
+    r"std|stdev|count|summe|gesamt\w*|insgesamt|mittelwert|somme|moyenne|suma|soma|promedio|"
+    r"totaal|summa|razem|celkem|toplam|итого|всего|合计|总计|合計|합계)[.:]?",
+    re.IGNORECASE,
+)
+_PROBED_ROWS = 64
+_OUTLYING = 1.5  # Times the largest term.
+_ROUNDED, _EXACT = 1e-3, 1e-9
+_FEWEST_TERMS, _FEWEST_TERMS_ALONE = 3, 10
+
+
+def may_name_total(text: bytes) -> bool:
+    """A quick test that rules `total_label` out for most blocks of lines."""
+    return (b"l" in text and b"otal" in text) or (b"L" in text and b"OTAL" in text)
+
+
+def total_label(record: Sequence[str], levels: Collection[object]) -> str | None:
+    """The cell that calls a row a total or a subtotal, wherever the row stands."""
+    cells = (cell.strip() for cell in record if "otal" in cell or "OTAL" in cell)
+    return next((cell for cell in cells if cell not in levels and _TOTAL.fullmatch(cell)), None)
+
+
+def footer_labels(
+    last: Mapping[int, Sequence[str]], first: Sequence[Sequence[str]], levels: Collection[object]
+) -> dict[int, str]:
+    """The rows of the footer with their labels, given the table's `last` and `first` records.
+
+    A footer begins with a summary, such as a mean, or is a last row that holds one note. Its label
+    occurs in no other of these records.
+    """
+    records = dict(enumerate(first)) | dict(last)
+    for row, record in last.items():
+        filled = [(j, cell.strip()) for j, cell in enumerate(record) if cell.strip()]
+        j, text = next(((j, text) for j, text in filled if not is_number(text)), (0, ""))
+        if not row or is_token(text) or text in levels:
+            continue
+        is_note = row == max(last) and len(filled) == 1 < len(record)
+        is_new = sum(other[j].strip() == text for other in records.values() if len(other) > j) == 1
+        if is_new and (is_note or _SUMMARY.fullmatch(text)):
+            return {below: text for below in last if below >= row}
+    return {}
+
+
+def without_totals(cells: Cells) -> Cells:
+    """The cells without their rows of totals if the option says so; otherwise those are errors."""
+    if cells.options.totals == "keep":
+        return cells
+    found = {
+        row: f"{text[:40]!r} looks like a total or a note" for row, text in cells.summaries.items()
+    }
+    with np.errstate(over="ignore", invalid="ignore"):
+        found = _unlabelled_totals(cells) | found
+    if not found:
+        return cells
+    if cells.options.totals != "drop":
+        row, more = min(found), len(found) - 1
+        others = (
+            f", and so {'does 1 more row' if more == 1 else f'do {more:,} more rows'}"
+            if more
+            else ""
+        )
+        raise DataError(
+            f"{cells.locate(row)}: {found[row]}{others}; give {option_text('totals', 'drop')} to "
+            f"leave such rows out, or {option_text('totals', 'keep')} if they are observations"
+        )
+    kept = np.delete(np.arange(len(cells.values)), list(found))
+    return replace(cells.take(kept), totals_dropped=len(found))
+
+
+def _unlabelled_totals(cells: Cells) -> dict[int, str]:
+    """A first or late row that is the sum of the others, with the rows below a late one."""
+    count = len(cells.values)
+    if count <= _FEWEST_TERMS:
+        return {}
+    numbers = _Numbers(cells)
+    fault = "the row looks like a total, as it holds the sums of the others"
+    for row in range(max(_FEWEST_TERMS, count - LAST_ROWS), count):
+        if numbers.is_total(row, slice(0, row)):
+            # Below a total there may be a mean or a count, but in a short table also observations.
+            return dict.fromkeys(
+                range(row, count if row >= _FEWEST_TERMS_ALONE else row + 1), fault
+            )
+    return {0: fault} if numbers.is_total(0, slice(1, count)) else {}
+
+
+class _Numbers:
+    """The cells as far as they are numbers. Most rows are ruled out without a pass over them."""
+
+    def __init__(self, cells: Cells) -> None:
+        self._values = cells.values
+        mark = cells.options.decimal or cells.marks.mark or cells.marks.usual or "."
+        self._spelled = {
+            j: _spelled_numbers(cells.labels[name].texts, mark)
+            for j, name in enumerate(cells.names)
+            if name in cells.labels
+        }
+
+    def is_total(self, row: int, terms: slice) -> bool:
+        """Whether the row is the sum in every column, or in a third of them and far out."""
+        totals = self._rows(slice(row, row + 1))[0]
+        filled = np.flatnonzero(np.isfinite(totals))
+        probe = self._rows(slice(terms.start, min(terms.stop, _PROBED_ROWS)))
+        far = np.flatnonzero(abs(totals) > _OUTLYING * np.fmax.reduce(abs(probe)))
+        if 3 * len(far) >= len(filled) > 0:
+            sums = [self._is_far_sum(totals[j], j, terms) for j in far.tolist()]
+            if 3 * sum(sums) >= len(filled):
+                return True
+        # Small whole numbers often add up by chance.
+        is_telling = len(filled) > 1 and bool((totals[filled] % 1).any() or len(far) > 1)
+        return is_telling and all(self._exact_sums(totals, filled.tolist(), terms))
+
+    def _exact_sums(self, totals: Floats, columns: list[int], terms: slice) -> Iterator[bool]:
+        for j in columns:
+            column = self._column(j, terms)
+            is_close = abs(_sum(column) - totals[j]) <= _EXACT * abs(totals[j])
+            yield bool(is_close) and _count_terms(column) >= _FEWEST_TERMS
+
+    def _is_far_sum(self, total: float, j: int, terms: slice) -> bool:
+        column = self._column(j, terms)
+        return bool(
+            abs(total) > _OUTLYING * np.fmax.reduce(abs(column))
+            and abs(_sum(column) - total) <= _ROUNDED * abs(total)
+            and _count_terms(column) >= _FEWEST_TERMS_ALONE
+        )
+
+    def _rows(self, rows: slice) -> Floats:
+        block = np.array(self._values[rows])
+        for j in self._spelled:
+            block[:, j] = self._column(j, rows)
+        return block
+
+    def _column(self, j: int, rows: slice) -> Floats:
+        column = self._values[rows, j]
+        if j not in self._spelled:
+            return column
+        numbers: Floats = self._spelled[j][np.fmax(column, -1).astype(np.int64)]
+        return numbers
+
+
+def _spelled_numbers(texts: Sequence[str], mark: str) -> Floats:
+    """The number of each code, and NaN for words and for the code -1."""
+    numbers = (as_number(text, mark) if text[-1:].isdigit() else None for text in texts)
+    return np.array([*(np.nan if x is None else x for x in numbers), np.nan])
+
+
+def _sum(column: Floats) -> float:
+    """`nansum` copies its argument, which most columns can do without."""
+    total = float(column.sum())
+    return float(np.nansum(column)) if np.isnan(total) else total
+
+
+def _count_terms(column: Floats) -> int:
+    return int(np.count_nonzero(abs(column) > 0))
