@@ -48,7 +48,9 @@ def simulate(
 
 def simulation(model: Model, do: Actions, *, seed: Any, **options: Any) -> Simulation:
     """The source of rows behind `simulate`."""
-    return Simulation(model, *_actions(model, do), seed=whole(seed, "seed", 0), **options)
+    return Simulation(
+        model.with_defaults(), *_actions(model, do), seed=whole(seed, "seed", 0), **options
+    )
 
 
 def compute(
@@ -57,7 +59,7 @@ def compute(
     """The query's value in a fully specified model: exact, or else from `draws` simulated units."""
     model = as_causal_model(model)
     draws, seed = whole(draws, "draws", FEWEST_UNITS), whole(seed, "seed", 0)
-    return computed(model, as_query(model, query), draws, seed)
+    return computed(model.with_defaults(), as_query(model, query), draws, seed)
 
 
 def counterfactual(model: ModelLike, unit: Mapping[str, Value], do: Actions) -> Counterfactual:
@@ -68,7 +70,7 @@ def counterfactual(model: ModelLike, unit: Mapping[str, Value], do: Actions) -> 
     given = dict(unit)
     variables(model, given, "the unit", latent=True, selection=True)
     values = {name: _value(model, name, value) for name, value in given.items()}
-    return counterfactual_of(model, values, *_actions(model, do))
+    return counterfactual_of(model.with_defaults(), values, *_actions(model, do))
 
 
 def random_equations(model: ModelLike, kind: str = "linear", *, seed: int = 0) -> Model:

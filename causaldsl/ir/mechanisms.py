@@ -50,10 +50,16 @@ def reads_natural_value(rule: Mechanism) -> bool:
 
 @dataclass(frozen=True)
 class Parameter(Node):
-    """`param b`, which is free, or `param b = 0.5`."""
+    """`param b`, which is free, `param b = 0.5`, or `param ab = a*b`, which has a `definition`.
+
+    A defined param has a `value` if those that define it do. Until then no mechanism or covariance
+    names it: they hold its definition. `param b default 0` is free, but simulated as 0.
+    """
 
     name: str
     value: float | None = None
+    definition: Formula | None = None
+    default: float | None = None
 
 
 @dataclass(frozen=True)

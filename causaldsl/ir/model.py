@@ -1,7 +1,7 @@
 """The model: everything that one .scm file says."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -88,6 +88,11 @@ class Model(Drawable):
     def data(self) -> tuple[Source, ...]:
         """The declared data or, with none, the joint of what is observed in selected rows."""
         return self.sources or (Source(frozenset(self.graph.observed), self.graph.selection),)
+
+    def with_defaults(self) -> "Model":
+        """The model to simulate: each free param that has a default is fixed at it."""
+        valued = (p if p.default is None else Parameter(p.name, p.default) for p in self.parameters)
+        return replace(self, parameters=tuple(valued))
 
     def to_scm(self) -> str:
         """The model as .scm text, which `parse` reads back unchanged."""

@@ -13,6 +13,7 @@ from causaldsl.language.covariances import check_covariances, read_covariances
 from causaldsl.language.equations import EquationReader
 from causaldsl.language.levels import check_levels
 from causaldsl.language.limits import MAX_BYTES
+from causaldsl.language.parameters import declare_parameters, lowered
 from causaldsl.language.parser import parts, syntax_of
 from causaldsl.language.queries import read_queries, read_query
 from causaldsl.language.query_checks import check_references
@@ -50,13 +51,12 @@ def parse_model(content: str, name: str) -> Model:
         text.warn(text.between(0, 0), "this model is empty")
     chains = [*statements["edges"], *statements["forbid"], *statements["monotone"]]
     structure.check_edge_count(text, chains)
-    return _model(_declared(text, statements), statements)
+    return lowered(text, _model(_declared(text, statements), statements))
 
 
 def _declared(text: Text, statements: Mapping[str, list[Tree[Token]]]) -> Scope:
     scope = Scope(text)
-    for statement in statements["param"]:
-        declarations.declare_parameters(scope, statement)
+    declare_parameters(scope, statements["param"], statements["constraint"])
     for statement in statements["role"]:
         declarations.declare_roles(scope, statement)
     for statement in statements["kind"]:

@@ -8,7 +8,7 @@ from lark import Token, Tree
 
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.reach import districts
-from causaldsl.ir.formulas import Arithmetic, Coefficient, Draw, Formula, Negative, parts_of
+from causaldsl.ir.formulas import Arithmetic, Draw, Formula, Negative, parts_of
 from causaldsl.ir.mechanisms import (
     Covariance,
     Equation,
@@ -16,25 +16,15 @@ from causaldsl.ir.mechanisms import (
     Mechanism,
 )
 from causaldsl.language.constants import value_of
-from causaldsl.language.formulas import FormulaReader, Mistake, run
-from causaldsl.language.names import read_name, shown
+from causaldsl.language.formulas import Mistake, run
+from causaldsl.language.names import shown
+from causaldsl.language.parameters import CoefficientReader
 from causaldsl.language.parser import parts
 from causaldsl.language.scope import Scope, listing
 from causaldsl.language.text import Place
 
 _SLACK = 1e-9
 _LARGEST_CHECKED = 100
-
-
-class _CoefficientReader(FormulaReader):
-    """Reads formulas of numbers and params."""
-
-    def name(self, word: Token, beside: str | None) -> Formula:
-        name = read_name(word)
-        if name in self.scope.parameters:
-            return Coefficient(name, span=self.text.span(word))
-        hint = self.text.suggest(name, self.scope.parameters)
-        return self.mistake(word, f"a number or a param must stand here, not {shown(name)}", hint)
 
 
 def read_covariances(scope: Scope, statements: Iterable[Tree[Token]]) -> tuple[Covariance, ...]:
@@ -44,7 +34,7 @@ def read_covariances(scope: Scope, statements: Iterable[Tree[Token]]) -> tuple[C
     for statement in statements:
         *words, written = parts(statement)
         a, b = sorted(map(scope.introduce, words))
-        value = run(_CoefficientReader(scope).read(written))
+        value = run(CoefficientReader(scope).read(written))
         covariance = Covariance((a, b), value, span=text.span(statement))
         if a == b:
             hint = "a variance is set by the sd of Normal(mean, sd)"

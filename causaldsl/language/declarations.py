@@ -1,4 +1,4 @@
-"""Statements that declare things about single names: roles, kinds, params and looks."""
+"""Statements that declare things about single names: roles, kinds and looks."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -6,22 +6,11 @@ from itertools import pairwise
 from lark import Token, Tree
 
 from causaldsl.ir.formulas import Value
-from causaldsl.ir.mechanisms import Parameter
 from causaldsl.ir.model import Appearance, Kind
 from causaldsl.language.formulas import FormulaReader
 from causaldsl.language.names import read_name, shown
 from causaldsl.language.parser import parts
 from causaldsl.language.scope import Scope
-
-
-def declare_parameters(scope: Scope, statement: Tree[Token]) -> None:
-    """Read `param a, b = 0.5`."""
-    for word, written in map(parts, parts(statement)):
-        value = None if written is None else FormulaReader(scope).constant(written)
-        parameter = Parameter(read_name(word), value, span=scope.text.span(word))
-        if (first := scope.parameters.setdefault(parameter.name, parameter)) != parameter:
-            line = scope.text.span(first).line
-            scope.text.error(word, f"line {line} declares param {shown(first.name)} differently")
 
 
 def declare_roles(scope: Scope, statement: Tree[Token]) -> None:

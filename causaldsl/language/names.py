@@ -6,7 +6,7 @@ from unicodedata import is_normalized
 STATEMENT_WORDS = (
     *("latent", "observed", "selection", "binary", "discrete", "ordinal", "continuous", "show"),
     *("graph", "param", "covariance", "monotone", "intervention", "domain", "data", "query"),
-    *("tiers", "forbid"),
+    *("tiers", "forbid", "constraint"),
 )
 _KEYWORDS = frozenset((*STATEMENT_WORDS, "if", "then", "else", "and", "or", "not"))
 

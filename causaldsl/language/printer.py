@@ -93,8 +93,12 @@ def _kind(kind: Kind) -> str:
 
 
 def _parameter(parameter: Parameter) -> str:
-    value = "" if parameter.value is None else f" = {parameter.value}"
-    return f"param {print_name(parameter.name)}{value}"
+    declared = f"param {print_name(parameter.name)}"
+    if parameter.definition is not None:
+        return f"{declared} = {print_formula(parameter.definition)}"
+    if parameter.default is not None:
+        return f"{declared} default {parameter.default}"
+    return declared if parameter.value is None else f"{declared} = {parameter.value}"
 
 
 def _appearance(appearance: Appearance) -> str:

@@ -33,6 +33,8 @@ _HINTS = (
     (r"^\s*[PE]\s*\0[(\[]", "start the line with 'query', or with 'data'"),
     (r"^\s*(\{[\w, ]*|(?=\0\d))\0[\w, ]*:", "a table opens its braces on the line of table(…)"),
     (r"^\s*covariance\b", "write covariance a, b = 0.3"),
+    (r"^\s*param\b.*\0:=", "define a param with '=': param ab = a*b"),
+    (r"^\s*[^\s:]+\s*\0==|^\s*\w+\s*=\0=", "to tie params together, write constraint a == b"),
     (r"^\s*show\b", 'write show x as "symbol" at (0, 1)'),
     (r"^\s*domain\b", "write domain lab differs age, diet"),
     (r"^\s*tiers\b", "write tiers age, sex < smoking < cancer"),

@@ -9,9 +9,9 @@ from causaldsl.ir.functions import DISTRIBUTIONS, FUNCTIONS
 
 STATEMENTS = (
     "latent observed selection binary discrete ordinal continuous show graph param covariance "
-    "monotone intervention domain data query tiers forbid"
+    "monotone intervention domain data query tiers forbid constraint"
 )
-_CONNECTIVES = "if then else and or not as at in from differs"
+_CONNECTIVES = "if then else and or not as at in from differs default"
 # As in the grammar, a word is a keyword only before an operand: `selection -> y` is an edge.
 _OPERAND = r"(?=[ \t]+(?!o-[->o])(?:[^\s,;:~=<→←↔≔#-]|-(?![->])))"
 _LINK = r"<->|o->|o--|->|(?:<-o|--o|o-o)(?![\w.])(?=[ \t]*[^\s,;<-])|<-|--|[→←↔]"
