@@ -1,16 +1,21 @@
 """A model against data: testing what it implies, and putting numbers in it."""
 
 from dataclasses import replace
-from typing import Any
+from numbers import Real
+from typing import Any, Unpack
 
 from causaldsl.api.graphs import GraphLike, implications, legal_model
-from causaldsl.discovery.options import significance_level, whole_number
+from causaldsl.discovery.options import significance_level, switch, whole_number
 from causaldsl.discovery.workers import start_workers
+from causaldsl.errors import UsageError, unknown
 from causaldsl.estimation.declared_data import graph_of, source_of
 from causaldsl.estimation.falsify import Falsification, check_implications
 from causaldsl.estimation.fitting.dispatch import check_fittable, fit_model, reading_kinds
-from causaldsl.estimation.fitting.result import Fit
+from causaldsl.estimation.fitting.result import Fit, FitOptions
+from causaldsl.tables.options import ReadKeywords, ReadOptions
 from causaldsl.tables.read import read_table
+
+_MISSING = ("fiml", "drop")
 
 
 def falsify(
@@ -22,12 +27,13 @@ def falsify(
     rows: int | None = None,
     limit: int | None = None,
     seed: int = 0,
+    **reading: Unpack[ReadKeywords],
 ) -> Falsification:
     """Test each independence and Verma constraint, with Holm's correction at level `alpha`.
 
     Without `test`, each independence's columns choose. `rows` is the sample size of a bare
     covariance matrix, `limit` is that of `implications`, and `seed` is for the kernel tests and
-    the constraints' bootstrap.
+    the constraints' bootstrap. For `reading`, see docs/tables.md.
     """
     model, alpha, seed = (
         legal_model(model),
@@ -36,20 +42,40 @@ def falsify(
     )
     source = source_of(model, data)
     graph = graph_of(model, source)
-    table = read_table(data, model, rows=rows, only=graph.observed)
+    table = read_table(data, model, rows=rows, only=graph.observed, options=ReadOptions.of(reading))
     implied = implications(replace(model, graph=graph, sources=()), limit=limit)
     checks = check_implications(implied, table, test, alpha, seed)
-    return Falsification(implied, source, checks, alpha, table.rows)
+    return Falsification(implied, source, checks, alpha, table.rows, table.summary)
 
 
-def fit(model: GraphLike, data: Any, *, rows: int | None = None, linear: bool = False) -> Fit:
+def fit(
+    model: GraphLike,
+    data: Any,
+    *,
+    rows: int | None = None,
+    linear: bool = False,
+    missing: str = "fiml",
+    robust: bool = False,
+    modifications: bool = False,
+    level: float = 0.95,
+    **reading: Unpack[ReadKeywords],
+) -> Fit:
     """Fit linear equations by maximum likelihood, and categorical variables' tables by counting.
 
     A continuous variable without an equation is taken as linear. `linear` reads every column of no
     declared kind as continuous, as lavaan does. `rows` is a bare covariance matrix's sample size.
+    Rows with gaps count with the values that they have, unless `missing` is "drop". `robust` gives
+    sandwich errors and a scaled χ², `modifications` adds modification indices, and `level` is that
+    of the intervals. For `reading`, see docs/tables.md.
     """
-    model = legal_model(model)
+    model, how = legal_model(model), ReadOptions.of(reading)
+    if missing not in _MISSING:
+        raise unknown("way to treat missing values", str(missing), _MISSING)
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise UsageError(f"level is between 0 and 1, such as 0.95, and not {level!r}")
+    robust, modifications = switch("robust", robust), switch("modifications", modifications)
     check_fittable(model, source_of(model, data))
-    table = read_table(data, reading_kinds(model, linear), rows=rows, only=model.graph.observed)
+    kinds = reading_kinds(model, switch("linear", linear), how.kinds)
+    table = read_table(data, kinds, rows=rows, only=model.graph.observed, options=how)
     with start_workers(1):  # The digits must not depend on how BLAS splits its sums.
-        return fit_model(model, table)
+        return fit_model(model, table, FitOptions(missing, robust, modifications, float(level)))

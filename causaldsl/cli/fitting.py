@@ -15,11 +15,14 @@ from causaldsl.cli.inputs import (
     standard_input,
 )
 from causaldsl.cli.output import Format, Output, OutputFile
+from causaldsl.cli.reading import reads_tables
 from causaldsl.discovery.registry import TESTS
+from causaldsl.tables.options import ReadKeywords
 
 Rows = Annotated[int | None, typer.Option(help="A covariance matrix's sample size.")]
 
 
+@reads_tables
 def falsify(
     model: ModelFile,
     data: DataFile,
@@ -33,17 +36,27 @@ def falsify(
     strict: Strict = False,
     style: Format = None,
     output: OutputFile = None,
+    *,
+    reading: ReadKeywords,
 ) -> None:
     """Test what the model implies against data. Formats: text, json."""
     destination, table = Output(output, style, ["text"], [model, data]), _table(model, data)
     result = causaldsl.falsify(
-        read_model(model), table, alpha=alpha, test=test, rows=rows, limit=limit, seed=seed
+        read_model(model),
+        table,
+        alpha=alpha,
+        test=test,
+        rows=rows,
+        limit=limit,
+        seed=seed,
+        **reading,
     )
     destination.show(result)
     if strict and result.rejected:
         raise typer.Exit(1)
 
 
+@reads_tables
 def fit(
     model: ModelFile,
     data: DataFile,
@@ -51,12 +64,35 @@ def fit(
     linear: Annotated[
         bool, typer.Option("--linear", help="Read all undeclared columns as continuous.")
     ] = False,
+    missing: Annotated[
+        str, typer.Option(help="fiml: use every value. drop: use only complete rows.")
+    ] = "fiml",
+    robust: Annotated[
+        bool, typer.Option("--robust", help="Errors and a χ² for noise that is not normal (MLR).")
+    ] = False,
+    modifications: Annotated[
+        bool, typer.Option("--modifications", help="List modification indices.")
+    ] = False,
+    level: Annotated[float, typer.Option(help="The confidence level.")] = 0.95,
     style: Format = None,
     output: OutputFile = None,
+    *,
+    reading: ReadKeywords,
 ) -> None:
     """Put numbers in the model's equations and tables. Formats: scm, json."""
     destination, table = Output(output, style, ["scm", "text"], [model, data]), _table(model, data)
-    destination.show(causaldsl.fit(read_model(model), table, rows=rows, linear=linear))
+    result = causaldsl.fit(
+        read_model(model),
+        table,
+        rows=rows,
+        linear=linear,
+        missing=missing,
+        robust=robust,
+        modifications=modifications,
+        level=level,
+        **reading,
+    )
+    destination.show(result)
 
 
 def _table(model: str, data: str) -> str | BinaryIO:

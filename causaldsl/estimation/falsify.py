@@ -15,13 +15,14 @@ from causaldsl.discovery.workers import Workers
 from causaldsl.display import Displayable
 from causaldsl.errors import DataError
 from causaldsl.estimation.verma import measure_constraint
-from causaldsl.formats.linear import multiples_in, parameters_of
 from causaldsl.graphs.dormant import DormantSearch
 from causaldsl.graphs.independences import Independence
 from causaldsl.identification.implications import Implications
 from causaldsl.ir.mechanisms import Equation
 from causaldsl.ir.model import Model
+from causaldsl.ir.parameters import forms_of
 from causaldsl.ir.sources import Source
+from causaldsl.ir.weights import equation_weights
 from causaldsl.tables.summary import ReadSummary
 from causaldsl.tables.table import Covariance, Table
 
@@ -178,9 +179,9 @@ def _independences(
 
 def _may_curve(model: Model) -> bool:
     """Whether the model itself gives reason to distrust a linear adjustment."""
-    values = parameters_of(model)
+    forms = forms_of(model.parameters)
     equations = (m for m in model.mechanisms if isinstance(m, Equation) and m.parents)
-    return bool(model.graph.selection) or any(multiples_in(m, values) is None for m in equations)
+    return bool(model.graph.selection) or any(equation_weights(m, forms) is None for m in equations)
 
 
 def _measure(test: DataTest, claim: Independence) -> Finding:

@@ -151,13 +151,13 @@ def test_tables_are_counted_and_levels_get_coefficients():
             "y": np.repeat([0, 5, 1, 9], 4)[:13] + np.resize([-0.3, -0.1, 0.1, 0.3], 13),
         }
     )
-    found = fit(parse("g -> t, y"), data)
+    found = fit(parse("g -> t, y"), data, missing="drop")
     assert found["P(t = 1 | g = a)"].value == 0.25
     assert [found[f"(g = {level}) -> y"].value for level in "bc"] == pytest.approx([5, 1])
     assert (found.rows, found.rows_dropped) == (12, 1)
     assert "a: 0.75, 0.25" in found.to_scm()
     with pytest.raises(DataError, match="no row has g = c, t = 0"):
-        fit(parse("g, t -> y"), data.assign(y=data.t))
+        fit(parse("g, t -> y"), data.assign(y=data.t), missing="drop")
     with pytest.raises(DataError, match="'t' is categorical"):
         fit(parse("y -> t"), data)
     assert fit(parse("y -> t"), data, linear=True)["y -> t"].value == pytest.approx(
@@ -255,3 +255,102 @@ def test_written_equations_keep_the_means_of_columns_far_from_zero(origin):
     for found in fit(parse("x -> y"), frame), discover(frame, "direct-lingam"):
         drawn = simulate(parse(found.to_scm()), 20_000, seed=0)
         assert drawn.y.mean() == pytest.approx(frame.y.mean(), abs=0.02)
+
+
+def test_a_product_has_sobels_error(rows):
+    text = """z -> x; param a, b, i, j, s, t, ab = a*b, ratio = s/t
+    m := i + a*x + Normal(0, s); y := j + b*m + Normal(0, t)"""
+    found = fit(parse(text), rows, level=0.9)
+    a, b, ab = found["a"], found["b"], found["ab"]
+    error = np.hypot(a.value * b.standard_error, b.value * a.standard_error)
+    assert (ab.value, ab.standard_error) == pytest.approx((a.value * b.value, error))
+    assert ab.interval == pytest.approx(ab.value + 1.6448536 * error * np.array([-1, 1]))
+    assert found["ratio"].z == pytest.approx(np.sqrt(400))
+    assert {p.name: p.value for p in found.model.parameters}["ab"] == pytest.approx(ab.value)
+    assert [each.name for each in found.defined] == ["ab", "ratio"]
+
+
+@pytest.mark.parametrize(
+    "formula", ["sin(b)*cos(b)", "tanh(-b)/b", "max(b, 2*b, -9) + min(b, 5)", "2^b - (-b)^1.5"]
+)
+def test_a_definitions_error_follows_its_slope(formula):
+    text = f"z <-> x; param d = {formula}; param a, c, s; y := a + b*x + c*z + Normal(0, s)"
+    found = fit(parse(f"param b; {text}"), two_causes())
+    b = found["b"]
+    low, high = (
+        parse(f"param b = {b.value + step}; {text}").parameters[1].value for step in (-1e-6, 1e-6)
+    )
+    assert found["d"].standard_error == pytest.approx(abs(high - low) / 2e-6 * b.standard_error)
+
+
+def test_a_definition_can_be_identified_though_its_params_are_not():
+    text = (
+        "param a, b, i, s, both = a + b, ab = a*b; y := i + a*x + b*x + Normal(0, s); continuous x"
+    )
+    found, plain = fit(parse(text), two_causes()), fit(parse("x -> y"), two_causes())["x -> y"]
+    assert (found["both"].value, found["both"].z) == pytest.approx((plain.value, plain.z))
+    assert found["a"].value is None
+    assert found.unidentified == ("ab",)
+
+
+def test_a_definition_without_a_value_is_said_and_left_out():
+    text = "param b, i, s, d = log(b), e = 2*d; y := i + b*x + Normal(0, s); continuous x"
+    found = fit(parse(text), two_causes())
+    assert "'d', 'e' has no value" in found.problems[0]
+    assert [p.name for p in found.model.parameters] == ["b", "i", "s"]
+    assert json.loads(found.render("json"))["defined"][0]["value"] is None
+
+
+def test_a_param_turns_with_its_latent(rows):
+    text = """latent f; f -> x, m, y; param a, l, s, twice = 2*l; y := a + l*f + Normal(0, s)"""
+    for sign in 1, -1:
+        found = fit(parse(text), rows.assign(m=sign * rows.m))
+        assert found["f -> m"].value > 0
+        assert found["twice"].value == pytest.approx(2 * found["f -> y"].value)
+
+
+def test_robust_errors_of_a_regression_are_whites(rows):
+    data = rows.assign(y=rows.x * (1 + rows.z * np.random.default_rng(0).normal(size=400)))
+    design = np.column_stack([np.ones(400), data.x])
+    bread = np.linalg.pinv(design)
+    errors = np.sqrt(bread**2 @ (data.y - design @ bread @ data.y) ** 2)
+    found = fit(parse("x -> y"), data, robust=True)
+    assert [found[n].standard_error for n in ("intercept(y)", "x -> y")] == pytest.approx(errors)
+    with pytest.raises(DataError, match="need the rows"):
+        fit(parse("x -> y"), data.cov(), rows=400, robust=True)
+
+
+def test_the_largest_modification_index_is_the_missing_edge(rows):
+    found = fit(parse("z -> x -> m -> y"), rows, modifications=True)
+    best = found.modifications[0]
+    assert best.name in ("x <-> y", "m <-> y")
+    freed = fit(parse(f"z -> x -> m -> y; {best.name}"), rows)
+    assert best.index == pytest.approx(found.goodness.chi_square - freed.goodness.chi_square, 0.2)
+    assert fit(parse("x -> y"), rows, modifications=True).modifications == ()
+
+
+def test_a_share_has_wilsons_interval():
+    found = fit(parse("binary a, b"), pd.DataFrame({"a": [1] * 3 + [0] * 7, "b": 0}))
+    assert found["P(a = 1)"].interval == pytest.approx((0.1078, 0.6032), abs=1e-4)
+    assert found["P(b = 1)"].interval == pytest.approx((0, 0.2775), abs=1e-4)
+
+
+@pytest.mark.parametrize("option", [{"missing": "mean"}, {"level": 95}, {"robust": "no"}])
+def test_a_bad_option_is_named(rows, option):
+    with pytest.raises(UsageError, match=next(iter(option))):
+        fit(parse("x -> y"), rows, **option)
+
+
+def test_the_command_takes_every_option(rows, tmp_path):
+    rows.mask(np.eye(400, 4, dtype=bool)).to_csv(file := tmp_path / "rows.csv")
+    model = "m ~ a*x\ny ~ b*m\nab := a*b"
+    options = ["--robust", "--modifications", "--level", "0.9"]
+    text = run("fit", "lavaan:-", file, *options, stdin=model).stdout
+    for part in "3 of them with gaps", "Scaled χ²", "ab = a * b", "if freed", "90% interval  st":
+        assert part in text
+    done = run("fit", "-", file, *options, "--missing", "drop", "--format", "json", stdin=model)
+    found = json.loads(done.stdout)
+    assert (found["rows"], found["missing"], found["robust"]) == (397, "drop", True)
+    assert found["goodness"]["scaled"]["rmsea"] > 0
+    assert found["modifications"][0]["index"] > 10
+    assert found["defined"][0]["interval"][1] < 0

@@ -1,22 +1,24 @@
 """Which variables get tables and which get linear equations."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from causaldsl.errors import DataError, UsageError
-from causaldsl.estimation.fitting.counting import count_table
-from causaldsl.estimation.fitting.linear import check_size, solve
-from causaldsl.estimation.fitting.moments import complete_rows, moments_of
-from causaldsl.estimation.fitting.result import Fit, Fitted
+from causaldsl.estimation.fitting.completions import DROP, Completions
+from causaldsl.estimation.fitting.counting import CountedTable
+from causaldsl.estimation.fitting.linear import Solution, check_size, solve
+from causaldsl.estimation.fitting.result import Fit, FitOptions
+from causaldsl.estimation.fitting.sample import sample_of, usable_rows
 from causaldsl.estimation.fitting.specification import Specification, specify, stated_mechanisms
 from causaldsl.estimation.fitting.writing import with_weights
-from causaldsl.ir.formulas import Coefficient, parts_of
 from causaldsl.ir.mechanisms import Linear
 from causaldsl.ir.model import Kind, Model
+from causaldsl.ir.parameters import params_in
 from causaldsl.ir.scales import continuous_variables
 from causaldsl.ir.sources import Source
+from causaldsl.kernels.arrays import Floats
 from causaldsl.language.compiler import parse_model
 from causaldsl.tables.table import Column, Covariance, Table, listing
 
@@ -44,49 +46,74 @@ def check_fittable(model: Model, source: Source) -> None:
         raise UsageError(f"fit takes only continuous latents, and not {listing(hidden)}")
 
 
-def reading_kinds(model: Model, linear: bool) -> Model:
-    """The model, with the kinds that its equations or `linear` imply declared."""
-    numeric = set(model.graph.observed if linear else continuous_variables(model))
-    implied = [Kind(name, "continuous") for name in sorted(numeric - model.kind_of.keys())]
+def reading_kinds(model: Model, linear: bool, given: Collection[str]) -> Model:
+    """The model, with the kinds that its equations or `linear` imply for columns not `given` one.
+
+    A variable with a `<->` can have no table, so it is numeric if the model computes with it.
+    """
+    graph, stated = model.graph, stated_mechanisms(model)
+    numeric = set(graph.observed if linear else continuous_variables(model))
+    computed = {x for y in numeric & stated.keys() for x in stated[y].parents}
+    numeric.update(name for name in computed - stated.keys() if graph.linked(name, "<->"))
+    numeric.update(name for each in model.covariances for name in each.pair)
+    implied = [Kind(name, "continuous") for name in sorted(numeric - {*model.kind_of, *given})]
     return replace(model, kinds=(*model.kinds, *implied))
 
 
-def fit_model(model: Model, data: Table | Covariance) -> Fit:
+def fit_model(model: Model, data: Table | Covariance, options: FitOptions) -> Fit:
     """Count the categorical variables, and fit the others given those."""
-    data = complete_rows(data) if isinstance(data, Table) else data
+    reading, tables, completions, incomplete = data.summary, {}, None, 0
     categorical = {c.name: c for c in sorted(data.columns) if c.scale != "continuous"}
-    fitted, parameters = model, list[Fitted]()
     if isinstance(data, Table):
-        fitted, parameters = _with_tables(model, data, categorical)
-    elif counted := sorted(k.variable for k in model.kinds if k.scale != "continuous"):
-        raise DataError(f"the table of a categorical variable needs rows: {listing(counted)}")
-    specification, goodness, problems = specify(model, categorical), None, []
+        data = usable_rows(data, drop=options.missing == "drop")
+        tables = _tables(model, data, categorical)
+    else:
+        _check_matrix(model, options)
+    specification = specify(model, categorical)
+    check_size(specification)
+    if isinstance(data, Table) and data.has_missing:
+        incomplete = int(np.isnan(data.values).any(axis=1).sum())
+        completions = _completions(model, data, categorical, specification.parents, options)
+    fitted, solution = model, Solution({}, [], None, None, set(), [], None)
     if len(categorical) < len(data.names):
-        check_size(specification)
-        moments = moments_of(data, specification)
-        solution = solve(specification, moments)
-        fitted = with_weights(fitted, specification, solution, moments)
-        goodness, problems = solution.goodness, solution.problems
-        parameters += solution.fitted.values()
+        sample = sample_of(data, specification, completions)
+        solution = solve(specification, sample, options)
+        fitted = with_weights(model, specification, solution, sample)
+    elif options.robust or options.modifications:
+        raise UsageError("robust errors and modification indices need linear equations to fit")
+    if completions is not None:
+        _revise(tables, completions, solution.logits)
+    fitted = _with_tables(fitted, tables, categorical)
+    shares = [each for table in tables.values() for each in table.fitted(options.level)]
     return Fit(
         replace(parse_model(fitted.to_scm(), "<fitted>"), path=model.path),
-        tuple(parameters),
-        goodness,
+        (*shares, *solution.fitted.values()),
+        solution.goodness,
         data.rows,
         data.rows_dropped if isinstance(data, Table) else 0,
-        tuple(_assumptions(model, data, specification)),
-        tuple(problems),
+        tuple(_assumptions(model, data, specification, options)),
+        tuple(solution.problems),
+        tuple(solution.params),
+        None if solution.modifications is None else tuple(solution.modifications),
+        incomplete,
+        options,
+        reading,
     )
 
 
-def _with_tables(
+def _check_matrix(model: Model, options: FitOptions) -> None:
+    if counted := sorted(k.variable for k in model.kinds if k.scale != "continuous"):
+        raise DataError(f"the table of a categorical variable needs rows: {listing(counted)}")
+    if options.robust:
+        raise DataError("robust errors need the rows, and not their covariance matrix")
+
+
+def _tables(
     model: Model, data: Table, categorical: Mapping[str, Column]
-) -> tuple[Model, list[Fitted]]:
-    graph, stated = model.graph, stated_mechanisms(model)
+) -> dict[str, CountedTable]:
+    graph, stated, tables = model.graph, stated_mechanisms(model), {}
     free = {p.name for p in model.parameters if p.value is None}
-    mechanisms, kinds = {m.variable: m for m in model.mechanisms}, dict(model.kind_of)
-    fitted = []
-    for name, column in categorical.items():
+    for name in categorical:
         others = {*graph.parents(name)}.difference(categorical).union(graph.linked(name, "<->"))
         if others:
             raise DataError(
@@ -95,22 +122,57 @@ def _with_tables(
                 "continuous, or use linear (--linear) for all undeclared columns"
             )
         if name not in stated:
-            mechanisms[name], shares = count_table(data, name, graph.parents(name))
-            kinds[name] = Kind(name, column.scale, column.levels)
-            fitted += shares
-        elif isinstance(stated[name], Linear) or any(
-            isinstance(part, Coefficient) and part.name in free for part in parts_of(stated[name])
-        ):
+            tables[name] = CountedTable(data, name, graph.parents(name))
+        elif isinstance(stated[name], Linear) or free.intersection(params_in(stated[name])):
             raise UsageError(
                 f"{name!r} is categorical, so its equation cannot be fitted; write only arrows "
                 "into it to count its table, or declare it continuous"
             )
-    counted = replace(model, mechanisms=tuple(mechanisms.values()), kinds=tuple(kinds.values()))
-    return counted, fitted
+    return tables
+
+
+def _completions(
+    model: Model,
+    data: Table,
+    categorical: Collection[str],
+    joint: Sequence[str],
+    options: FitOptions,
+) -> Completions | None:
+    """None if no categorical column has gaps."""
+    gappy = {name for name in categorical if data.select([name]).has_missing}
+    if (parents := sorted(gappy.intersection(joint))) and (options.robust or options.modifications):
+        raise DataError(
+            "robust errors and modification indices need the categorical parents to be complete, "
+            f"unlike {listing(parents)}; read those as numbers with linear (--linear), or {DROP}"
+        )
+    families = {name: [*model.graph.parents(name), name] for name in categorical}
+    met = {name: family for name, family in families.items() if gappy.intersection(family)}
+    return Completions(data, met, joint) if met else None
+
+
+def _revise(tables: Mapping[str, CountedTable], found: Completions, logits: Floats | None) -> None:
+    """Give the tables that meet gaps their estimates from all rows."""
+    if logits is None:
+        found.maximise()
+        logits = found.inverse_information()
+    variances = found.variances(logits)
+    for name in tables.keys() & found.cells.keys():
+        tables[name].revise(found.probabilities[found.cells[name]], variances[found.cells[name]])
+
+
+def _with_tables(
+    model: Model, tables: Mapping[str, CountedTable], columns: Mapping[str, Column]
+) -> Model:
+    mechanisms, kinds = {m.variable: m for m in model.mechanisms}, dict(model.kind_of)
+    for name, table in tables.items():
+        mechanisms[name] = table.mechanism()
+        kinds[name] = Kind(name, columns[name].scale, columns[name].levels)
+    ordered = tuple(mechanisms[name] for name in sorted(mechanisms))
+    return replace(model, mechanisms=ordered, kinds=tuple(kinds.values()))
 
 
 def _assumptions(
-    model: Model, data: Table | Covariance, specification: Specification
+    model: Model, data: Table | Covariance, specification: Specification, options: FitOptions
 ) -> Iterator[str]:
     linear = {slot[0] for slot in specification.weights}
     if plain := sorted(linear - stated_mechanisms(model).keys()):
@@ -123,5 +185,7 @@ def _assumptions(
         yield "A matrix has no means, so intercepts are neither estimated nor tested."
         if np.allclose(data.matrix.diagonal(), 1):
             yield "The correlations are treated as covariances, which can distort standard errors."
-    elif data.rows_dropped:
+    elif data.has_missing:
+        yield "The gaps are taken to be missing at random, given the values that were recorded."
+    elif data.rows_dropped and options.missing == "drop":
         yield "The complete rows are taken as a random sample of all rows."

@@ -1,18 +1,28 @@
 """Linear equations, fitted by maximum likelihood."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from causaldsl.errors import DataError, LimitError
+from causaldsl.estimation.fitting.curvature import Curvature
+from causaldsl.estimation.fitting.estimates import Estimates, Point
 from causaldsl.estimation.fitting.goodness import goodness_of
-from causaldsl.estimation.fitting.likelihood import Likelihood, Moments
-from causaldsl.estimation.fitting.result import Fitted, Goodness
-from causaldsl.estimation.fitting.scoring import Curvature, generic_point, maximise
+from causaldsl.estimation.fitting.incomplete import IncompleteLikelihood
+from causaldsl.estimation.fitting.likelihood import Expansion, Likelihood
+from causaldsl.estimation.fitting.mixture import Mixture
+from causaldsl.estimation.fitting.modifications import candidates, modifications_of
+from causaldsl.estimation.fitting.ram import Ram
+from causaldsl.estimation.fitting.result import FitOptions, Fitted, Goodness, Modification
+from causaldsl.estimation.fitting.robust import check_robust, score_covariance
+from causaldsl.estimation.fitting.sample import Sample
+from causaldsl.estimation.fitting.scoring import generic_point, maximise, maximise_incomplete
 from causaldsl.estimation.fitting.specification import Specification
-from causaldsl.formats.linear import Slot
+from causaldsl.ir.parameters import Affine
+from causaldsl.ir.weights import Slot
 from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.tables.table import listing
 
@@ -20,95 +30,159 @@ _MOST_WEIGHTS = 2_000
 
 
 class Solution(NamedTuple):
-    """The weights. Those that are `improper` can stand in no model, for the reasons given."""
+    """The weights and params. Those that are `improper` can stand in no model, for the `problems`.
+
+    If a categorical parent has gaps, `logits` has the covariance of the logits of the tables.
+    """
 
     fitted: dict[Slot, Fitted]
-    goodness: Goodness
-    improper: set[Slot]
+    params: list[Fitted]
+    goodness: Goodness | None
+    modifications: list[Modification] | None
+    improper: set[Slot | str]
     problems: list[str]
+    logits: Floats | None
 
 
 def check_size(specification: Specification) -> None:
     """Refuse a model that is too large, before any work is spent on it."""
-    if (count := len(specification.all_weights())) > _MOST_WEIGHTS:
+    if (count := len(specification.weights) + len(specification.nuisances)) > _MOST_WEIGHTS:
         raise LimitError(f"the equations have {count:,} weights; the limit is {_MOST_WEIGHTS:,}")
 
 
 @np.errstate(all="ignore")  # Trial steps and improper solutions take roots of negative numbers.
-def solve(specification: Specification, moments: Moments) -> Solution:
-    """Estimates with standard errors from the expected information (Bollen 1989)."""
-    weights = specification.all_weights()
-    model = Likelihood(weights, specification.factors, moments)
-    theta, discrepancy, converged = maximise(model)
-    elsewhere = generic_point(model)
-    curvature, generic = (Curvature(model.derivatives(at)[1]) for at in (theta, elsewhere))
-    names = [specification.name_of(slot) for slot in model.slots]
+def solve(specification: Specification, sample: Sample, options: FitOptions) -> Solution:
+    """The estimates, their errors, and the tests of the model."""
+    nuisances = _nuisances(specification, sample)
+    ram = Ram(dict(sorted((specification.weights | nuisances).items())), sample.names, sample.means)
+    proposed = candidates(ram, specification) if options.modifications else None
+    if options.robust:
+        check_robust(sample)
+    model = complete = Likelihood(ram, sample.covariance)
+    if sample.gaps is None:
+        theta, _, converged = maximise(model)
+    else:
+        model = IncompleteLikelihood(ram, sample.covariance, sample.gaps)
+        theta, _, converged = maximise_incomplete(model, complete)
+    theta, elsewhere = _turned(ram, specification.scaled, theta), generic_point(complete)
+    at = model.expansion(theta)
+    maximum = Point(theta, model.curvature(at))
+    generic = Point(elsewhere, model.curvature(complete.expansion(elsewhere)))
     if not converged:
-        loosest = abs(model.design @ (curvature.steep[:, 0] / curvature.units))
-        chief = [names[i] for i in np.flatnonzero(loosest > loosest.max() / 2)]
-        raise DataError(
-            f"the fit did not converge, chiefly in {listing(chief)}: the likelihood may have no "
-            "maximum, as when a latent's indicators are barely or inconsistently correlated"
-        )
-    values, gradients = model.reported(theta)
-    possible = generic.determines(model.reported(elsewhere)[1])
-    known = possible & curvature.determines(gradients)
-    signs = _signs(model, specification.scaled, values)
-    errors = np.sqrt(curvature.variances(gradients) / moments.rows)
-    columns = signs * values, np.where(model.is_free, errors, np.nan)
-    numbers = np.array([*columns, signs * _standardised(model, theta, curvature)])
-    fitted = {}
-    for i, slot in enumerate(model.slots):
-        if slot in specification.weights:
-            value, error, unitless = (
-                float(n) if known[i] and np.isfinite(n) else None for n in numbers[:, i]
-            )
-            label = weight if isinstance(weight := weights[slot], str) else None
-            free, factor = bool(model.is_free[i]), specification.factors.get(slot, 1.0)
-            fitted[slot] = Fitted(names[i], value, error, unitless, free, label, factor)
-    improper = dict(_heywood_cases(model, theta, known))
-    problems = list(improper)
-    if lost := [names[i] for i in np.flatnonzero(possible & ~known)]:
-        problems.append(f"Other data could identify {listing(lost)}, but these do not.")
-    slots = {model.slots[i] for chosen in improper.values() for i in np.flatnonzero(chosen)}
-    dimension = max(len(generic.sizes), len(curvature.sizes))
-    return Solution(fitted, goodness_of(model, discrepancy, dimension), slots, problems)
+        raise _no_maximum(ram, specification, maximum.curvature)
+    covariance, trace = _covariance(model, at, maximum.curvature, sample, options.robust)
+    estimates = Estimates(ram, specification, maximum, generic, covariance, options.level)
+    weights = estimates.weights()
+    params = list(estimates.params(weights))
+    dimension = max(len(generic.curvature.sizes), len(maximum.curvature.sizes))
+    dimension += sum(weight is not None for weight in nuisances.values())
+    goodness = None
+    if sample.is_saturated:
+        goodness = goodness_of(model, theta, dimension, specification, sample, trace)
+    modifications = None
+    if proposed is not None:
+        modifications = modifications_of(proposed, at, theta, specification, sample)
+    logits = None
+    if isinstance(sample.gaps, Mixture):
+        logits = sample.gaps.logit_covariance(at, covariance)
+    heywood = dict(_heywood_cases(ram, theta, estimates.known))
+    undefined = [p.name for p in params if p.value is not None and not np.isfinite(p.value)]
+    improper = {ram.slots[i] for chosen in heywood.values() for i in np.flatnonzero(chosen)}
+    lost = np.flatnonzero(estimates.possible & ~estimates.known)
+    names = [specification.name_of(ram.slots[i]) for i in lost]
+    problems = [*heywood, *_problems(names, undefined, goodness, options)]
+    params = [
+        replace(p, value=None, standardised=None) if p.name in undefined else p for p in params
+    ]
+    return Solution(
+        weights, params, goodness, modifications, {*improper, *undefined}, problems, logits
+    )
 
 
-def _signs(model: Likelihood, scaled: list[str], values: Floats) -> Floats:
+def _nuisances(specification: Specification, sample: Sample) -> dict[Slot, Affine | None]:
+    """The regressors' moments, which are free so that the likelihood is conditional on them.
+
+    A mixture's likelihood is conditional already, and has no say in them, so there they are fixed.
+    """
+    if not isinstance(sample.gaps, Mixture) or sample.means is None:
+        return dict.fromkeys(specification.nuisances)
+    means, place = sample.means, sample.names.index
+    return {
+        (a, op, b): {None: sample.covariance[place(a), place(b)] if op == "~~" else means[place(a)]}
+        for a, op, b in specification.nuisances
+    }
+
+
+def _turned(ram: Ram, scaled: list[str], theta: Floats) -> Floats:
     """Turn each latent whose unit is ours, so that its first loading by name is positive."""
-    turned = np.ones(len(model.nodes))
-    for latent in map(model.nodes.index, reversed(scaled)):
-        for first in np.flatnonzero(model.is_slope & (model.right == latent))[:1]:
-            turned[latent] = np.copysign(1, values[first] * turned[model.left[first]])
-    signs: Floats = turned[model.left] * np.where(model.is_intercept, 1, turned[model.right])
-    return signs
+    turned, weights = np.ones(len(ram.nodes)), ram.weights(theta)
+    for latent in map(ram.nodes.index, reversed(scaled)):
+        for first in np.flatnonzero(ram.is_slope & (ram.right == latent))[:1]:
+            turned[latent] = np.copysign(1, weights[first] * turned[ram.left[first]])
+    signs = turned[ram.left] * np.where(ram.is_intercept, 1, turned[ram.right])
+    return ram.moved(theta, (signs - 1) * weights)
 
 
-def _standardised(model: Likelihood, theta: Floats, curvature: Curvature) -> Floats:
-    """NaN where a value rests on a variance that is not identified."""
-    step = 1e-4 * curvature.flat @ np.random.default_rng(0).normal(size=curvature.flat.shape[1])
-    drift = model.standardised(theta + step) - model.standardised(theta - step)
-    return np.where(abs(drift) < 1e-9, model.standardised(theta), np.nan)
+def _no_maximum(ram: Ram, specification: Specification, curvature: Curvature) -> DataError:
+    loosest = abs(ram.design @ (curvature.steep[:, 0] / curvature.units))
+    chief = [
+        specification.name_of(ram.slots[i]) for i in np.flatnonzero(loosest > loosest.max() / 2)
+    ]
+    return DataError(
+        f"the fit did not converge, chiefly in {listing(chief)}: the likelihood may have no "
+        "maximum, as when a latent's indicators are barely or inconsistently correlated"
+    )
 
 
-def _heywood_cases(model: Likelihood, theta: Floats, known: Flags) -> Iterator[tuple[str, Flags]]:
+def _covariance(
+    model: Likelihood, at: Expansion, curvature: Curvature, sample: Sample, robust: bool
+) -> tuple[Floats, float | None]:
+    """That of theta and, if it is the sandwich A⁻¹BA⁻¹/n, tr(A⁻¹B).
+
+    With gaps the expected information would be wrong unless they are completely at random
+    (Kenward and Molenberghs 1998), so there it is the observed one, as in lavaan.
+    """
+    if robust or sample.gaps is not None:
+        curvature = curvature.refined(model.observed_information(at))
+        if (curvature.sizes <= 0).any():
+            raise DataError("the likelihood has no clear maximum, so there are no standard errors")
+    inverse = curvature.inverse()
+    if not robust or sample.values is None:
+        return inverse / sample.rows, None
+    ratio = inverse @ score_covariance(at, sample.values)
+    return ratio @ inverse / sample.rows, float(np.trace(ratio))
+
+
+def _problems(
+    lost: list[str], undefined: list[str], goodness: Goodness | None, options: FitOptions
+) -> Iterator[str]:
+    if lost:
+        yield f"Other data could identify {listing(lost)}, but these do not."
+    if undefined:
+        yield f"At the estimates, the definition of {listing(undefined)} has no value."
+    if goodness is None:
+        yield "Too few rows have the columns together to fit a saturated model, so there is no χ²."
+    elif options.robust and goodness.degrees_of_freedom and goodness.scaled is None:
+        yield "There is no scaled χ²: the estimate of its scaling factor is not positive."
+
+
+def _heywood_cases(ram: Ram, theta: Floats, known: Flags) -> Iterator[tuple[str, Flags]]:
     """Each impossible variance or group of covariances, with the weights at fault."""
-    noise, left, right = model.implied(theta).noise, model.left, model.right
-    for i in np.flatnonzero(model.is_variance & known & (noise[left, right] < 0)):
-        name = model.nodes[left[i]]
+    noise, left, right = ram.implied(theta).noise, ram.left, ram.right
+    for i in np.flatnonzero(ram.is_variance & known & (noise[left, right] < 0)):
+        name = ram.nodes[left[i]]
         yield (
             f"Heywood case: the noise variance of {name!r} is negative.",
             np.arange(len(left)) == i,
         )
     groups = connected_components(noise != 0, directed=False)[1]
     for group in np.flatnonzero(np.bincount(groups) > 1):
-        members, inside = groups == group, model.is_noise & (groups[left] == group)
+        members, inside = groups == group, ram.is_noise & (groups[left] == group)
         block = noise[np.ix_(members, members)]
         spread = np.sqrt(abs(block.diagonal()))
         if not known[inside].all() or not spread.all():
             continue
         if np.linalg.eigvalsh(block / np.outer(spread, spread))[0] < -1e-9:
-            names = listing([model.nodes[v] for v in np.flatnonzero(members)])
+            names = listing([ram.nodes[v] for v in np.flatnonzero(members)])
             message = f"Heywood case: no noises can have the covariances found among {names}."
-            yield message, inside & ~model.is_variance
+            yield message, inside & ~ram.is_variance

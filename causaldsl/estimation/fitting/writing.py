@@ -5,11 +5,10 @@ from collections import defaultdict
 from dataclasses import replace
 
 from causaldsl.discovery.equations import digits_needed
-from causaldsl.estimation.fitting.likelihood import Moments
 from causaldsl.estimation.fitting.linear import Solution
 from causaldsl.estimation.fitting.result import rounded
-from causaldsl.estimation.fitting.specification import SQUARED, Specification, stated_mechanisms
-from causaldsl.formats.linear import Slot
+from causaldsl.estimation.fitting.sample import Sample
+from causaldsl.estimation.fitting.specification import Specification, stated_mechanisms
 from causaldsl.ir.formulas import (
     Arithmetic,
     Call,
@@ -23,25 +22,23 @@ from causaldsl.ir.formulas import (
 )
 from causaldsl.ir.mechanisms import Covariance, Equation, Mechanism, Parameter
 from causaldsl.ir.model import Model
+from causaldsl.ir.parameters import in_order, number_of, params_in
+from causaldsl.ir.weights import SQUARED, Slot
 
 
 def with_weights(
-    model: Model, specification: Specification, solution: Solution, moments: Moments
+    model: Model, specification: Specification, solution: Solution, sample: Sample
 ) -> Model:
     """Written equations keep their form and get values for their params; the rest get numbers."""
-    fixed = {s: w for s, w in specification.weights.items() if isinstance(w, float)}
-    values = fixed | {
+    fixed = ((s, number_of(form)) for s, form in specification.weights.items() if form is not None)
+    values = {slot: number for slot, number in fixed if number is not None} | {
         slot: each.value
         for slot, each in solution.fitted.items()
         if each.value is not None and slot not in solution.improper
     }
-    labelled = {
-        specification.weights[slot]: value / specification.factors.get(slot, 1)
-        for slot, value in values.items()
-    }
-    spreads = moments.covariance.diagonal() ** 0.5
-    digits = 0 if moments.means is None else digits_needed(moments.means, spreads)
-    parameters = {p.name: _valued(p, labelled, digits) for p in model.parameters}
+    spreads = sample.covariance.diagonal() ** 0.5
+    digits = 0 if sample.means is None else digits_needed(sample.means, spreads)
+    parameters = _valued(specification, solution, digits)
 
     def weight(slot: Slot) -> Formula:
         if slot in values:
@@ -83,15 +80,24 @@ def with_weights(
     )
 
 
-def _valued(
-    parameter: Parameter, labelled: dict[float | str | None, float], digits: int
-) -> Parameter:
-    name = parameter.name
-    if name in labelled:
-        return Parameter(name, rounded(labelled[name], digits))
-    if name + SQUARED in labelled:
-        return Parameter(name, rounded(math.sqrt(labelled[name + SQUARED])))
-    return parameter
+def _valued(specification: Specification, solution: Solution, digits: int) -> dict[str, Parameter]:
+    """The params with their estimates. A default would pass for an estimate, so none is kept."""
+    weights = (form for slot, form in specification.weights.items() if slot in solution.improper)
+    improper = {name for form in weights for name in form or ()}
+    estimates = {each.name: each.value for each in solution.params}
+    found: dict[str, Parameter] = {}
+    for each in in_order(specification.parameters):
+        name, value = each.name, estimates[each.name]
+        if each.value is not None:
+            found[name] = each
+        elif each.definition is not None:
+            if name not in solution.improper and found.keys() >= set(params_in(each.definition)):
+                found[name] = each
+        elif value is None or improper & {name, name + SQUARED}:
+            found[name] = Parameter(name)
+        else:
+            found[name] = Parameter(name, rounded(value, digits))
+    return found
 
 
 def _regressor(specification: Specification, name: str) -> Formula:

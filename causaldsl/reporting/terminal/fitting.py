@@ -1,44 +1,117 @@
 """A fitted model, for a terminal."""
 
+from collections.abc import Iterator, Sequence
 from textwrap import wrap
 
-from causaldsl.estimation.fitting.result import Fit, Fitted, Goodness
+from causaldsl.errors import printable
+from causaldsl.estimation.fitting.result import Fit, Fitted, Goodness, Modification, ScaledTest
+from causaldsl.language.names import print_name
+from causaldsl.reporting.terminal.reading import reading_lines
 from causaldsl.reporting.terminal.statistics import aligned, p_text
 
 _WIDTH = 98
+_MOST_MODIFICATIONS = 20
+_LONGEST_FORMULA = 40
 
 
 def print_fit(result: Fit) -> str:
     """The fitted model, under comments that hold the statistics."""
-    dropped = f"; {result.rows_dropped:,} more have missing values" * bool(result.rows_dropped)
-    notes = [f"Fitted by maximum likelihood to {result.rows:,} rows{dropped}."]
-    notes += [_goodness(result.goodness)] if result.goodness else []
+    notes = [*_method(result), *(_goodness(result.goodness) if result.goodness else [])]
     if result.unidentified:
         notes.append(f"Not identified, and left free: {', '.join(result.unidentified)}.")
-    notes += [*result.problems, *result.assumptions]
+    notes += [*result.problems, *result.assumptions, *reading_lines(result.reading)]
+    lines = [line for n in notes for line in wrap(printable(n), _WIDTH, break_on_hyphens=False)]
     ordered = sorted(result.parameters, key=lambda p: (" -> " not in p.name, " <-> " not in p.name))
-    header = ["", "estimate", "std. error", "standardised"]
-    lines = [line for note in notes for line in wrap(note, _WIDTH, break_on_hyphens=False)]
-    lines += ["", *aligned([header, *map(_parameter, ordered)])]
+    interval = f"{100 * result.options.level:g}% interval"
+    header = ["", "estimate", "std. error", "z", "p", interval, "standardised"]
+    lines += ["", *aligned([header, *map(_parameter, [*ordered, *result.defined])])]
+    if result.modifications is not None:
+        lines += ["", *_modifications(result.modifications)]
     return "".join(f"# {line}".rstrip() + "\n" for line in lines) + "\n" + result.model.to_scm()
 
 
-def _goodness(found: Goodness) -> str:
+def _method(result: Fit) -> Iterator[str]:
+    rows = f"{result.rows:,} rows"
+    if result.rows_incomplete:
+        rows += f", {result.rows_incomplete:,} of them with gaps"
+    if result.rows_dropped:
+        lack = "missing values" if result.options.missing == "drop" else "no values"
+        rows += f"; {result.rows_dropped:,} more have {lack}"
+    sort = "full-information " if result.rows_incomplete else ""
+    yield f"Fitted by {sort}maximum likelihood to {rows}."
+    if result.options.robust:
+        yield "Standard errors are robust (Huber-White)."
+
+
+def _goodness(found: Goodness) -> Iterator[str]:
     statistic = f"χ² {found.chi_square:.3f} on {found.degrees_of_freedom} degrees of freedom"
     if found.p_value is None:
-        return f"{statistic}: the linear equations leave nothing to test."
-    return f"{statistic} (p {p_text(found.p_value)}), CFI {found.cfi:.3f}, RMSEA {found.rmsea:.3f}."
+        yield f"{statistic}: the linear equations leave nothing to test."
+        return
+    yield f"{statistic} (p {p_text(found.p_value)})."
+    yield f"{_indices(found)}, SRMR {found.srmr:.3f}."
+    if scaled := found.scaled:
+        statistic = f"Scaled χ² {scaled.chi_square:.3f} (p {p_text(scaled.p_value)})"
+        yield f"{statistic}, with Yuan and Bentler's factor {scaled.scaling_factor:.3f}."
+        if scaled.rmsea is not None:
+            yield f"Robust {_indices(scaled)}."
+
+
+def _indices(found: Goodness | ScaledTest) -> str:
+    named = {"CFI": found.cfi, "TLI": found.tli, "RMSEA": found.rmsea}
+    text = ", ".join(f"{name} {value:.3f}" for name, value in named.items() if value is not None)
+    low, high = found.rmsea_interval or (0, 0)
+    return f"{text} (90% interval {low:.3f} to {high:.3f})"
+
+
+def _name(each: Fitted) -> str:
+    if each.formula is not None:
+        formula = each.formula if len(each.formula) <= _LONGEST_FORMULA else "…"
+        return f"{print_name(each.name)} = {formula}"
+    label = each.label or ""
+    factor = {1.0: "", -1.0: "-"}.get(each.factor, f"{each.factor:g}*")
+    return f"{each.name} ({factor}{label})" if print_name(label) == label else each.name
 
 
 def _parameter(each: Fitted) -> list[str]:
-    label = each.label or ""
-    factor = {1.0: "", -1.0: "-"}.get(each.factor, f"{each.factor:g}*")
-    name = f"{each.name} ({factor}{label})" if label.isidentifier() else each.name
     if each.value is None:
-        return [name, "not identified", "", ""]
-    error = _number(each.standard_error) if each.free else "fixed"
-    unitless = "" if each.standardised is None else f"{each.standardised:.3f}"
-    return [name, _number(each.value), error, unitless]
+        return [_name(each), "not identified", *[""] * 5]
+    return [
+        _name(each),
+        _number(each.value),
+        _number(each.standard_error) if each.free else "fixed",
+        "" if each.z is None else f"{each.z:.3f}",
+        "" if each.p_value is None else _p(each.p_value),
+        "" if each.interval is None else " to ".join(map(_number, each.interval)),
+        _unitless(each.standardised),
+    ]
+
+
+def _modifications(found: Sequence[Modification]) -> Iterator[str]:
+    if not found:
+        yield "No modification index: no further weight would be identified."
+        return
+    rows = [
+        [
+            m.name,
+            f"{m.index:.3f}",
+            _p(m.p_value),
+            _number(m.change),
+            _unitless(m.standardised_change),
+        ]
+        for m in found[:_MOST_MODIFICATIONS]
+    ]
+    yield from aligned([["if freed", "modification index", "p", "change", "standardised"], *rows])
+    if len(found) > len(rows):
+        yield f"… and {len(found) - len(rows):,} smaller ones, which the JSON output lists."
+
+
+def _p(value: float) -> str:
+    return f"{value:.3f}" if value >= 0.001 else "<0.001"
+
+
+def _unitless(value: float | None) -> str:
+    return "" if value is None else f"{value:.3f}"
 
 
 def _number(value: float | None) -> str:

@@ -1,0 +1,174 @@
+"""The reticular action model v = intercepts + slopes · v + noise (McArdle and McDonald 1984)."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from causaldsl.ir.parameters import Affine
+from causaldsl.ir.weights import Slot
+from causaldsl.kernels.arrays import Flags, Floats
+
+
+class Implied(NamedTuple):
+    """What some parameters imply for all variables. `effects` is (I − slopes)⁻¹."""
+
+    noise: Floats
+    effects: Floats
+    covariance: Floats
+    means: Floats
+
+
+class Places:
+    """Where some weights stand in the model's matrices: at [left, right], by number of node."""
+
+    def __init__(self, slots: Sequence[Slot], nodes: Sequence[str]) -> None:
+        place = {name: i for i, name in enumerate(nodes)}
+        self.slots, self.nodes = list(slots), list(nodes)
+        self.left = np.array([place[a] for a, _, _ in slots], np.int64)
+        self.right = np.array([place[a if op == "~1" else b] for a, op, b in slots], np.int64)
+        self.is_slope, self.is_noise, self.is_intercept = (
+            np.array([slot[1] == sign for slot in slots], bool) for sign in ("~", "~~", "~1")
+        )
+        self.is_variance = self.is_noise & (self.left == self.right)
+
+    def standardisers(self, implied: Implied) -> Floats:
+        """What puts slopes in sds, noise variances as shares, and covariances as correlations."""
+        total, own = np.sqrt(implied.covariance.diagonal()), np.sqrt(implied.noise.diagonal())
+        left, right = self.left, self.right
+        factors = total[right] / total[left], total[left] ** -2, 1 / (own[left] * own[right])
+        kinds = self.is_slope, self.is_variance, self.is_noise
+        return np.asarray(np.select(kinds, factors, np.nan))
+
+
+class Ram(Places):
+    """Weights are `offset + design @ theta`. `keys` has the param, or else the slot, of each θ.
+
+    Variables are centred on their sample `means`, or a large mean would make a slope and an
+    intercept collinear. `parameters` and `reported` are in the data's own terms. Without means
+    there are no intercepts.
+    """
+
+    def __init__(
+        self, weights: Mapping[Slot, Affine | None], names: Sequence[str], means: Floats | None
+    ) -> None:
+        slots = [slot for slot in weights if slot[1] != "~1" or means is not None]
+        super().__init__(slots, sorted({slot[0] for slot in weights}))
+        self.observed = np.searchsorted(np.array(self.nodes, object), np.array(names, object))
+        column: dict[str | Slot, int] = {}
+        self._offset, entries = np.zeros(len(slots)), []
+        for i, slot in enumerate(slots):
+            form = weights[slot]
+            for key, factor in [(slot, 1.0)] if form is None else form.items():
+                if key is None:
+                    self._offset[i] = factor
+                else:
+                    entries.append((i, column.setdefault(key, len(column)), factor))
+        self.keys = list(column)
+        design = np.zeros((len(slots), len(column)))
+        for i, j, factor in entries:
+            design[i, j] = factor
+        uses = design != 0
+        self.is_free = uses.any(axis=1)
+        self.is_alone = uses @ uses.sum(axis=0) == 1
+        """Whether a weight has one entry of theta, and all to itself."""
+        self._design: Any = csr_array(design)
+        self.offset = self._offset.copy()
+        self._centres, self._floating = np.zeros(len(self.nodes)), np.zeros(len(self.nodes), bool)
+        self.is_anchored = np.zeros(len(self.nodes), bool)
+        """Whether a variable's equation has no intercept that can take up a change of origin."""
+        if means is not None:
+            self._centre(means, design)
+        self.design: Any = csr_array(design)
+
+    def _centre(self, means: Floats, design: Floats) -> None:
+        self._centres[self.observed] = means
+        latent = ~np.isin(np.arange(len(self.nodes)), self.observed)
+        indicator = np.isin(self.left, self.left[self.is_slope & latent[self.right]])
+        absorbs = np.where(latent[self.left], ~self.is_free, self.is_alone | ~indicator)
+        # If free intercepts absorb the latents' means, those are centred too, wherever they lie.
+        self._floating = latent & absorbs[self.is_intercept].all()
+        for i in np.flatnonzero(self.is_intercept & ~self.is_alone):
+            y = self.left[i]
+            slopes = np.flatnonzero(self.is_slope & (self.left == y))
+            if self._floating[y]:
+                self._centres[y], self.offset[i] = self.offset[i], 0
+            else:
+                self.is_anchored[y], centres = True, self._centres[self.right[slopes]]
+                self.offset[i] += centres @ self.offset[slopes] - self._centres[y]
+                design[i] += centres @ design[slopes]
+
+    def weights(self, theta: Floats) -> Floats:
+        """The weights of the equations of the centred variables."""
+        weights: Floats = self.offset + self.design @ theta
+        return weights
+
+    def in_theta(self, matrix: Floats) -> Floats:
+        """A symmetric bilinear form in the weights, as one in theta."""
+        form: Floats = self.design.T @ (self.design.T @ matrix).T
+        return form
+
+    def moved(self, theta: Floats, change: Floats) -> Floats:
+        """Theta after a change of the weights that are alone. `change` may have more axes."""
+        alone = np.flatnonzero(self.is_alone)
+        own, moved = self._design[alone], theta.copy()
+        moved[own.indices] += (change[alone].T / own.data).T
+        return moved
+
+    def _shifts(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
+        """The slopes, their path sums into floating latents, and the centre of each variable."""
+        slopes = self._matrix(self.weights(theta), self.is_slope)
+        reach = _path_sums(slopes * self._floating[:, None])
+        return slopes, reach, reach @ self._centres
+
+    def origins(self, theta: Floats) -> Floats:
+        """Each variable's centre."""
+        return self._shifts(theta)[2]
+
+    def parameters(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The value of each key in the data's own terms, and the Jacobian of that in theta."""
+        slopes, reach, centres = self._shifts(theta)
+        into = np.zeros((len(self.nodes), len(self.slots)))
+        chosen = np.flatnonzero(self.is_slope)
+        into[self.left[chosen], chosen] = centres[self.right[chosen]]
+        pull = into @ self._design
+        shift = (centres - slopes @ centres)[self.left] * self.is_intercept
+        drift = -(pull + slopes @ reach @ (pull * self._floating[:, None]))[self.left]
+        jacobian = self.moved(np.eye(len(theta)), drift * self.is_intercept[:, None])
+        return self.moved(theta, shift), jacobian
+
+    def reported(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The weights of the equations of the uncentred variables, and their gradients."""
+        values, jacobian = self.parameters(theta)
+        return self._offset + self._design @ values, self._design @ jacobian
+
+    def _matrix(self, weights: Floats, chosen: Flags) -> Floats:
+        matrix = np.zeros((len(self.nodes), len(self.nodes)))
+        matrix[self.left[chosen], self.right[chosen]] = weights[chosen]
+        return matrix
+
+    def implied(self, theta: Floats) -> Implied:
+        """The moments of all variables, latent ones too, about their centres."""
+        weights = self.weights(theta)
+        noise = self._matrix(weights, self.is_noise)
+        noise += np.triu(noise, 1).T
+        effects = _path_sums(self._matrix(weights, self.is_slope))
+        intercepts = self._matrix(weights, self.is_intercept).diagonal()
+        return Implied(noise, effects, effects @ noise @ effects.T, effects @ intercepts)
+
+    def seen(self, implied: Implied) -> tuple[Floats, Floats]:
+        """The means and covariance of the observed variables."""
+        return implied.means[self.observed], implied.covariance[self.observed][:, self.observed]
+
+    def standardised(self, theta: Floats) -> Floats:
+        """The weights of the variables in sds; NaN for intercepts."""
+        return self.weights(theta) * self.standardisers(self.implied(theta))
+
+
+def _path_sums(slopes: Floats) -> Floats:
+    """(I − slopes)⁻¹ of an acyclic graph. Unlike an inverse, the sum keeps zeros exact."""
+    sums = np.eye(len(slopes))
+    while slopes.any() and np.isfinite(slopes).all():
+        sums, slopes = sums + sums @ slopes, slopes @ slopes
+    return sums
