@@ -1,189 +1,178 @@
-"""lavaan's model syntax (Rosseel 2012), with the parameters that `sem()` adds to it."""
+"""lavaan's model syntax (Rosseel 2012), read as the model that `sem()` makes of it."""
 
+import math
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from itertools import combinations
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from lark import Token, Tree
+from lark import Token
 
-from causaldsl.errors import LimitError, Span
+from causaldsl.errors import Span
 from causaldsl.formats.draft import Draft
-from causaldsl.formats.linear import Slot, Weight, Weights, slot_of, weights_of
-from causaldsl.formats.losses import check_links, check_names
-from causaldsl.graphs.graph import Graph
-from causaldsl.ir.model import Model
-from causaldsl.language.limits import MAX_EDGES
-from causaldsl.language.names import shown
-from causaldsl.language.parser import parts
+from causaldsl.formats.lavaan_defaults import add_defaults, simulated_as
+from causaldsl.formats.lavaan_export import write
+from causaldsl.formats.lavaan_syntax import Relation, Rows, as_scm, name_of, read_syntax
+from causaldsl.formats.linear import Weight
+from causaldsl.ir.weights import Slot, unwritten_name
+from causaldsl.language.names import print_name, shown
 
-_RESERVED = "NA|NULL|NaN|Inf|TRUE|FALSE|if|else|for|in|while|repeat|break|next|function"
-_NAME = rf"(?!(?:{_RESERVED})\Z)[^\W\d_][\w.]*"
-_FREE = "NA"
+__all__ = ["read", "write"]
 
-_Rows = dict[Slot, tuple[list[float | str], Span]]
-"""The written rows of the parameter table, each with its values and labels."""
+_ROW_NAME = re.compile(r"(.+?)(?:(=~|~~|~)(?!1\Z)(.+)|~1)")
 
 
 def read(draft: Draft) -> None:
     """Read a model of one group."""
-    rows: _Rows = {}
-    constraints = []
-    for statement in parts(draft.syntax("lavaan")):
-        if isinstance(statement, Tree):
-            _read_formula(draft, rows, *parts(statement))
-        elif statement.type == "BLOCK":
-            raise draft.text.failure(statement, "a model has one group and one level")
-        else:
-            constraints.append(statement)
-    _add_defaults(draft, rows)
-    _constrain(draft, rows, constraints)
-    values = {
-        label: value
-        for modifiers, _ in rows.values()
-        for value in modifiers
-        if isinstance(value, float)
-        for label in _labels(modifiers)
+    rows, relations = read_syntax(draft)
+    add_defaults(draft, rows)
+    _label_named_rows(draft, rows)
+    numbered = _label_numbered_rows(rows, relations)
+    names = _param_names(draft, rows, relations)
+    names |= {number: names[label] for number, label in numbered.items()}
+    fixed = {r.label: r.value for r in reversed(rows.values()) if r.label and r.value is not None}
+    values = {names[label]: value for label, value in fixed.items()}
+    values |= _relate(draft, rows, relations, names, values)
+    weights: dict[Slot, Weight] = {
+        slot: values.get(names[row.label], names[row.label]) if row.label else row.value
+        for slot, row in rows.items()
     }
-    for row, (modifiers, span) in rows.items():
-        numbers = [each for each in modifiers if isinstance(each, float)]
-        labels = _labels(modifiers)
-        weight = numbers[-1] if numbers else values.get(labels[-1], labels[-1]) if labels else None
-        _state_row(draft, _slot(row), weight, span)
+    defaults = _defaults(rows, weights)
+    caused = {_slot(slot)[0] for slot, w in weights.items() if slot[1] in ("~", "=~") and w != 0}
+    stated = set()
+    for slot, row in rows.items():
+        weight, ours = weights[slot], _slot(slot)
+        if weight is None and row.written and _changes_the_indices(slot, caused):
+            weight = " ".join(filter(None, slot)).replace("~1", "~ 1")
+        elif weight is None and slot in defaults:
+            weight = unwritten_name(ours)
+        if isinstance(weight, str) and slot in defaults and weight not in stated:
+            stated.add(weight)
+            draft.state(f"param {print_name(weight)} default {defaults[slot]!r}", row.span)
+        _state_row(draft, ours, weight, row.span)
 
 
-def _read_formula(
-    draft: Draft, rows: _Rows, left: Tree[Token], sign: Token, *terms: Tree[Token]
-) -> None:
-    operator = "".join(sign.split())
-    if operator not in ("=~", "~", "~~"):
-        raise draft.text.failure(sign, f"'{operator}' has no counterpart; only =~, ~ and ~~ do")
-    draft.check_count(len(rows) + len(left.children) * len(terms), sign)
-    for word in parts(left):
-        a = _variable(draft, word)
-        if operator == "=~":
-            draft.mark(a, "latent", word)
-        for *written, last in map(parts, terms):
-            modifiers = [m for each in written if (m := _modifier(draft, each)) is not None]
-            if last.type == "NAME":
-                b = _variable(draft, last)
-                row = (min(a, b), "~~", max(a, b)) if operator == "~~" else (a, operator, b)
-            elif operator == "~" and last in ("0", "1"):
-                row, modifiers = (a, "~1", ""), modifiers if last == "1" else [0.0]
-            elif operator == "=~" and last == "0":
-                continue
-            else:
-                raise draft.text.failure(last, "a variable must stand here")
-            rows.setdefault(row, ([], draft.text.span(last)))[0].extend(modifiers)
+def _label_named_rows(draft: Draft, rows: Rows) -> None:
+    """Label each row that another calls by its text, as in equal("f=~x")."""
+    for row in rows.values():
+        if named := _ROW_NAME.fullmatch(row.label or ""):
+            a, operator, b = named[1], named[2] or "~1", named[3] or ""
+            other = rows.get((min(a, b), "~~", max(a, b)) if operator == "~~" else (a, operator, b))
+            if other is None or other.label not in (None, row.label):
+                message = f"{shown(named[0])} is not the name of a parameter without a label"
+                raise draft.text.failure(
+                    row.span, message, "to make two equal, give them one label"
+                )
+            other.label = row.label
 
 
-def _variable(draft: Draft, word: Token) -> str:
-    if ":" in word:
-        raise draft.text.failure(word, "an interaction is no variable; write it in an .scm file")
-    return draft.node(str(word), word)
+def _label_numbered_rows(rows: Rows, relations: Sequence[Relation]) -> dict[str, str]:
+    """The label of each written row that a relation calls by its number, as in `.p3.`."""
+    words = {word for relation in relations for word in (*relation.left, *relation.right)}
+    labels = {}
+    for number, row in enumerate((row for row in rows.values() if row.written), 1):
+        if (name := f".p{number}.") in words:
+            labels[name] = row.label = row.label or name
+    return labels
 
 
-def _modifier(draft: Draft, written: Token | Tree[Token]) -> float | str | None:
-    if isinstance(written, Token):
-        is_number = written.type == "NUMBER"
-        return draft.number("".join(written.split()), written) if is_number else written.strip('"')
-    function, arguments = parts(written)
-    if function in ("label", "equal") and "," not in arguments:
-        return "".join(arguments.strip("()\"' ").split())
-    if function not in ("start", "lower", "upper", "prior"):
-        message = f"{function}(…) is not read: a model has one group, and no rotated factors"
-        raise draft.text.failure(function, message)
-    draft.drop(f"{function}(…)", function)
-    return None
+def _param_names(draft: Draft, rows: Rows, relations: Sequence[Relation]) -> dict[str, str]:
+    """The param of each label and defined name. Unlike a label, it cannot be a variable's name."""
+    labels = [row.label for row in rows.values() if row.label]
+    for left, operator, _, span in relations:
+        if operator == ":=" and (len(left) > 1 or left[0].type != "NAME"):
+            raise draft.text.failure(span, "one name must stand before ':='")
+        if operator == ":=":
+            labels.append(name_of(left[0]))
+    names, taken = {}, {*labels, *draft.nodes}
+    for label in dict.fromkeys(labels):
+        name = label
+        while label in draft.nodes and name in taken:
+            name += "_"
+        names[label] = name
+        taken.add(name)
+    return names
 
 
-def _add_defaults(draft: Draft, rows: _Rows) -> None:
-    latent = draft.marked["latent"]
-    indicators = _indicators(rows)
-    for factor, names in indicators.items():
-        modifiers, span = rows[factor, "=~", names[0]]
-        if not any(each == _FREE or isinstance(each, float) for each in modifiers):
-            modifiers.append(1.0)
-    for name in _sole_indicators(indicators):
-        rows.setdefault((name, "~~", name), ([0.0], draft.nodes[name]))
-    for group in _covarying(rows, latent):
-        draft.check_count(len(group) * (len(group) - 1) // 2, draft.nodes[group[0]])
-        for a, b in combinations(group, 2):
-            rows.setdefault((a, "~~", b), ([], draft.nodes[b]))
-    for factor, span in latent.items():
-        rows.setdefault((factor, "~1", ""), ([0.0], span))
-    for row, (modifiers, _) in list(rows.items()):
-        for label in list(modifiers):
-            # equal("f=~x") names another row by its own text.
-            named = re.fullmatch(r"(.+?)(=~|~~|~)(.+)", str(label))
-            if named and (other := (named[1], named[2], named[3])) in rows and other != row:
-                rows[other][0].append(label)
+def _relate(
+    draft: Draft,
+    rows: Rows,
+    relations: Sequence[Relation],
+    names: Mapping[str, str],
+    values: Mapping[str, float],
+) -> dict[str, float]:
+    """State the definitions and constraints. Gives the params that they leave with a value."""
+    if not relations:
+        return {}
+    labels = {names[row.label]: row.span for row in reversed(rows.values()) if row.label}
+    used: dict[str, None] = {}
+
+    def param(word: Token) -> str:
+        label = name_of(word)
+        if label in names:
+            used[names[label]] = None
+            return print_name(names[label])
+        if label == "pi":
+            return repr(math.pi)
+        hint = draft.text.suggest(label, names) or f"a label is written as in y ~ {label}*x"
+        raise draft.text.failure(word, f"no parameter has the label {shown(label)}", hint)
+
+    statements = list(_statements(draft, relations, labels, param))
+    for name in used:
+        if name in labels:
+            value = f" = {values[name]!r}" if name in values else ""
+            statements.append((f"param {print_name(name)}{value}", labels[name]))
+    # They are compiled alone first, since a weight that they fix at 0 is no edge.
+    alone = Draft(draft.text.content, draft.text.name, draft.style)
+    for statement, span in statements:
+        alone.state(statement, span)
+        draft.state(statement, span)
+    return {p.name: float(p.value) for p in alone.model().parameters if p.value is not None}
 
 
-def _constrain(draft: Draft, rows: _Rows, constraints: Iterable[Token]) -> None:
-    """Apply `a == b` and `a == 0.5` to the rows that have the label `a`."""
-    labelled = defaultdict(list)
-    for modifiers, _ in rows.values():
-        for label in _labels(modifiers):
-            labelled[label].append(modifiers)
-    for written in constraints:
-        left, _, right = map(str.strip, written.partition("=="))
-        if left in labelled and re.fullmatch(r"-?(?:\d+\.?\d*|\.\d+)", right):
-            labelled[left][0].append(draft.number(right, written))
-        elif left in labelled and right in labelled:
-            if labelled[left] is not labelled[right]:
-                _merge(labelled, left, right)
+def _statements(
+    draft: Draft,
+    relations: Sequence[Relation],
+    labels: Collection[str],
+    param: Callable[[Token], str],
+) -> Iterator[tuple[str, Span]]:
+    definitions: dict[str, tuple[str, Span]] = {}
+    weights = set(map(print_name, labels))
+    for left, operator, right, span in relations:
+        first, second = (as_scm(draft, side, param) for side in (left, right))
+        if operator == "==":
+            yield f"constraint ({first}) == ({second})", span
+        elif first in weights:
+            hint = "to tie it to others, write == in place of :="
+            raise draft.text.failure(span, f"{shown(left[0])} is already a label", hint)
         else:
-            draft.drop(f"the {written.type.lower()} {shown(written.strip())}", written)
+            if first in definitions:
+                draft.text.warn(span, "as in lavaan, this replaces the earlier definition")
+            definitions[first] = f"param {first} = {second}", span
+    yield from definitions.values()
 
 
-def _merge(labelled: dict[str, list[list[float | str]]], a: str, b: str) -> None:
-    """Give the rows of both labels one label: the last of a row's labels is the one that counts."""
-    few, many = sorted((labelled[a], labelled[b]), key=len)
-    name = _labels(many[0])[-1]
-    for modifiers in few:
-        labelled.update(dict.fromkeys(_labels(modifiers), many))
-        modifiers.append(name)
-    many += few
+def _defaults(rows: Rows, weights: Mapping[Slot, Weight]) -> dict[Slot, float]:
+    """What lavaan's `simulateData` takes for each free parameter.
 
-
-def _labels(modifiers: Iterable[float | str]) -> list[str]:
-    return [each for each in modifiers if isinstance(each, str) and each != _FREE]
-
-
-def _indicators(rows: Iterable[Slot]) -> dict[str, list[str]]:
-    indicators = defaultdict(list)
-    for factor, operator, name in rows:
-        if operator == "=~":
-            indicators[factor].append(name)
-    return indicators
-
-
-def _sole_indicators(indicators: dict[str, list[str]]) -> list[str]:
-    """The variables that `sem()` takes to measure a factor without error."""
-    loads: defaultdict[str, list[int]] = defaultdict(list)
-    for names in indicators.values():
-        for name in names:
-            loads[name].append(len(names))
-    return [name for name, sizes in loads.items() if sizes == [1]]
-
-
-def _covarying(rows: Collection[Slot], latent: Collection[str]) -> list[list[str]]:
-    """The groups within which `sem()` frees every covariance that is not written.
-
-    They are the exogenous factors, the terminal outcomes, and the exogenous observed variables
-    that have no variance, covariance or intercept written.
+    That is its starting value. A population model, in which every slope has a number, also has
+    unit variances and no other covariances or intercepts than those written.
     """
-    indicators = {b for _, operator, b in rows if operator == "=~"}
-    outcomes = {a for a, operator, _ in rows if operator == "~"}
-    predictors = {b for _, operator, b in rows if operator == "~"}
-    random = {name for a, operator, b in rows if operator in ("~~", "~1") for name in (a, b)}
-    groups = (
-        set(latent) - indicators - outcomes,
-        outcomes - indicators - predictors,
-        predictors.difference(indicators, outcomes, latent, random),
-    )
-    return [sorted(group) for group in groups if group]
+    free = [slot for slot in rows if not isinstance(weights[slot], float)]
+    starts = {slot: start for slot in free if (start := rows[slot].start) is not None}
+    others = {slot: simulated_as(slot) for slot in free if slot not in starts}
+    has_numbers = any(row.written and (row.value or row.start) for row in rows.values())
+    if not has_numbers or None in others.values():
+        return starts
+    return starts | {slot: value for slot, value in others.items() if value is not None}
+
+
+def _changes_the_indices(slot: Slot, caused: Collection[str]) -> bool:
+    """Whether writing this free row, which `sem()` might add anyway, changes a fit index.
+
+    A covariance of two predictors then leaves CFI's baseline, and an intercept brings the means
+    into SRMR. Such a row gets a param, so that the model remembers it.
+    """
+    a, operator, b = slot
+    return operator == "~1" or (operator == "~~" and a != b and a not in caused and b not in caused)
 
 
 def _slot(row: Slot) -> Slot:
@@ -201,67 +190,3 @@ def _state_row(draft: Draft, slot: Slot, weight: Weight, span: Span) -> None:
         return
     if draft.weights.setdefault(slot, (weight, span))[1] != span:
         draft.text.error(span, f"{shown(a)} depends on {shown(b)} through both =~ and ~")
-
-
-def write(model: Model, style: str) -> str:
-    """Syntax in which `sem()` finds the model's parameters, and no others."""
-    graph = model.graph
-    check_links(graph, ("->", "<->"), style)
-    check_names(graph.nodes, _NAME, style)
-    weights = weights_of(model)
-    rows = dict(_rows(graph, weights))
-    rows |= dict.fromkeys(_anchors(graph, rows), 0.0)
-    for name in _sole_indicators(_indicators(rows)):
-        rows.setdefault((name, "~~", name), None)
-    # Other options of sem() would join exogenous variables even where one has its variance written.
-    for group in _covarying([row for row in rows if row[1] in ("=~", "~")], graph.latent):
-        if len(group) * (len(group) - 1) // 2 > MAX_EDGES:
-            raise LimitError(f"lavaan would need more than {MAX_EDGES:,} covariances fixed at 0")
-        for a, b in combinations(group, 2):
-            rows.setdefault((a, "~~", b), 0.0)
-    formulas = defaultdict(list)
-    for (a, operator, b), weight in rows.items():
-        modifier = "" if weight is None else f"{weight}*"
-        formulas[f"{a} {'~' if operator == '~1' else operator}"].append(modifier + (b or "1"))
-    lines = [f"{node} =~ 0" for node in sorted(graph.latent) if not graph.children(node)]
-    lines += [f"{left} {' + '.join(terms)}" for left, terms in formulas.items()]
-    return "\n".join([*lines, ""])
-
-
-def _anchors(graph: Graph, rows: Collection[Slot]) -> list[Slot]:
-    """Regressions to fix at 0, since lavaan lets a factor covary only with variables in one."""
-    regressed = {name for a, operator, b in rows if operator == "~" for name in (a, b)}
-    return [
-        (factor, "~", name) if (factor, "=~", name) in rows else (name, "~", factor)
-        for factor in sorted(graph.latent)
-        for name in graph.linked(factor, "<->")
-        if name not in regressed and name not in graph.latent
-    ]
-
-
-def _rows(graph: Graph, weights: Weights) -> Iterator[tuple[Slot, Weight]]:
-    """Each row to write, with its modifier."""
-    plain = {
-        slot: w if not isinstance(w, str) or re.fullmatch(_NAME, w) else None
-        for slot, w in weights.items()
-    }
-    slots = dict.fromkeys(map(slot_of, graph.edges))
-    for factor in sorted(graph.latent):
-        children = graph.children(factor)
-        names = [child for child in children if child not in graph.latent] or children
-        loadings = [plain.get((name, "~", factor)) for name in names]
-        # Fixing the first loading at 1 only sets the scale, unless something else sets it.
-        is_scaled = any(loadings) or plain.get((factor, "~~", factor)) is not None
-        ranked = sorted(zip(names, loadings, strict=True), key=lambda p: type(p[1]) is not float)
-        for rank, (name, weight) in enumerate(ranked):
-            del slots[name, "~", factor]
-            if rank == 0 and is_scaled and not isinstance(weight, float):
-                weight = _FREE if weight is None else f"{_FREE}*{name} + {weight}"
-            yield (factor, "=~", name), weight
-    yield from ((slot, plain.get(slot)) for slot in sorted(slots, key=lambda s: (s[1], s)))
-    for node in graph.nodes:
-        variance, mean = (node, "~~", node), (node, "~1", "")
-        if plain.get(variance) is not None or not graph.around[node]:
-            yield variance, plain.get(variance)
-        if plain.get(mean) not in (None, 0.0 if node in graph.latent else None):
-            yield mean, plain[mean]

@@ -1,16 +1,15 @@
 """What a format cannot hold. It is found by reading an export back, so none goes unnoticed."""
 
+import math
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from causaldsl.errors import UsageError
 from causaldsl.formats.attributes import effect_of
-from causaldsl.formats.linear import Weight, linear_form, parameters_of, weights_of
 from causaldsl.graphs.flaws import show
 from causaldsl.graphs.graph import Graph
-from causaldsl.ir.mechanisms import Mechanism
 from causaldsl.ir.model import Kind, Model
+from causaldsl.ir.weights import Slot, restrictions_of, weight_forms
 from causaldsl.language.printer import print_query
 from causaldsl.language.scope import listing
 
@@ -56,10 +55,10 @@ def losses(model: Model, back: Model) -> Iterator[str]:
     symbols = {(look.variable, look.symbol) for look in back.appearances}
     places = {(look.variable, look.position) for look in back.appearances}
     effects = set(map(effect_of, back.queries)) - {None}
-    looks, weights, kept = model.appearances, weights_of(model), weights_of(back)
+    looks, held = model.appearances, _held_weights(model, back)
     kinds, forbidden = set(map(_levels, back.kinds)), set(back.forbidden)
-    # An import names each free weight that has no label after its slot; no user wrote those.
-    unnamed = {w for s, w in weights.items() if isinstance(w, str) and w.startswith("".join(s))}
+    # An import names each free weight that has no label after its row; no user wrote those.
+    params = {p.name for p in model.parameters if "~" not in p.name}
     lost: dict[str, Iterable[str]] = {
         "the variables": set(model.graph.nodes) - set(back.graph.nodes),
         "the kinds of": (k.variable for k in model.kinds if _levels(k) not in kinds),
@@ -69,12 +68,12 @@ def losses(model: Model, back: Model) -> Iterator[str]:
         "the positions of": (
             a.variable for a in looks if a.position and (a.variable, a.position) not in places
         ),
-        "the whole equations of": _lost_mechanisms(model, back),
-        "the params": set(parameters_of(model)) - set(parameters_of(back)) - unnamed,
+        "the whole equations of": _lost_mechanisms(model, back, held),
+        "the params": params - {each.name for each in back.parameters},
         "the covariances": (
             f"{a}, {b}"
             for a, b in (each.pair for each in model.covariances)
-            if weights[a, "~~", b] is None or weights[a, "~~", b] != kept.get((a, "~~", b))
+            if not held.get((a, "~~", b))
         ),
         "the monotone edges": (f"{m.cause} -> {m.effect}" for m in model.monotone),
         "the interventions": (each.name for each in model.interventions),
@@ -96,18 +95,25 @@ def _levels(kind: Kind) -> tuple[object, ...]:
     return kind.variable, "discrete" if kind.scale == "binary" else kind.scale, kind.levels
 
 
-def _lost_mechanisms(model: Model, back: Model) -> Iterator[str]:
-    values, same, kept = parameters_of(model), set(back.mechanisms), weights_of(back)
-    uses = Counter(weights_of(model).values())
+def _held_weights(model: Model, back: Model) -> dict[Slot, bool]:
+    """Whether `back` has each linear weight, and leaves it as free or ties it in the same way."""
+    kept, ours, theirs = weight_forms(back), restrictions_of(model), restrictions_of(back)
 
-    def is_kept(weight: Weight, other: Weight) -> bool:
-        is_free = weight is None or (isinstance(weight, str) and uses[weight] == 1)
-        return weight == other or (is_free and not isinstance(other, float))
+    def is_held(slot: Slot) -> bool:
+        if slot not in kept or slot not in ours or slot not in theirs:
+            return slot in kept and (slot in ours) == (slot in theirs)
+        a, b = ours[slot], theirs[slot]
+        return all(
+            math.isclose(a.get(k, 0), b.get(k, 0), abs_tol=1e-11) for k in a.keys() | b.keys()
+        )
 
-    def is_held(mechanism: Mechanism) -> bool:
-        form = linear_form(mechanism, values)
-        if form is None:
-            return mechanism in same
-        return all(slot in kept and is_kept(weight, kept[slot]) for slot, weight in form.items())
+    return {slot: is_held(slot) for slot in weight_forms(model)}
 
-    return (each.variable for each in model.mechanisms if not is_held(each))
+
+def _lost_mechanisms(model: Model, back: Model, held: Mapping[Slot, bool]) -> Iterator[str]:
+    own = {slot: is_held for slot, is_held in held.items() if slot[1] != "~~" or slot[0] == slot[2]}
+    linear, lost = {y for y, _, _ in own}, {slot[0] for slot, is_held in own.items() if not is_held}
+    same = set(back.mechanisms)
+    for each in model.mechanisms:
+        if each.variable in lost or (each.variable not in linear and each not in same):
+            yield each.variable

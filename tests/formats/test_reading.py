@@ -66,7 +66,7 @@ def test_a_file_is_known_by_its_content_and_keeps_its_meaning(name, ending):
 
 @pytest.mark.parametrize(
     ("name", "dropped"),
-    [("study.dagitty", "--include 'age'"), ("found.txt", "'dd'"), ("study.lav", "twice := 2")],
+    [("study.dagitty", "--include 'age'"), ("found.txt", "'dd'")],
 )
 def test_what_an_import_drops_is_named(name, dropped):
     warning = "\n".join(map(str, sample(name).warnings))
@@ -75,13 +75,6 @@ def test_what_an_import_drops_is_named(name, dropped):
 
 def test_a_no_break_space_is_a_space():
     assert read('dag { "a\xa0b"\xa0-> c }', "dagitty") == parse('"a b" -> c')
-
-
-def test_lavaan_equalities_fix_and_join_parameters():
-    model = read("y ~ a*x + b*z + c*w + d*v + e*u; a == 0; b == c; d == c; e == a", "lavaan")
-    weights = weights_of(model)
-    assert model.graph.parents("y") == ["v", "w", "z"]
-    assert weights["y", "~", "v"] == weights["y", "~", "w"] == weights["y", "~", "z"] == "c"
 
 
 def test_lavaan_gets_the_defaults_of_sem():

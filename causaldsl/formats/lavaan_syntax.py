@@ -1,0 +1,297 @@
+"""lavaan's model syntax, as the rows of a parameter table and the relations among their labels.
+
+The rules are those of `lavParseModelString` in lavaan 0.7.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from lark import Token
+
+from causaldsl.errors import ModelError, Span
+from causaldsl.formats.draft import Draft
+from causaldsl.ir.functions import FUNCTIONS
+from causaldsl.ir.weights import Slot
+from causaldsl.language.compiler import parse_model
+from causaldsl.language.names import shown
+from causaldsl.language.parser import parts
+from causaldsl.language.text import joined
+
+Code: TypeAlias = Sequence[Token]
+"""A piece of R code, with matched brackets."""
+
+R_FUNCTIONS = {name: name for name in FUNCTIONS if name != "logistic"} | {"plogis": "logistic"}
+
+_NOT_HELD = {
+    "|": "thresholds",
+    "~*~": "scaling factors",
+    "<~": "composites",
+    "%": "weights of groups",
+    "|~": "instruments named by '|~'",
+    ":~": "formulas with ':~'",
+    **dict.fromkeys(["<", ">", "<=", ">=", "lower", "upper"], "inequality constraints"),
+    "efa": "rotated factors",
+    "rv": "random slopes",
+    "prior": "priors",
+}
+RESERVED = (
+    *("NA", "NULL", "NaN", "Inf", "TRUE", "FALSE", "NA_real_", "NA_integer_", "NA_character_"),
+    *("if", "else", "for", "in", "while", "repeat", "break", "next", "function"),
+)
+_BRACKET = re.compile(r"""[()]|"[^"\n]*"|'[^'\n]*'|[#!].*""")
+_ASSIGNMENT = re.compile(r"^[ \t]*[\w.]+[ \t]*(?:<-|=)[ \t]*['\"]", re.MULTILINE)
+
+
+@dataclass
+class Row:
+    """A row of the table. `is_freed` stands for `NA*`."""
+
+    span: Span
+    value: float | None = None
+    is_freed: bool = False
+    label: str | None = None
+    start: float | None = None
+    left: str | None = None
+    """The name before the operator; None if `sem()` added the row."""
+
+    @property
+    def written(self) -> bool:
+        """Whether the file has this row."""
+        return self.left is not None
+
+
+Rows: TypeAlias = dict[Slot, Row]
+"""By (left, operator, right). The operator is =~, ~, ~~ with sorted names, or ~1."""
+
+
+class Relation(NamedTuple):
+    """`left == right`, or the definition `left := right`."""
+
+    left: Code
+    operator: str
+    right: Code
+    span: Span
+
+
+def read_syntax(draft: Draft) -> tuple[Rows, list[Relation]]:
+    """The rows in the order written, and the relations. Variables are noted in the draft."""
+    if found := _ASSIGNMENT.search(draft.text.content):
+        place, hint = draft.text.between(*found.span()), "save only the text between the quotes"
+        raise draft.text.failure(place, "this is R code around the model syntax", hint)
+    _check_brackets(draft)
+    rows: Rows = {}
+    relations = []
+    for statement in map(parts, parts(draft.syntax("lavaan"))):
+        at = next((i for i, word in _outermost(statement) if word.type == "OPERATOR"), None)
+        if at is None:
+            raise _without_operator(draft, statement)
+        left, sign, right = statement[:at], statement[at], statement[at + 1 :]
+        operator = "".join(sign.split()).replace("˜", "~")
+        if operator in _NOT_HELD:
+            raise _not_held(draft, sign, operator)
+        if operator in ("==", ":="):
+            relations.append(Relation(left, operator, right, span_of(draft, statement)))
+        else:
+            _read_formula(draft, rows, _cut(left, "+"), operator, _cut(right, "+"))
+    return rows, relations
+
+
+def span_of(draft: Draft, code: Code) -> Span:
+    """Where the code stands, or its start if it runs over lines."""
+    first = draft.text.span(code[0])
+    return joined(first, draft.text.span(code[-1])) or first
+
+
+def name_of(word: Token) -> str:
+    """The name, with one space between its words."""
+    return " ".join(word.split())
+
+
+def as_scm(draft: Draft, code: Code, param: Callable[[Token], str]) -> str:
+    """Arithmetic in R as a formula of the .scm language. `param` translates a name."""
+    pieces = []
+    for word, following in zip(code, [*code[1:], None], strict=True):
+        if word.type == "NAME" and following == "(":
+            if word not in R_FUNCTIONS:
+                hint = f"the functions are {', '.join(R_FUNCTIONS)}"
+                raise draft.text.failure(word, f"cannot import the function {shown(word)}", hint)
+            pieces.append(R_FUNCTIONS[word])
+        elif word.type == "NAME":
+            pieces.append(param(word))
+        elif word.type in ("STRING", "OPERATOR") or word in ("?", ":"):
+            message = f"cannot import {shown(word)} here, where only arithmetic is read"
+            raise draft.text.failure(word, message)
+        else:
+            pieces.append(word)
+    return " ".join(pieces)
+
+
+def _check_brackets(draft: Draft) -> None:
+    opened = []
+    for found in _BRACKET.finditer(draft.text.content):
+        if found[0] == "(":
+            opened.append(found)
+        elif found[0] == ")" and opened:
+            opened.pop()
+    if opened:
+        raise draft.text.failure(draft.text.between(*opened[0].span()), "this '(' is never closed")
+
+
+def _outermost(code: Code) -> Iterator[tuple[int, Token]]:
+    """The tokens that no bracket encloses, with their places."""
+    depth = 0
+    for i, word in enumerate(code):
+        depth -= word.type == "CLOSE"
+        if not depth:
+            yield i, word
+        depth += word.type == "OPEN"
+
+
+def _cut(code: Code, *signs: str) -> list[Code]:
+    """The pieces between these signs, but for empty ones."""
+    cuts = [i for i, word in _outermost(code) if word in signs]
+    pieces = (code[a + 1 : b] for a, b in zip([-1, *cuts], [*cuts, len(code)], strict=True))
+    return [piece for piece in pieces if piece]
+
+
+def _without_operator(draft: Draft, code: Code) -> ModelError:
+    place = span_of(draft, code)
+    if code[0].lower() in ("group", "level", "class", "block") and code[1:2] == [":"]:
+        return draft.text.failure(
+            place, "cannot import blocks: a model has one group and one level"
+        )
+    hint = "to run on from the line above, end that with a +"
+    return draft.text.failure(place, "this has no operator, such as ~, =~ or ~~", hint)
+
+
+def _not_held(draft: Draft, place: Token, key: str) -> ModelError:
+    message = f"cannot import {_NOT_HELD[key]}, and without them this would be another model"
+    return draft.text.failure(place, message, "remove them to use the rest")
+
+
+def _read_formula(
+    draft: Draft, rows: Rows, lefts: list[Code], operator: str, terms: list[Code]
+) -> None:
+    draft.check_count(len(rows) + len(lefts) * len(terms), lefts[0][0])
+    for left in lefts:
+        if left[0] in _NOT_HELD and len(left) > 1:
+            raise _not_held(draft, left[0], left[0])
+        a = _variable(draft, left)
+        if operator == "=~":
+            draft.mark(a, "latent", left[0])
+        for term in terms:
+            _read_term(draft, rows, a, operator, term)
+
+
+def _read_term(draft: Draft, rows: Rows, a: str, operator: str, term: Code) -> None:
+    for _, word in _outermost(term):
+        if word.type == "OPERATOR":
+            hint = "a line that ends with a + runs on into the next"
+            raise draft.text.failure(word, "a formula has only one operator", hint)
+    marks = [i for i, word in _outermost(term) if word in ("*", "?")]
+    last = term[marks[-1] + 1 :] if marks else term
+    if not last:
+        raise draft.text.failure(term[-1], "a variable must follow this")
+    is_number = len(last) == 1 and last[0].type == "NUMBER"
+    is_zero = is_number and list(term) == ["0"]
+    if is_number and operator == "~":
+        slot = a, "~1", ""
+    elif is_zero and operator == "=~":
+        slot = a, operator, a
+    else:
+        b = _variable(draft, last)
+        slot = (min(a, b), "~~", max(a, b)) if operator == "~~" else (a, operator, b)
+    row = rows.setdefault(slot, Row(span_of(draft, last), left=a))
+    if marks and row.left != a:
+        message = f"line {row.span.line} has this covariance too, so lavaan ignores it here"
+        raise draft.text.failure(span_of(draft, term), message, "write it once")
+    if is_zero:
+        row.value = 0.0
+    for before, mark in zip([-1, *marks], marks, strict=False):
+        if mark == before + 1:
+            raise draft.text.failure(term[mark], "a number or a label must stand before this")
+        _modify(draft, row, term[before + 1 : mark], is_start=term[mark] == "?")
+
+
+def _variable(draft: Draft, code: Code) -> str:
+    place = span_of(draft, code)
+    if ":" in code:
+        advice = "make the product a column of the data, or write the model in an .scm file"
+        raise draft.text.failure(place, "cannot import an interaction", advice)
+    if len(code) > 1 or code[0].type != "NAME":
+        hint = "terms are joined by +, as in y ~ 2*x + -1*z + 0*1" if "-" in code else None
+        raise draft.text.failure(place, "a variable must stand here", hint)
+    name = name_of(code[0])
+    if " " in name and name not in draft.nodes:
+        draft.text.warn(place, f"{shown(name)} is read as one name", "if it is two, add a +")
+    return draft.node(name, place)
+
+
+def _modify(draft: Draft, row: Row, code: Code, is_start: bool) -> None:
+    """Apply what stands before a * or a ?. A later modifier replaces an earlier one of its sort."""
+    place, sort = span_of(draft, code), "start" if is_start else None
+    while (call := _call(code)) and call[0] not in R_FUNCTIONS:
+        function, inside = call
+        if function in _NOT_HELD:
+            raise _not_held(draft, code[0], function)
+        if (
+            function not in ("", "c", "fixed", "start", "label", "equal", "as.numeric")
+            or not inside
+        ):
+            raise draft.text.failure(place, f"cannot import the modifier {function}(…)")
+        if len(_cut(inside, ",")) > 1:
+            raise draft.text.failure(place, "cannot import a list of values: a model has one group")
+        code, sort = inside, function if function in ("start", "label", "equal") else sort
+    is_word = len(code) == 1 and code[0].type in ("NAME", "STRING")
+    before = row.value, row.label
+    if list(code) == ["NA"]:
+        row.value, row.is_freed = (None, True) if sort is None else (row.value, row.is_freed)
+    elif is_word and code[0] != "pi" and sort != "start":
+        row.label = _label(draft, code[0])
+    elif sort == "start":
+        row.start = _number(draft, code)
+    elif sort is None:
+        row.value = _number(draft, code)
+    else:
+        raise draft.text.failure(place, "a label must stand here")
+    for old, new in zip(before, (row.value, row.label), strict=True):
+        if old not in (None, new):
+            draft.text.warn(place, f"as in lavaan, this replaces the earlier {shown(old)}")
+
+
+def _label(draft: Draft, word: Token) -> str | None:
+    if word.type == "STRING":
+        return word[1:-1] or None
+    if word in RESERVED or len(word.split()) > 1:
+        hint = None if word in RESERVED else "if it is a variable and a label, add a +"
+        raise draft.text.failure(word, f"{shown(word)} cannot be a label", hint)
+    return str(word)
+
+
+def _call(code: Code) -> tuple[str, Code] | None:
+    """The function and its arguments if the code is one call; "" for brackets alone."""
+    outer = [word.type for _, word in _outermost(code)]
+    if outer == ["OPEN", "CLOSE"]:
+        return "", code[1:-1]
+    return (code[0], code[2:-1]) if outer == ["NAME", "OPEN", "CLOSE"] else None
+
+
+def _number(draft: Draft, code: Code) -> float:
+    place = span_of(draft, code)
+    if code[-1].type == "NUMBER" and list(code[:-1]) in ([], ["-"]):
+        return draft.number("".join(code), place)
+
+    def constant(word: Token) -> str:
+        if word == "pi":
+            return repr(math.pi)
+        hint = "to compute with a label, give the weight one of its own and a constraint: b == -a"
+        raise draft.text.failure(word, f"a number must stand here, not {shown(word)}", hint)
+
+    formula = as_scm(draft, code, constant)
+    try:
+        return float(parse_model(f"param p = {formula}", "").parameters[0].value or 0)
+    except ModelError as error:
+        raise draft.text.failure(place, error.diagnostics[0].message) from None
