@@ -1,7 +1,7 @@
 """Commands that derive estimands and check derivations."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,7 +37,7 @@ def identify(
     strict: Strict = False,
     counterexample: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="Write each counterexample here, as two .scm files."),
+        typer.Option(metavar="DIR", help="Write the two models behind each refusal here."),
     ] = None,
 ) -> None:
     """Derive each query's estimand with a checked proof.
@@ -72,14 +72,11 @@ def _write_counterexamples(
     """Files go by the query's place, since its name may be anything."""
     texts: dict[Path, str] = {}
     for place, result in enumerate(results, 1):
-        if found := result.counterexample:
-            point = ", ".join(f"{name} = {level}" for name, level in found.at.items())
-            asked = " ".join(f"{result.text}{f' at {point}' if point else ''}".split())
-            for side, each, value in zip("ab", found.models, found.values, strict=True):
-                text = f"# In this model, {asked} is {float(value):.10g}.\n\n{each.to_scm()}"
-                texts[folder / f"query{place}-{side}.scm"] = text
-        elif not result.identified:
-            print(f"no counterexample is known for {result.text}", file=sys.stderr)
+        if not result.identified:
+            own = dict(_counterexample_files(result))
+            texts |= {folder / f"query{place}-{name}.scm": text for name, text in own.items()}
+            if not own:
+                print(f"no counterexample is known for {result.text}", file=sys.stderr)
     if destination.path and destination.path.resolve() in map(Path.resolve, texts):
         raise UsageError(f"{destination.path} is a counterexample's file; choose another name")
     if texts:
@@ -87,6 +84,24 @@ def _write_counterexamples(
     files = [Output(str(path), "scm", ["scm"], [model]) for path in texts]
     for file, text in zip(files, texts.values(), strict=True):
         file.write(text)
+
+
+def _counterexample_files(result: "Identification") -> Iterator[tuple[str, str]]:
+    """The end of each file's name, and its text. Other domains go by their place too."""
+    witness = result.witness
+    if (found := witness or result.counterexample) is None:
+        return
+    at = witness.point if witness else found.at
+    point = ", ".join(f"{name} = {level}" for name, level in at.items())
+    asked = " ".join(f"{result.text}{f' at {point}' if point else ''}".split())
+    for side, each, value in zip("ab", found.models, map(float, found.values), strict=True):
+        yield side, f"# In this model, {asked} is {value:.10g}.\n\n{each.to_scm()}"
+    if witness is None:
+        return
+    for place, domain in enumerate(result.model.domains, 1):
+        heading = " ".join(f"# The population {domain.name} of the same model.".split())
+        for side, each in zip("ab", witness.models_in(domain.name), strict=True):
+            yield f"{side}-domain{place}", f"{heading}\n\n{each.to_scm()}"
 
 
 def verify(
@@ -97,7 +112,7 @@ def verify(
     style: Format = None,
     output: OutputFile = None,
 ) -> None:
-    """Replay saved derivations against a model. Formats: text, json."""
+    """Check saved results against a model. Formats: text, json."""
     destination = Output(output, style, ["text"], [model, result])
     if model == result == STANDARD_STREAM:
         raise UsageError("only one of the model and the result can come from standard input")

@@ -2,7 +2,7 @@
 
 from causaldsl.errors import UsageError
 from causaldsl.graphs.cpdag import dag_in
-from causaldsl.graphs.graph import Graph
+from causaldsl.graphs.graph import PATTERN_KINDS, Graph
 from causaldsl.graphs.legality import find_flaw
 from causaldsl.graphs.mag import mag_of
 from causaldsl.graphs.marks import Marks
@@ -31,6 +31,16 @@ def is_member(diagram: Graph, graph: Graph) -> bool:
         summary.mark(a, b) in ("circle", own.mark(a, b)) for a, b in pairs
     )
     return fits and pag_of(as_mag) == pag_of(Possibilities(graph).member)
+
+
+def is_diagram_of(diagram: Graph, graph: Graph) -> bool:
+    """Whether the diagram is one of a pattern's DAGs, or has one of a class's MAGs as its own."""
+    known = all(link in ("->", "<->") and a in graph and b in graph for a, link, b in diagram.edges)
+    if not known or set(diagram.nodes) != set(graph.nodes) or find_flaw(diagram):
+        return False
+    if graph.kind in PATTERN_KINDS:
+        return diagram.kind == "dag" and is_member(diagram, graph)
+    return is_member(mag_of(diagram), graph)
 
 
 def equivalence_class(graph: Graph) -> Graph:

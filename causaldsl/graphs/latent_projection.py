@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import combinations, product
 
 from causaldsl.graphs.graph import Edge, Graph, Link, Nodes
-from causaldsl.graphs.reach import Path, Search, ancestors
+from causaldsl.graphs.reach import Path, Search, ancestors, descendants
 from causaldsl.graphs.separation import INTO_FAR_END, INTO_NEAR_END
 
 
@@ -43,6 +43,13 @@ def hidden_path(graph: Graph, edge: Edge, hidden: Nodes) -> Path | None:
         return onward and (other in hidden or (other == end and link in INTO_FAR_END))
 
     return Search(graph, [start], passes).walk_to({end})
+
+
+def reached_through_latents(graph: Graph, nodes: Nodes) -> Nodes:
+    """Those of the nodes that are not latent, and the others' children in the projection."""
+    hidden = descendants(graph, nodes & graph.latent, within=graph.latent)
+    children = (child for node in hidden for child in graph.children(node))
+    return frozenset(node for node in (*nodes, *children) if node in graph) - graph.latent
 
 
 @dataclass(frozen=True)

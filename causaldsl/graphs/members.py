@@ -105,10 +105,11 @@ def _try(pmg: Graph) -> tuple[Graph | Flaw, list[Graph]]:
         return guess, []
     suspects = (*flaw.as_written(closed, "").edges, *closed.edges)
     a, _, b = next(edge for edge in suspects if edge[1].startswith("o"))
-    return flaw, [_with_mark(closed, b, a, "tail"), _with_mark(closed, b, a, "head")]
+    return flaw, [with_mark(closed, b, a, "tail"), with_mark(closed, b, a, "head")]
 
 
-def _with_mark(pmg: Graph, a: str, b: str, mark: Mark) -> Graph:
+def with_mark(pmg: Graph, a: str, b: str, mark: Mark) -> Graph:
+    """The graph with the mark at b on the edge from a."""
     marks = Marks.of(pmg)
     marks.put(a, b, mark)
     return marks.to_graph("pmg")

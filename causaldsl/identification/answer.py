@@ -1,8 +1,11 @@
 """One query from start to end: solve each of its terms, write the proof and have it checked."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
+from causaldsl.errors import LimitError, UsageError
 from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
 from causaldsl.graphs.reach import ancestors
 from causaldsl.identification.calculus import Calculus, ClassCalculus
@@ -16,49 +19,88 @@ from causaldsl.identification.expressions import (
     Expectation,
     Path,
     Probability,
-    part_at,
     walk,
 )
-from causaldsl.identification.means import DISTRIBUTION, is_open_mean
+from causaldsl.identification.leaves import variables_named
 from causaldsl.identification.outcomes import Refusal, Solution
 from causaldsl.identification.plans import Rewritten
 from causaldsl.identification.policies import reduce_policy
-from causaldsl.identification.policy_rule import assignments
 from causaldsl.identification.questions import OutOfReachError, query_expression
-from causaldsl.identification.result import Identification, Status
+from causaldsl.identification.restatement import are_equal, restatements
+from causaldsl.identification.result import Identification
 from causaldsl.identification.rewriting import Rewriting, UnreachableError
-from causaldsl.identification.solver import Solver
+from causaldsl.identification.solver import QuickSolver, Solver
 from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Goal, Slot
-from causaldsl.ir.formulas import Comparison, Constant, Variable
+from causaldsl.ir.formulas import Formula
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 from causaldsl.ir.scales import continuous_variables
 from causaldsl.language.printer import print_query
+from causaldsl.lazy import resolve
 
 
 def answer(
     model: Model, query: Query, *, share: bool = True, shorten: bool = True
 ) -> Identification:
-    """The verdict on the query. An estimand leaves here only with a checked proof.
+    """The estimand of the query, which leaves here only with a checked proof, or the obstacle.
 
     With `share`, a long formula names its repeated parts. Without `shorten`, the first formula
     found is kept, which is quicker where only the verdict matters.
     """
-    question = Identification(model, query, print_query(query), "undecided", None)
+    question = Identification(model, query, print_query(query))
+    as_asked = _derived(question, share=share, shorten=shorten)
+    if not as_asked.identified:
+        for restated in _equal_queries(model, query.formula):
+            with suppress(LimitError, UsageError):
+                again = _derived(replace(question, restated=restated), share=share, shorten=shorten)
+                if again.identified and are_equal(model, query.formula, restated):
+                    return again
+    return as_asked
+
+
+def has_plan(model: Model, query: Formula, *, search: bool = False) -> bool:
+    """Whether the polynomial methods, or the search too, identify a query in a causal diagram."""
+    data = data_in(model, model.graph, variables_named(model, query))
+    solver = Solver(data, shorten=False) if search else QuickSolver(data)
+    for formula in chain([query], _equal_queries(model, query)):
+        try:
+            expression = query_expression(model, Query(formula))
+            terms = (term for _, term in query_terms(expression))
+            outcomes = (solve_term(model, solver, term, expression.free_slots) for term in terms)
+            if not any(isinstance(outcome, Refusal) for outcome in outcomes):
+                return True
+        except (LimitError, OutOfReachError):
+            continue
+        except UsageError:
+            # Conditions that contradict each other leave nothing to disagree on.
+            if formula is query:
+                return True
+    return False
+
+
+def _equal_queries(model: Model, query: Formula) -> Iterator[Formula]:
+    yield from restatements(model, query)
+    if model.graph.is_diagram and any(source.given for source in model.data):
+        yield from resolve("identification.equations.odds:reversed_odds_ratios")(model, query)
+
+
+def _derived(question: Identification, *, share: bool, shorten: bool) -> Identification:
+    model = question.model
     try:
-        expression = query_expression(model, query)
+        expression = query_expression(model, Query(question.formula))
     except OutOfReachError as obstacle:
-        return replace(question, reason=str(obstacle))
-    question, variables = replace(question, query=expression), query_variables(model, expression)
+        return replace(question, obstacle=str(obstacle))
+    question = replace(question, query=expression)
+    variables = variables_named(model, question.formula)
     if model.graph.is_diagram:
         solver = Solver(data_in(model, model.graph, variables), shorten=shorten)
         return _decide(question, solver, share)
     calculus = ClassCalculus(model.graph)
     if edge := calculus.possible.selection_edge(variables):
-        return replace(question, reason=f"{edge} shows that the data are selected, but not how")
+        return replace(question, obstacle=f"{edge} shows that the data are selected, but not how")
     plain = [source for source in model.data if not (source.domain or source.do or source.given)]
-    in_class = ClassSolver(Data(calculus, plain), has_only_joint=len(plain) == len(model.data))
+    in_class = ClassSolver(Data(calculus, plain))
     try:
         return _decide(question, in_class, share)
     except NeedsMemberError:
@@ -76,21 +118,6 @@ class _InMember(Solver):
 
     def solve(self, goal: Goal) -> Solution | Refusal:
         return self._in_class.refusal(goal) or super().solve(goal)
-
-
-def query_variables(model: Model, expression: Expression) -> Nodes:
-    """Every variable that the query or one of its policies names."""
-    names: set[str] = set()
-    for _, term in query_terms(expression):
-        if isinstance(term, Counterfactual):
-            names |= {name for name, _ in term.own_slots}
-            names |= {
-                inner.variable for side in term.sides for p, _ in side for inner in p.nested()
-            }
-        else:
-            new = assignments(model, term.term)
-            names.update(dict(term.term.slots), new, *(rule.parents for rule in new.values()))
-    return frozenset(names)
 
 
 def data_in(model: Model, diagram: Graph, variables: Nodes) -> Data:
@@ -115,7 +142,7 @@ def _decide(
     for path, term in query_terms(expression):
         outcome = solve_term(model, solver, term, expression.free_slots)
         if isinstance(outcome, Refusal):
-            return _refused(question, expression, path, outcome)
+            return replace(question, hedge=outcome.hedge, obstacle=outcome.reason)
         solutions[path] = outcome
     plans = {path: solution.plan for path, solution in solutions.items()}
     continuous = continuous_variables(model)
@@ -123,7 +150,7 @@ def _decide(
     proof = replace(proof, member=member)
     check_proof(model, proof)
     method, through = _common_method(solutions.values())
-    return replace(question, status="identified", proof=proof, method=method, through=through)
+    return replace(question, proof=proof, method=method, through=through)
 
 
 def solve_term(
@@ -133,35 +160,17 @@ def solve_term(
     term = Probability.of(term.term) if isinstance(term, Expectation) else term
     if isinstance(term, Probability) and not term.term.policies:
         return solver.solve(Goal.of(term.term))
-    work, is_policy = (
-        Rewriting(model, solver.data, term, free.union(term.own_slots)),
-        isinstance(term, Probability),
-    )
+    work = Rewriting(model, solver.data, term, free.union(term.own_slots), solver.solve)
+    is_policy = isinstance(term, Probability)
     try:
-        (reduce_policy if is_policy else reduce_counterfactual)(work)
+        reduce_policy(work) if is_policy else reduce_counterfactual(work)
+        solutions = work.solutions()
     except UnreachableError as obstacle:
-        return obstacle.refusal._replace(proved=obstacle.refusal.proved and work.is_exact)
-    solutions: dict[Path, Solution] = {}
-    for path, part in query_terms(work.whole):
-        if not part.term.policies:
-            outcome = solver.solve(Goal.of(part.term))
-            if isinstance(outcome, Refusal):
-                return _inherited(outcome, exact=work.is_exact)
-            solutions[path] = outcome
+        return obstacle.refusal
     plan = Rewritten(work.steps, {path: solution.plan for path, solution in solutions.items()})
     if list(solutions) == [()]:
         return solutions[()]._replace(plan=plan)
     return Solution(plan, "policy" if is_policy else "counterfactual")
-
-
-def _inherited(refusal: Refusal, *, exact: bool) -> Refusal:
-    if exact or not refusal.proved:
-        return refusal
-    return Refusal(
-        False,
-        "a term that it needs is not identifiable, which does not settle the whole",
-        refusal.hedge,
-    )
 
 
 def _common_method(solutions: Iterable[Solution]) -> tuple[str, Nodes]:
@@ -170,25 +179,3 @@ def _common_method(solutions: Iterable[Solution]) -> tuple[str, Nodes]:
         named = {method for method, _ in methods}.intersection(["counterfactual", "policy"])
         return min(named, default="do-calculus"), NO_NODES
     return methods.pop() if methods else ("observation", NO_NODES)
-
-
-def _refused(
-    question: Identification, expression: Expression, path: Path, refusal: Refusal
-) -> Identification:
-    refusal = _inherited(refusal, exact=_fails_with_its_term(expression, path))
-    status: Status = "not identifiable" if refusal.proved else "undecided"
-    return replace(question, status=status, hedge=refusal.hedge, reason=refusal.reason)
-
-
-def _fails_with_its_term(expression: Expression, path: Path) -> bool:
-    """Relabelling values turns two models that differ on a term into two that differ on these."""
-    if path == DISTRIBUTION and is_open_mean(expression):
-        formula = part_at(expression, (0, 0)).formula
-    elif path or not isinstance(expression, Expectation):
-        return not path
-    else:
-        formula = expression.formula
-    match formula:
-        case Variable() | Comparison(Variable(), _, Constant()):
-            return True
-    return False

@@ -11,6 +11,7 @@ from causaldsl.graphs.graph import NO_NODES, Edge, Graph, Nodes
 from causaldsl.graphs.invariance import disagreement
 from causaldsl.graphs.possibilities import Possibilities
 from causaldsl.graphs.separation import is_separated
+from causaldsl.identification.counterfactual_cases import by_cases
 from causaldsl.identification.counterfactual_rules import (
     by_complement,
     by_consistency,
@@ -40,6 +41,7 @@ _ACROSS_WORLDS = {
     "consistency": by_consistency,
     "independence": by_independence,
     "complement": by_complement,
+    "cases": by_cases,
 }
 
 
@@ -141,7 +143,10 @@ def _check_terms(model: Model, expression: Expression) -> None:
 
 def _check_step(model: Model, possible: Possibilities, before: Expression, step: Step) -> None:
     after = step.to
+    has_separation = step.rule in ("rule 1", "rule 2", "rule 3", "transport")
+    _require(has_separation or step.separation is None, "this rule uses no separation")
     if step.rule in ("probability", "lemma"):
+        _require(isinstance(after, Named) == (step.rule == "lemma"), "only 'lemma' names a term")
         _require(equal_by_probability(before, after), "no law of probability gives this")
         return
     if step.rule in _ACROSS_WORLDS:

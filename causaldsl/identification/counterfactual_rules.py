@@ -25,9 +25,13 @@ def by_consistency(model: Model, before: Counterfactual, after: Expression) -> b
     unfolded = worlds.claims(events)
     claims = set(unfolded.known)
     if evidence:
-        return bool(after == given_the_evidence(worlds, events, evidence))
+        return bool(after == given_the_evidence(worlds, events, evidence)) or (
+            isinstance(after, Counterfactual)
+            and worlds.are_same(evidence, after.sides[1])
+            and worlds.are_same(events + evidence, after.sides[0] + after.sides[1])
+        )
     if after == ZERO:
-        return any(isinstance(at, Fixed) and at != unfolded.values[n] for n, at in claims)
+        return unfolded.is_contradictory
     *weights, rest = after.parts if isinstance(after, Product) and after.parts else [after]
     for number, at in list(claims):
         value, variable = unfolded.values[number], worlds.responses[number].variable
@@ -43,8 +47,7 @@ def by_consistency(model: Model, before: Counterfactual, after: Expression) -> b
 
 def given_the_evidence(worlds: Worlds, events: Events, evidence: Events) -> Expression:
     """The conditional without the events that the evidence settles, or 0 if it rules them out."""
-    joint = worlds.claims(events + evidence)
-    if any(isinstance(at, Fixed) and at != joint.values[number] for number, at in joint.known):
+    if worlds.claims(events + evidence).is_contradictory:
         return ZERO
     unfolded = worlds.claims(evidence, events)
     weights, rest = [], []

@@ -1,23 +1,19 @@
-"""Counterfactuals as sums of products of experiments (Correa, Lee and Bareinboim 2021).
+"""From a counterfactual to plain terms that the data identify.
 
-Sum over the events' causes, so that each event is one variable's response to all of its parents.
-Districts of those are independent. A district that asks for two values of one variable is beyond
-any experiment; every other is a Q-factor.
+The factorisation of `counterfactual_factors` is complete for unrestricted levels and data on whole
+populations. A conditional can be identified where its joint is not, under selection or on few
+levels, so other routes are tried where that one fails.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import partial
 
 from causaldsl.errors import UsageError
 from causaldsl.graphs.graph import Nodes
-from causaldsl.graphs.latent_projection import Margin
-from causaldsl.identification.counterfactual_rules import (
-    ZERO,
-    complement,
-    equality,
-    given_the_evidence,
-)
+from causaldsl.graphs.subsets import shrink
+from causaldsl.identification.counterfactual_cases import Cases
+from causaldsl.identification.counterfactual_factors import factorise
+from causaldsl.identification.counterfactual_rules import ZERO, given_the_evidence
 from causaldsl.identification.expressions import (
     Counterfactual,
     Path,
@@ -26,83 +22,138 @@ from causaldsl.identification.expressions import (
     Ratio,
     walk,
 )
-from causaldsl.identification.fusion import missing_districts
-from causaldsl.identification.id_algorithm import small_margins
 from causaldsl.identification.outcomes import Refusal
-from causaldsl.identification.rewriting import Rewriting, UnreachableError
-from causaldsl.identification.terms import Event, Events, Fixed, Goal, Potential, Slot, Term
+from causaldsl.identification.rewriting import Rewriting, Route, UnreachableError
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Events, Potential, Term, sort_slots
 from causaldsl.identification.worlds import Unfolded, Worlds
-from causaldsl.ir.model import Model
-from causaldsl.language.names import print_name
-from causaldsl.language.printer import print_names
+
+_DETOURS = 3
+"""How many times in a row a term may be split by conditioning or by cases."""
 
 
-class _Factor(NamedTuple):
-    """Events that are each a response to fixed parents."""
-
-    events: Events
-
-    @property
-    def slots(self) -> frozenset[Slot]:
-        return frozenset(Counterfactual.of(self.events).own_slots)
-
-    def clashes(self) -> list[str]:
-        """The variables that stand at two values."""
-        settings = dict(self.slots)
-        return sorted({name for name, at in self.slots if settings[name] != at})
-
-    def term(self) -> Term:
-        outcomes = {potential.variable: at for potential, at in self.events}
-        return Term.of(outcomes, {}, {v: at for v, at in self.slots if v not in outcomes})
-
-
-def reduce_counterfactual(work: Rewriting, path: Path = ()) -> None:
+def reduce_counterfactual(work: Rewriting, path: Path = (), detours: int = _DETOURS) -> None:
     """Rewrite the counterfactual at `path` into plain terms, or raise an UnreachableError."""
     events, evidence = work.part(path).sides
-    if len(worlds := {potential.under for potential, _ in events + evidence}) == 1:
-        do = {name: at for name, at in worlds.pop() if not isinstance(at, Potential)}
-        sides = [{potential.variable: at for potential, at in side} for side in (events, evidence)]
-        plain = len(do) == len(events[0][0].under) and len(sides[0] | sides[1]) == len(
-            events + evidence
-        )
-        if plain:
-            work.by_law("definition", path, Probability.of(Term.of(sides[0], sides[1], do)))
-            return
+    if term := _plain_term(events, evidence):
+        work.by_law("definition", path, Probability.of(term))
+        return
     if not work.data.calculus.graph.is_diagram:
-        raise UnreachableError(
-            Refusal(False, "counterfactuals need one causal diagram, not a class")
-        )
+        raise UnreachableError(Refusal("counterfactuals need one causal diagram, not a class"))
     if evidence:
-        _reduce_conditional(work, path, events, evidence)
+        worlds = Worlds(work.data.calculus.graph)
+        if given_the_evidence(worlds, (), evidence) == ZERO:
+            raise UsageError("the conditions of the query contradict each other")
+        if (simpler := given_the_evidence(worlds, events, evidence)) != work.part(path):
+            _replace(work, path, "consistency", simpler, detours)
+            return
+        sides = _without_idle_evidence(work, events, evidence)
+        work.by_rule("independence", path, Counterfactual.of(*sides))
+    work.by_first_route(path, _routes(work, path, detours))
+
+
+def _routes(work: Rewriting, path: Path, detours: int) -> Iterator[Route]:
+    events, evidence = work.part(path).sides
+    if evidence:
+        joint = Counterfactual.of(dict.fromkeys(events + evidence))
+        yield partial(_by_bayes, work, path, Ratio.of(joint, Counterfactual.of(evidence)))
     else:
-        _reduce_joint(work, path)
+        yield partial(factorise, work, path, partial(reduce_counterfactual, detours=0))
+    if sides := _in_one_world(work, events, evidence):
+        yield partial(_replace, work, path, "consistency", Counterfactual.of(*sides), 0)
+        return
+    if not detours:
+        return
+    factual = tuple(event for event in events if not event[0].under)
+    if factual and (rest := tuple(event for event in events if event[0].under)):
+        chain = [Counterfactual.of(rest, evidence + factual), Counterfactual.of(factual, evidence)]
+        yield partial(_replace, work, path, "chain rule", Product.of(chain), detours - 1)
+    for causes in _causes_to_condition_on(work, path, events, evidence) if evidence else ():
+        factors = [
+            Counterfactual.of(events, evidence + causes),
+            Counterfactual.of(causes, evidence),
+        ]
+        total = work.summation([(p.variable, at) for p, at in causes], Product.of(factors))
+        yield partial(_replace, work, path, "marginalise", total, detours - 1)
+    cases = Cases(work.model, events, evidence)
+    for response in filter(cases.helps, cases.responses()):
+        yield partial(_replace, work, path, "cases", cases.total_probability(response), detours - 1)
 
 
-def _reduce_conditional(work: Rewriting, path: Path, events: Events, evidence: Events) -> None:
-    worlds = Worlds(work.data.calculus.graph)
-    if given_the_evidence(worlds, (), evidence) == ZERO:
-        raise UsageError("the conditions of the query contradict each other")
-    if (simpler := given_the_evidence(worlds, events, evidence)) != work.part(path):
-        work.by_rule("consistency", path, simpler)
-        for place, part in walk(simpler, path):
-            if isinstance(part, Counterfactual):
-                reduce_counterfactual(work, place)
-        return
-    events, evidence = _without_idle_evidence(work, path, events, evidence)
-    if not evidence:
-        _reduce_joint(work, path)
-        return
-    joint = Counterfactual.of(dict.fromkeys(events + evidence))
-    work.by_law("Bayes", path, Ratio.of(joint, Counterfactual.of(evidence)))
-    # A ratio can be identified although neither of its sides is.
-    work.is_exact = False
+def _replace(work: Rewriting, path: Path, reason: str, to: Expression, detours: int) -> None:
+    """Take one step, and reduce each counterfactual that it leaves."""
+    is_law = reason in ("chain rule", "marginalise")
+    work.by_law(reason, path, to) if is_law else work.by_rule(reason, path, to)
+    for place, part in walk(to, path):
+        if isinstance(part, Counterfactual):
+            reduce_counterfactual(work, place, detours)
+
+
+def _by_bayes(work: Rewriting, path: Path, ratio: Ratio) -> None:
+    work.by_law("Bayes", path, ratio)
     for side in (1, 0):
-        reduce_counterfactual(work, (*path, side))
+        reduce_counterfactual(work, (*path, side), 0)
+
+
+def _plain_term(events: Events, evidence: Events) -> Term | None:
+    """P(y[x] | w[x]) is P(y | w, do(x)) by definition."""
+    worlds = {potential.under for potential, _ in events + evidence}
+    do = {name: at for name, at in events[0][0].under if not isinstance(at, Potential)}
+    outcomes, given = ({p.variable: at for p, at in side} for side in (events, evidence))
+    is_plain = len(worlds) == 1 and len(do) == len(events[0][0].under)
+    is_distinct = len(outcomes | given) == len(events + evidence)
+    return Term.of(outcomes, given, do) if is_plain and is_distinct else None
+
+
+def _in_one_world(
+    work: Rewriting, events: Events, evidence: Events
+) -> tuple[Events, Events] | None:
+    """The same events and evidence under one set of actions, if there is such a set."""
+    worlds = Worlds(work.data.calculus.graph)
+    claims = worlds.claims(events + evidence).known
+    claimed = {potential.variable for potential, _ in events + evidence}
+    inputs = (s for n in worlds.behind(n for n, _ in claims) for s in worlds.responses[n].inputs)
+    do = sort_slots({s[0]: s[1] for s in inputs if not isinstance(s, int) and s[0] not in claimed})
+    given = tuple(dict.fromkeys((Potential(p.variable, do), at) for p, at in evidence))
+    asked = dict.fromkeys((Potential(p.variable, do), at) for p, at in events)
+    outcomes = tuple(event for event in asked if event not in given)
+    is_same = worlds.are_same(evidence, given) and worlds.are_same(
+        events + evidence, outcomes + given
+    )
+    return (outcomes, given) if outcomes and is_same and _plain_term(outcomes, given) else None
+
+
+def _causes_to_condition_on(
+    work: Rewriting, path: Path, events: Events, evidence: Events
+) -> Iterator[Events]:
+    """Actual causes that screen the events off from the evidence in other worlds: few, then all."""
+    worlds = Worlds(work.data.calculus.graph)
+    unfolded = worlds.claims(evidence, events)
+    asked = {number for number, _ in unfolded.others}
+    behind = worlds.behind(asked.union(number for number, _ in unfolded.known))
+    spellings = (
+        unfolded.spelling(n) for n in behind if n not in asked and n not in unfolded.values
+    )
+    actual = [p.variable for p in spellings if not p.under and p.variable in work.data.mentioned]
+    symbols = {name: work.fresh_symbol(name, path) for name in actual}
+
+    def as_events(names: Nodes) -> Events:
+        return tuple((Potential(name), symbols[name]) for name in actual if name in names)
+
+    def screens(names: Nodes) -> bool:
+        sides = _without_idle_evidence(work, events, evidence + as_events(names))
+        return not sides[1] or _in_one_world(work, *sides) is not None
+
+    if actual:
+        everything = frozenset(actual)
+        fewest = shrink(actual, screens, trials=40) if screens(everything) else everything
+        yield from map(as_events, filter(None, dict.fromkeys([fewest, everything])))
 
 
 def _without_idle_evidence(
-    work: Rewriting, path: Path, events: Events, evidence: Events
+    work: Rewriting, events: Events, evidence: Events
 ) -> tuple[Events, Events]:
+    """Drop the evidence whose noises are independent of the events' and of the rest."""
     worlds = Worlds(work.data.calculus.graph)
     unfolded = worlds.claims(evidence, events)
     noises = {
@@ -111,15 +162,15 @@ def _without_idle_evidence(
     involved = worlds.noises(unfolded.others)
     while tied := [event for event in noises if not worlds.independent(noises[event], involved)]:
         involved = involved.union(*(noises.pop(event) for event in tied))
-    if noises:
-        idle = frozenset(potential.variable for potential, _ in noises)
-        kept = (event for event in evidence if event not in noises)
-        events, evidence = (
-            tuple((_told(work, unfolded, potential, idle), at) for potential, at in side)
-            for side in (events, kept)
-        )
-        work.by_rule("independence", path, Counterfactual.of(events, evidence))
-    return events, evidence
+    if not noises:
+        return events, evidence
+    idle = frozenset(potential.variable for potential, _ in noises)
+    kept = (event for event in evidence if event not in noises)
+    asked, given = (
+        tuple((_told(work, unfolded, potential, idle), at) for potential, at in side)
+        for side in (events, kept)
+    )
+    return asked, given
 
 
 def _told(work: Rewriting, unfolded: Unfolded, potential: Potential, idle: Nodes) -> Potential:
@@ -135,163 +186,3 @@ def _told(work: Rewriting, unfolded: Unfolded, potential: Potential, idle: Nodes
         if not isinstance(state, int):
             under[name] = state[1]
     return Potential(potential.variable, tuple((name, under[name]) for name in sorted(under)))
-
-
-def _reduce_joint(work: Rewriting, path: Path) -> None:
-    if (place := _merge_repeats(work, path)) is None:
-        return
-    events = work.part(place).sides[0]
-    named = frozenset(name for name, _ in work.part(place).own_slots).union(
-        inner.variable for potential, _ in events for inner in potential.nested()
-    )
-    data, graph = work.data, work.data.calculus.graph
-
-    def suffices(visible: Nodes) -> bool:
-        margin, districts = Margin(graph, visible), _districts(work, events, visible)[1]
-        return not any(district.clashes() for district in districts) and not any(
-            missing_districts(data.calculus, data.sources, margin, Goal.of(district.term()))
-            for district in districts
-        )
-
-    visible = data.mentioned | named
-    if suffices(visible):
-        visible = next(small_margins(graph, named, visible, suffices))
-    causes, districts = _districts(work, events, visible)
-    if clashing := next((district for district in districts if district.clashes()), None):
-        work.is_exact &= not any(_few_levels_may_help(work.model, each) for each in districts)
-        _go_round(work, place, events, clashing)
-        return
-    body = work.sum_over(
-        place, [(p.variable, at) for p, at in causes], Counterfactual.of(events + causes)
-    )
-    responses = [event for district in districts for event in district.events]
-    work.by_rule("consistency", body, Counterfactual.of(responses))
-    factors = _gathered(districts)
-    work.by_rule("independence", body, Product.of([Counterfactual.of(f.events) for f in factors]))
-    for child, factor in enumerate(factors):
-        here, term = (*body, child) if len(factors) > 1 else body, factor.term()
-        one_world = ((Potential(name, term.do), at) for name, at in term.outcomes)
-        if {potential.under for potential, _ in factor.events} != {term.do}:
-            work.by_rule("consistency", here, Counterfactual.of(one_world))
-        work.by_law("definition", here, Probability.of(term))
-
-
-def _merge_repeats(work: Rewriting, path: Path) -> Path | None:
-    """Leave one event for each response; give the conjunction's place, unless it is impossible."""
-    events = work.part(path).sides[0]
-    unfolded = Worlds(work.data.calculus.graph).claims(events)
-    kept: dict[int, Event] = {}
-    weights = []
-    for (potential, at), (number, _) in zip(events, unfolded.known, strict=True):
-        value = unfolded.values[number]
-        if at == value:
-            kept.setdefault(number, (potential, at))
-        elif isinstance(at, Fixed):
-            work.by_rule("consistency", path, ZERO)
-            return None
-        elif isinstance(value, Fixed):
-            weights.append(equality(potential.variable, at, value))
-        else:
-            reason = (
-                f"it names {print_name(potential.variable)} twice in one world; give it a value"
-            )
-            raise UnreachableError(Refusal(False, reason))
-    work.by_rule("consistency", path, Product.of([*weights, Counterfactual.of(kept.values())]))
-    return (*path, len(weights)) if weights else path
-
-
-def _districts(work: Rewriting, events: Events, visible: Nodes) -> tuple[Events, list[_Factor]]:
-    """The visible causes to sum over, and all events as responses to parents, by district."""
-    graph = work.data.calculus.graph
-    worlds = Worlds(graph)
-    values, taken = dict(worlds.claims(events).values), set(work.taken)
-    causes: list[Event] = []
-    inputs: dict[int, set[Slot]] = {}
-    responses: list[Event] = []
-    for number in worlds.behind(list(values)):
-        variable, states = worlds.responses[number]
-        own = {
-            slot
-            for state in states
-            for slot in (inputs[state] if isinstance(state, int) else [state])
-        }
-        inputs[number] = own
-        if variable in visible:
-            if number not in values:
-                values[number] = _fresh(variable, taken)
-                causes.append((worlds.written_as[number], values[number]))
-            inputs[number] = {(variable, values[number])}
-            under = tuple(sorted(own, key=lambda slot: slot[0]))
-            responses.append((Potential(variable, under), values[number]))
-    variables = frozenset(potential.variable for potential, _ in responses)
-    districts = Margin(graph, visible).districts(variables)
-    return tuple(causes), [
-        _Factor(tuple(e for e in responses if e[0].variable in d)) for d in districts
-    ]
-
-
-def _fresh(variable: str, taken: set[Slot]) -> int:
-    primes = next(primes for primes in range(len(taken) + 1) if (variable, primes) not in taken)
-    taken.add((variable, primes))
-    return primes
-
-
-def _gathered(districts: Iterable[_Factor]) -> list[_Factor]:
-    """Districts that fit one experiment are identified together, which gives fewer terms."""
-    factors: list[_Factor] = []
-    for district in sorted(districts, key=lambda d: len(d.slots)):
-        joined = (_Factor(factor.events + district.events) for factor in factors)
-        fit = next((pair for pair in enumerate(joined) if not pair[1].clashes()), None)
-        if fit is None:
-            factors.append(district)
-        else:
-            factors[fit[0]] = fit[1]
-    return factors[::-1]
-
-
-def _go_round(work: Rewriting, path: Path, events: Events, district: _Factor) -> None:
-    """A clash between a variable's own value and an action on it has a way out if it is binary."""
-    clashes, model = district.clashes(), work.model
-    own = [name for name in clashes if _clashes_with_itself(district.events, name)]
-    few_levels = [
-        name for name in own if name in model.kind_of and len(model.kind_of[name].levels) == 2
-    ]
-    for place in _places_of(events, few_levels):
-        if (difference := complement(model, events, place)) and work.spend_complement(
-            events[place][0]
-        ):
-            work.by_rule("complement", path, difference)
-            for part in ((*path, 0), (*path, 1, 0)):
-                reduce_counterfactual(work, part)
-            return
-    acted = [name for name in clashes if any(name in dict(p.under) for p, _ in district.events)]
-    variables = print_names({potential.variable for potential, _ in district.events})
-    reason = (
-        f"it needs to know {variables} of the same unit with {print_name([*acted, *clashes][0])} "
-        "at two values at once, which no experiment can show"
-    )
-    raise UnreachableError(Refusal(few_levels != clashes, reason))
-
-
-def _few_levels_may_help(model: Model, district: _Factor) -> bool:
-    """Whether an action runs over few levels, at each of which two responses may be one."""
-    responses = Counter(potential.variable for potential, _ in district.events)
-    return any(
-        isinstance(at, int) and name in model.kind_of and model.kind_of[name].levels
-        for potential, _ in district.events
-        if responses[potential.variable] > 1
-        for name, at in potential.under
-        if name in district.clashes()
-    )
-
-
-def _clashes_with_itself(events: Events, name: str) -> bool:
-    """Whether all actions agree on the variable, and only its own event differs."""
-    actions = {
-        at for potential, _ in events for variable, at in potential.under if variable == name
-    }
-    return len(actions) == 1 and sum(potential.variable == name for potential, _ in events) == 1
-
-
-def _places_of(events: Events, variables: Sequence[str]) -> Iterator[int]:
-    return (place for place, (potential, _) in enumerate(events) if potential.variable in variables)

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 
 from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
 from causaldsl.identification.expressions import (
-    Counterfactual,
     Named,
     Path,
     part_at,
@@ -80,19 +78,7 @@ class Proof:
         return sizes[-1]
 
     @property
-    def cross_world(self) -> tuple[tuple[Counterfactual, Counterfactual], ...]:
-        """The events taken as independent although no one experiment can show both."""
-        steps = (step for step in self.main.steps if step.rule == "independence")
-        pairs = (pair for step in steps for pair in combinations(step.to.parts, 2))
-        return tuple(dict.fromkeys(pair for pair in pairs if _in_different_worlds(*pair)))
-
-    @property
     def any_value(self) -> tuple[str, ...]:
         """The variables that the formula names although every value gives the same answer."""
         free = (line.end.free_slots - line.start.free_slots for line in (*self.lemmas, self.main))
         return tuple(sorted({name for slots in free for name, _ in slots}))
-
-
-def _in_different_worlds(*factors: Counterfactual) -> bool:
-    actions = {slot for factor in factors for event, _ in factor.sides[0] for slot in event.slots}
-    return len(actions) > len(dict(actions))

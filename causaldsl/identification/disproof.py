@@ -1,4 +1,4 @@
-"""Proofs that the data do not determine a term. Each shows that even more data would not."""
+"""Obstacles that theory knows, which spare the search for a derivation of a term."""
 
 from causaldsl.graphs.graph import Graph, Nodes
 from causaldsl.graphs.latent_projection import Margin, hidden_path
@@ -12,12 +12,12 @@ from causaldsl.language.printer import print_names
 
 
 def disprove(data: Data, goal: Goal) -> Refusal | None:
-    """A proof that the goal is not identifiable, where the theory has one."""
+    """Why the goal is not identifiable, where a theorem says so."""
     calculus, core = data.calculus, data.calculus.core(goal)
     if core.given & calculus.graph.selection:
         return None
     if unseen := core.variables - data.mentioned:
-        return Refusal(True, f"it depends on {print_names(unseen)}, and no source of data has that")
+        return Refusal(f"it depends on {print_names(unseen)}, and no source of data has that")
     margin = Margin(calculus.graph, data.mentioned)
     whole = [
         Goal(margin.visible - source.do, do=source.do, domain=source.domain)
@@ -28,10 +28,10 @@ def disprove(data: Data, goal: Goal) -> Refusal | None:
         return _lost_to_selection(data, margin, goal)
     obstacle = next(towers(margin, missing[0]))
     if not isinstance(obstacle, Obstacle):
-        return Refusal(True, _no_source(missing[0]))
+        return Refusal(_no_source(missing[0]))
     observational = all(not (source.do or source.domain) for source in data.sources)
     reason = None if observational else _no_source(missing[0])
-    return Refusal(True, reason, small_hedge(margin, core, obstacle))
+    return Refusal(reason, small_hedge(margin, core, obstacle))
 
 
 def _no_source(district: Nodes) -> str:
@@ -61,7 +61,7 @@ def _lost_to_selection(data: Data, margin: Margin, goal: Goal) -> Refusal | None
     if not lost:
         return None
     causes = print_names(other for _, other in graph.around[node])
-    return Refusal(True, f"selection is tied to {causes}, and no unbiased data undo that")
+    return Refusal(f"selection is tied to {causes}, and no unbiased data undo that")
 
 
 def _tied_to_an_outcome(graph: Graph, selection: str, core: Goal) -> bool:

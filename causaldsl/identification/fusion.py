@@ -19,6 +19,7 @@ from causaldsl.identification.id_algorithm import (
     small_margins,
 )
 from causaldsl.identification.plans import Known, Quotient, quotient_sides
+from causaldsl.identification.subpopulations import subpopulation_plan
 from causaldsl.identification.terms import Goal
 from causaldsl.identification.writer import Plan
 
@@ -30,7 +31,9 @@ def polynomial_plan(data: Data, goal: Goal) -> Plan | None:
     core = data.calculus.core(goal)
     plans = (plan_from_source(data, source, core) for source in data.sources)
     best = min(filter(None, plans), key=lambda plan: plan.size, default=None)
-    if best or len(data.sources) == 1 or core.given & data.calculus.graph.selection:
+    if not best and core.given & data.calculus.graph.selection:
+        return next(filter(None, (subpopulation_plan(data, s, core) for s in data.sources)), None)
+    if best or len(data.sources) == 1:
         return best
     if not core.given:
         return _combined(data, core)

@@ -1,6 +1,9 @@
 """Hedges (Shpitser and Pearl 2006): the proof that an effect is not identifiable."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from causaldsl.graphs.graph import Edge, Nodes
 from causaldsl.graphs.reach import Path
@@ -38,3 +41,18 @@ class Hedge:
             "edges": [list(edge) for edge in self.edges],
             "confounding": [str(path) for path in self.confounding],
         }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Hedge":
+        """The hedge in JSON data, unchecked. Malformed data raise a lookup or value error."""
+        words: list[Any] = [re.split(" (<->|->|<-) ", text) for text in data["confounding"]]
+        hedge = cls(
+            Goal(frozenset(data["outcomes"]), do=frozenset(data["treatments"])),
+            frozenset(data["forest"]),
+            frozenset(data["subforest"]),
+            tuple((a, link, b) for a, link, b in data["edges"]),
+            tuple(Path(tuple(each[::2]), tuple(each[1::2])) for each in words),
+        )
+        if hedge.to_dict() != data:
+            raise ValueError("a hedge's roots are its subforest, and its sets are sorted lists")
+        return hedge

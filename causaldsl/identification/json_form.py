@@ -25,6 +25,7 @@ from causaldsl.identification.terms import (
     Index,
     Potential,
     Setting,
+    Slot,
     Slots,
     Term,
     sort_slots,
@@ -43,6 +44,13 @@ def _prime(model: Model) -> str:
     """An apostrophe, or as many as keep a primed symbol apart from a variable such as "x'"."""
     own = (len(name) - len(name.rstrip("'")) for name in model.graph.nodes)
     return "'" * (1 + max(own, default=0))
+
+
+def symbol_of(model: Model, slot: Slot) -> str:
+    """How JSON spells a variable's symbol."""
+    variable, primes = slot
+    assert isinstance(primes, int)
+    return variable + _prime(model) * primes
 
 
 class JsonWriter:
@@ -157,6 +165,11 @@ class JsonReader:
             case {"product": list(factors)}:
                 return Product.of([self.expression(factor) for factor in factors])
         raise TypeError(f"not an expression: {str(data)[:60]}")
+
+    def query_formula(self, text: str) -> Formula:
+        """A query's formula, or the number that is left where all its terms cancel."""
+        has_terms = "P(" in text or "E[" in text
+        return self._read_query(text).formula if has_terms else self._read_formula(text)
 
     def _read_formula(self, text: str) -> Formula:
         mean = self._read_query(f"E[{text}]").formula

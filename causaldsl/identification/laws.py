@@ -120,9 +120,12 @@ def _mentions(factors: Iterable[Factor]) -> frozenset[Mention]:
 
 def _term(term: Term, scope: Scope) -> Powers:
     do = _mentioned(term.do, scope)
-    outcomes, given = (
-        frozenset(Outcome(value, do, do) for value in _mentioned(slots, scope))
-        for slots in term[:2]
+    outcomes = frozenset(Outcome(value, do, do) for value in _mentioned(term.outcomes, scope))
+    # Behind the bar of a policy's own term, its variable is the natural value: another variable.
+    assigned = dict(term.outcomes) if term.policies else {}
+    given = frozenset(
+        Outcome(value, ("natural", do) if value[0][0] in assigned else do, do)
+        for value in _mentioned(term.given, scope)
     )
     return _conditional(outcomes, given, (term.domain, term.policies))
 

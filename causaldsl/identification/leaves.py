@@ -16,7 +16,9 @@ from causaldsl.ir.formulas import (
     Logical,
     Value,
     Variable,
+    children_of,
     parts_of,
+    read_by,
     variables_in,
     with_children,
 )
@@ -64,26 +66,52 @@ def free_symbols(leaf: Quantity, selection: Nodes) -> set[Slot]:
     return {*event_symbols(leaf, selection).values(), *((each.variable, 0) for each in actions)}
 
 
+def symbols_of(model: Model, query: Formula) -> set[Slot]:
+    """The free symbols of a whole query."""
+    leaves = leaves_of(in_leaves(model, query))
+    return {slot for leaf in leaves for slot in free_symbols(leaf, model.graph.selection)}
+
+
+def read_in(leaf: Quantity) -> list[Variable]:
+    """The variables of the leaf's events or formula, and of its conditions."""
+    return read_by(child for child in children_of(leaf) if isinstance(child, Formula))
+
+
+def variables_named(model: Model, query: Formula) -> Nodes:
+    """Every variable that the query or one of its policies names."""
+    parts = list(parts_of(in_leaves(model, query)))
+    policies = {name for part in parts if isinstance(part, Quantity) for name in part.policies}
+    rules = (m for each in model.interventions if each.name in policies for m in each.mechanisms)
+    names = {part.name for part in parts if isinstance(part, Variable)}
+    names |= {part.variable for part in parts if isinstance(part, Action)}
+    return frozenset(names.union(*((rule.variable, *rule.parents) for rule in rules)))
+
+
+def with_values(part: Any, cell: Cell, selection: Nodes) -> Any:
+    """A query, or a part of one, with the cell's values for its symbols."""
+    if isinstance(part, Action) and part.value is None:
+        return Action(part.variable, Constant(cell[part.variable, 0]))
+    changed = with_children(part, lambda child: with_values(child, cell, selection))
+    if not isinstance(part, Quantity):
+        return changed
+    symbols = event_symbols(part, selection)
+
+    def settled(event: Formula, acted: Formula) -> Formula:
+        if not isinstance(event, Variable):
+            return acted
+        value = 1 if event.name in selection else cell[symbols[event]]
+        return Comparison(acted, "==", Constant(value))
+
+    if isinstance(part, ProbabilityOf):
+        changed = replace(changed, events=tuple(map(settled, part.events, changed.events)))
+    return replace(changed, given=tuple(map(settled, part.given, changed.given)))
+
+
 def concrete_mean(leaf: Quantity, cell: Cell, selection: Nodes) -> MeanOf:
     """The leaf at the cell's values, with a probability as the mean of its event."""
-    symbols = event_symbols(leaf, selection)
-
-    def acted(part: Any) -> Any:
-        if isinstance(part, Action) and part.value is None:
-            return Action(part.variable, Constant(cell[part.variable, 0]))
-        return with_children(part, acted)
-
-    def settled(event: Formula) -> Any:
-        if not isinstance(event, Variable):
-            return acted(event)
-        value = 1 if event.name in selection else cell[symbols[event]]
-        return Comparison(acted(event), "==", Constant(value))
-
-    if isinstance(leaf, ProbabilityOf):
-        events = tuple(map(settled, leaf.events))
-        outcome = Logical("and", events) if len(events) > 1 else events[0]
-    else:
-        assert isinstance(leaf, MeanOf)
-        outcome = acted(leaf.formula)
-    given, do = tuple(map(settled, leaf.given)), tuple(map(acted, leaf.do))
-    return MeanOf(outcome, given=given, do=do, policies=leaf.policies)
+    settled: MeanOf | ProbabilityOf = with_values(leaf, cell, selection)
+    if isinstance(settled, MeanOf):
+        return settled
+    events = settled.events
+    outcome = Logical("and", events) if len(events) > 1 else events[0]
+    return MeanOf(outcome, given=settled.given, do=settled.do, policies=settled.policies)

@@ -12,18 +12,14 @@ from causaldsl.identification.expressions import (
     replace_at,
     walk,
 )
+from causaldsl.identification.policy_rule import reads_natural
 from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import sort_slots
 from causaldsl.identification.writer import Scope, Writer
-from causaldsl.ir.formulas import Comparison, Formula, Logical, Not
+from causaldsl.ir.formulas import is_event
 
 DISTRIBUTION: Path = (0, 1)
 """Where the distribution stands in an opened mean, Σ_y f(y) P(y | …)."""
-
-
-def is_event(formula: Formula) -> bool:
-    """Whether the formula is true or false, so that its mean is a probability."""
-    return isinstance(formula, Comparison | Logical | Not)
 
 
 def is_open_mean(node: Expression) -> bool:
@@ -48,7 +44,11 @@ def close_mean(writer: Writer, path: Path) -> None:
     if len(readers) != 1:
         return
     [(place, reader)] = readers
-    if not isinstance(reader, Probability) or not averaged <= set(reader.term.outcomes):
+    if (
+        not isinstance(reader, Probability)
+        or reads_natural(reader.term)
+        or not averaged <= set(reader.term.outcomes)
+    ):
         return
     above = [part_at(distribution, place[:depth]) for depth in range(len(place))]
     linear = all(

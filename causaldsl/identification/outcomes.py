@@ -16,8 +16,7 @@ class Solution(NamedTuple):
 
 
 class Refusal(NamedTuple):
-    """Why there is no plan, and whether that proves that there can be none."""
+    """Why there is no plan. That is no verdict: only a checked certificate makes one."""
 
-    proved: bool
     reason: str | None = None
     hedge: Hedge | None = None

@@ -1,6 +1,7 @@
 """Queries about named interventions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from causaldsl.errors import UsageError
 from causaldsl.identification.counterfactuals import reduce_counterfactual
@@ -14,7 +15,7 @@ from causaldsl.identification.policy_rule import (
     policy_variables,
     written_out,
 )
-from causaldsl.identification.rewriting import Rewriting, UnreachableError
+from causaldsl.identification.rewriting import Rewriting, Route, UnreachableError
 from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Slot, Term, sort_slots
 
@@ -26,28 +27,24 @@ def reduce_policy(work: Rewriting, path: Path = ()) -> None:
     if new.keys() & dict(term.do):
         raise UsageError("a variable is set both by an action and by a named intervention")
     if not model.graph.is_diagram and len(constants(model, term)) < len(new):
-        raise UnreachableError(Refusal(False, "a policy needs one causal diagram, not a class"))
+        raise UnreachableError(Refusal("a policy needs one causal diagram, not a class"))
     if term.given and len(constants(model, _joint(term))) < len(new):
         margin = term._replace(outcomes=term.given, given=())
         work.by_law("Bayes", path, Ratio.of(*map(Probability.of, (_joint(term), margin))))
-        work.is_exact = False
         for side in (0, 1):
             reduce_policy(work, (*path, side))
         return
     if policy_variables(model, _joint(term))[1] & (model.graph.latent | model.graph.selection):
-        raise UnreachableError(Refusal(False, "the policy reads a variable that is not observed"))
-    # A particular policy may hide what an arbitrary one would show.
-    work.is_exact &= len(constants(model, _joint(term))) == len(new)
+        raise UnreachableError(Refusal("the policy reads a variable that is not observed"))
     symbols = policy_symbols(model, term, work.taken)
-    whole, steps = work.whole, list(work.steps)
-    try:
-        _rewrite(work, path, symbols.slots, policy_product(model, term, symbols))
-    except UnreachableError:
+
+    def routes() -> Iterator[Route]:
+        yield partial(_rewrite, work, path, symbols.slots, policy_product(model, term, symbols))
         # P(y[x′], x) for a binary x follows from P(y[x′]) and P(y, x), but only level by level.
-        if (cases := written_out(model, term, symbols)) is None:
-            raise
-        work.whole, work.steps = whole, steps
-        _rewrite(work, path, *cases)
+        if (cases := written_out(model, term, symbols)) is not None:
+            yield partial(_rewrite, work, path, *cases)
+
+    work.by_first_route(path, routes())
 
 
 def _rewrite(work: Rewriting, path: Path, summed: Sequence[Slot], body: Expression) -> None:
@@ -55,10 +52,7 @@ def _rewrite(work: Rewriting, path: Path, summed: Sequence[Slot], body: Expressi
     work.by_rule("policy", path, work.summation(summed, body))
     for place, part in walk(work.part(path), path):
         if isinstance(part, Counterfactual):
-            # Each has its own sums and its own complements to spend.
-            own = Rewriting(work.model, work.data, work.whole, work.taken.union(summed))
-            reduce_counterfactual(own, place)
-            work.whole, work.steps = own.whole, work.steps + own.steps
+            reduce_counterfactual(work, place)
 
 
 def _joint(term: Term) -> Term:

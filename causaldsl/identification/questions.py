@@ -101,7 +101,7 @@ class _Terms:
 
     def __init__(self, model: Model, quantity: Quantity) -> None:
         self._model, self._quantity = model, quantity
-        given, self._conditions = _split(quantity.given)
+        given, self._conditions = split_events(quantity.given)
         selection = model.graph.selection
         self._given = {
             v: Fixed(1) if v.name in selection and at == 0 else at for v, at in given.items()
@@ -116,7 +116,7 @@ class _Terms:
             answer = self._mean(quantity.formula)
         else:
             assert isinstance(quantity, ProbabilityOf)
-            outcomes, events = _split(quantity.events)
+            outcomes, events = split_events(quantity.events)
             answer = self._average(_all_of(events + conditions), outcomes)
         return Ratio.of(answer, self._average(_all_of(conditions), {})) if conditions else answer
 
@@ -173,7 +173,7 @@ class _Terms:
         }
         settings |= {v: max(used[v.name], int(v.name in free_actions)) for v in averaged}
         events, evidence = (
-            [(self._potential(variable), settings[variable]) for variable in side]
+            [(potential_of(variable, self._quantity.do), settings[variable]) for variable in side]
             for side in ([*outcomes, *averaged], self._given)
         )
         factors = [Counterfactual.of(events, evidence)] * bool(events)
@@ -187,22 +187,22 @@ class _Terms:
         ]
         return Summation.of(indexes, Product.of(factors))
 
-    def _potential(self, variable: Variable, outer: Sequence[Action] | None = None) -> Potential:
-        """The query's own actions hold in every world that does not set the variable itself."""
-        outer = self._quantity.do if outer is None else outer
-        under: dict[str, Setting | Potential] = {}
-        for action in (*outer, *variable.under):
-            if isinstance(action.value, Variable):
-                others = [each for each in outer if not isinstance(each.value, Variable)]
-                under[action.variable] = self._potential(action.value, others)
-            else:
-                under[action.variable] = Fixed(action.value.value) if action.value else 0
-        if variable.name in under:
-            raise OutOfReachError(f"'{variable.name}' is asked about in a world that sets it")
-        return Potential(variable.name, tuple((name, under[name]) for name in sorted(under)))
+
+def potential_of(variable: Variable, outer: Sequence[Action]) -> Potential:
+    """`y[…]` as a potential. The `outer` actions hold wherever its subscripts set nothing."""
+    under: dict[str, Setting | Potential] = {}
+    for action in (*outer, *variable.under):
+        if isinstance(action.value, Variable):
+            others = [each for each in outer if not isinstance(each.value, Variable)]
+            under[action.variable] = potential_of(action.value, others)
+        else:
+            under[action.variable] = Fixed(action.value.value) if action.value else 0
+    if variable.name in under:
+        raise OutOfReachError(f"'{variable.name}' is asked about in a world that sets it")
+    return Potential(variable.name, tuple((name, under[name]) for name in sorted(under)))
 
 
-def _split(events: Iterable[Formula]) -> tuple[Settings, list[Formula]]:
+def split_events(events: Iterable[Formula]) -> tuple[Settings, list[Formula]]:
     """The events that set one variable, and the others."""
     settings: Settings = {}
     others = []

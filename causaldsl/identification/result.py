@@ -6,12 +6,17 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from causaldsl.display import Displayable
 from causaldsl.graphs.graph import NO_NODES, Nodes
+from causaldsl.identification.cross_world import cross_world_pairs
 from causaldsl.identification.derivation import Proof, Step
+from causaldsl.identification.expressions import Counterfactual
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.json_form import FORMAT_VERSION, JsonWriter
+from causaldsl.identification.labels import labels_checksum
 from causaldsl.identification.symbolic import Expression
+from causaldsl.ir.formulas import Formula
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
+from causaldsl.language.printer import print_query
 from causaldsl.lazy import resolve
 
 if TYPE_CHECKING:
@@ -19,6 +24,7 @@ if TYPE_CHECKING:
     from causaldsl.identification.equations.findings import Finding
     from causaldsl.identification.refusals.counterexample import Counterexample
     from causaldsl.identification.refusals.remedies import Remedies
+    from causaldsl.identification.witnesses.witness import Witness
 
 MAX_TREE_TERMS = 10_000
 Status: TypeAlias = Literal["identified", "not identifiable", "undecided"]
@@ -31,13 +37,16 @@ class Identification(Displayable):
     model: Model = field(compare=False)
     asked: Query
     text: str
-    status: Status
-    query: Expression | None
+    query: Expression | None = None
+    """The expression that the derivation starts at."""
+    restated: Formula | None = None
+    """An equal query that is identified term by term, where the one that was asked is not."""
     proof: Proof | None = None
     method: str | None = None
     through: Nodes = NO_NODES
     hedge: Hedge | None = None
-    reason: str | None = None
+    obstacle: str | None = None
+    """What stopped the solver, unless the hedge says it all."""
 
     @property
     def name(self) -> str | None:
@@ -47,7 +56,27 @@ class Identification(Displayable):
     @property
     def identified(self) -> bool:
         """Whether there is an estimand."""
-        return self.status == "identified"
+        return self.proof is not None
+
+    @property
+    def status(self) -> Status:
+        """The verdict. It is "not identifiable" only with a checked certificate."""
+        if self.identified:
+            return "identified"
+        return "not identifiable" if self.certificate else "undecided"
+
+    @property
+    def reason(self) -> str | None:
+        """Why there is no estimand, where the hedge does not say it all."""
+        if self.status != "undecided":
+            return self.obstacle
+        obstacle = self.obstacle or "a term that it needs is not identifiable"
+        return f"{obstacle}; but no two models were found that differ on the query itself"
+
+    @property
+    def formula(self) -> Formula:
+        """The query whose terms are identified: the one that was asked, or its restatement."""
+        return self.asked.formula if self.restated is None else self.restated
 
     @property
     def estimand(self) -> Expression | None:
@@ -64,12 +93,37 @@ class Identification(Displayable):
         """The variables that the estimand names although every value gives the same answer."""
         return self.proof.any_value if self.proof else ()
 
+    @property
+    def cross_world(self) -> tuple[tuple[Counterfactual, Counterfactual], ...]:
+        """The events taken as independent although no one experiment can show both."""
+        return cross_world_pairs(self.model.graph, self.proof) if self.proof else ()
+
+    @cached_property
+    def certificate(self) -> "Hedge | Counterexample | Witness | None":
+        """A checked proof that the query is not identifiable: the cheapest that is found."""
+        find = resolve("identification.refusals.certificates:find_certificate")
+        found: Hedge | Counterexample | Witness | None = None if self.identified else find(self)
+        return found
+
+    @cached_property
+    def witness(self) -> "Witness | None":
+        """Two checked models, with explicit noise, that share the data and differ on the query."""
+        find = resolve("identification.refusals.certificates:find_witness")
+        found: Witness | None = None if self.identified else find(self)
+        return found
+
     @cached_property
     def counterexample(self) -> "Counterexample | None":
-        """Two checked models that agree on the data and differ on the query, where known."""
+        """The same for one term, as parities of bits, which are checked exactly at any size."""
         find = resolve("identification.refusals.construction:find_counterexample")
         found: Counterexample | None = find(self)
         return found
+
+    @property
+    def two_models(self) -> "Counterexample | Witness | None":
+        """The pair to show: the witness, or the counterexample where it is the same or alone."""
+        parities = self.counterexample
+        return parities if parities and parities.keeps_levels else self.witness or parities
 
     @cached_property
     def remedies(self) -> "Remedies | None":
@@ -110,11 +164,13 @@ class Identification(Displayable):
             "with_assumptions": [each.to_dict(writer) for each in self.with_assumptions],
             "query": None if self.query is None else writer.expression(self.query),
         }
+        if self.restated is not None:
+            data["restated"] = print_query(Query(self.restated))
         if self.proof:
             data |= {"method": self.method, "through": sorted(self.through)}
             proof = self._as_tree(self.proof)
             data |= {"any_value": list(proof.any_value), **writer.proof(proof)}
-            data["cross_world"] = [[str(a), str(b)] for a, b in proof.cross_world]
+            data["cross_world"] = [[str(a), str(b)] for a, b in self.cross_world]
         if self.hedge:
             data["hedge"] = self.hedge.to_dict()
         if self.reason:
@@ -124,8 +180,9 @@ class Identification(Displayable):
             data |= resolve("identification.refusals.forms:counterexample_data")(
                 self.counterexample
             )
+            data["witness"] = self.witness.to_dict() if self.witness else None
             data["remedies"] = self.remedies.to_dict() if self.remedies else None
-        return data
+        return data | {"checksum": labels_checksum(data)}
 
     def _as_tree(self, proof: Proof) -> Proof:
         """Anyone can evaluate a plain tree, so JSON has one wherever it is not too large."""

@@ -1,15 +1,28 @@
 """Turning a counterfactual or a policy query into terms that the solver takes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
+from itertools import count
+from typing import TypeAlias
 
 from causaldsl.identification.data import Data
 from causaldsl.identification.derivation import Step
-from causaldsl.identification.expressions import Path, Summation, part_at, replace_at
-from causaldsl.identification.outcomes import Refusal
+from causaldsl.identification.expressions import (
+    Path,
+    Probability,
+    Summation,
+    part_at,
+    replace_at,
+    walk,
+)
+from causaldsl.identification.outcomes import Refusal, Solution
 from causaldsl.identification.symbolic import Expression
-from causaldsl.identification.terms import Index, Potential, Slot
+from causaldsl.identification.terms import Goal, Index, Potential, Slot
 from causaldsl.ir.model import Model
 from causaldsl.ir.scales import continuous_variables
+
+Route: TypeAlias = Callable[[], None]
+"""Takes some steps, or raises an UnreachableError."""
+_MOST_FAILURES = 60
 
 
 class UnreachableError(Exception):
@@ -23,12 +36,17 @@ class UnreachableError(Exception):
 class Rewriting:
     """Steps on one term of a query. `taken` are the symbols that a new sum must not use."""
 
-    def __init__(self, model: Model, data: Data, term: Expression, taken: frozenset[Slot]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        data: Data,
+        term: Expression,
+        taken: frozenset[Slot],
+        solve: Callable[[Goal], Solution | Refusal],
+    ) -> None:
         self.model, self.data, self.whole, self.taken = model, data, term, taken
         self.steps: list[Step] = []
-        self.is_exact = True
-        """Whether a term that fails makes the whole fail."""
-        self._complemented: set[Potential] = set()
+        self._solve, self._failures = solve, 0
 
     def part(self, path: Path) -> Expression:
         """The current part at `path`."""
@@ -44,6 +62,44 @@ class Rewriting:
         """Replace the part at `path` by a law of probability."""
         self.by_rule("probability", path, to, law)
 
+    def by_first_route(self, path: Path, routes: Iterable[Route]) -> None:
+        """Take the first route that leaves only identified terms at `path`.
+
+        If none does, the first one's refusal stands for all.
+        """
+        whole, taken, refusals = self.whole, len(self.steps), []
+        for route in routes:
+            try:
+                route()
+                self.solutions(path)
+                return
+            except UnreachableError as obstacle:
+                refusals.append(obstacle.refusal)
+            self.whole = whole
+            del self.steps[taken:]
+            self._failures += 1
+            if self._failures > _MOST_FAILURES:
+                break
+        raise UnreachableError(refusals[0])
+
+    def solutions(self, path: Path = ()) -> dict[Path, Solution]:
+        """A plan for each plain term below `path`, or an UnreachableError."""
+        found = {}
+        for place, part in walk(self.part(path), path):
+            if isinstance(part, Probability) and not part.term.policies:
+                outcome = self._solve(Goal.of(part.term))
+                if isinstance(outcome, Refusal):
+                    raise UnreachableError(outcome)
+                found[place] = outcome
+        return found
+
+    def fresh_symbol(self, variable: str, path: Path, others: Set[Slot] = frozenset()) -> int:
+        """The fewest primes that keep a new sum at `path` apart from the symbols in use there."""
+        around = (self.part(path[:depth]) for depth in range(len(path)))
+        bound = {i[:2] for part in around if isinstance(part, Summation) for i in part.indexes}
+        used = bound | self.taken | others
+        return next(primes for primes in count() if (variable, primes) not in used)
+
     def summation(self, slots: Sequence[Slot], body: Expression) -> Expression:
         """The body, summed or integrated over the symbols."""
         continuous = continuous_variables(self.model)
@@ -55,9 +111,8 @@ class Rewriting:
         self.by_law("marginalise", path, self.summation(slots, body))
         return (*path, 0) if slots else path
 
-    def spend_complement(self, potential: Potential) -> bool:
-        """Whether this is the first time: a second would lead back to the start."""
-        first = potential not in self._complemented
-        self._complemented.add(potential)
-        self.is_exact = False
-        return first
+    def may_complement(self, potential: Potential, path: Path) -> bool:
+        """Whether no step at or above `path` has used it: a second would lead back to the start."""
+        above = (step for step in self.steps if step.path == path[: len(step.path)])
+        complements = (step.to.parts[1].parts[0] for step in above if step.rule == "complement")
+        return all(other.sides[0][-1][0] != potential for other in complements)

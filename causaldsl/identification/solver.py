@@ -5,6 +5,8 @@ from itertools import islice
 from causaldsl.graphs.graph import NO_NODES, Nodes
 from causaldsl.graphs.reach import Search as Reach
 from causaldsl.graphs.reach import reachable
+from causaldsl.graphs.subsets import shrink
+from causaldsl.identification.calculus import Calculus
 from causaldsl.identification.composition import READABLE_TERMS
 from causaldsl.identification.data import Data
 from causaldsl.identification.disproof import disprove
@@ -16,6 +18,7 @@ from causaldsl.identification.term_masks import TermSpace
 from causaldsl.identification.terms import Goal
 from causaldsl.identification.textbook import textbook_solution
 from causaldsl.identification.writer import Plan
+from causaldsl.ir.sources import Source
 
 SEARCH_BUDGET = 6_000_000
 """Terms looked at, times the variables searched, before the verdict is "undecided"."""
@@ -23,6 +26,9 @@ MOST_SEARCHED_VARIABLES = 24
 _SHORTENING_EFFORT = 60_000
 _MOST_SHORTENED_VARIABLES = 9
 _SHORT = 4
+_QUICK_EFFORT = 4_000
+_MOST_TRIALS = 200
+_MOST_EXHAUSTED = 7
 
 
 class Solver:
@@ -53,12 +59,32 @@ class Solver:
         search, effort = Search(TermSpace(self.data, variables), goal), 1_000
         budget = SEARCH_BUDGET // len(variables)
         while not (plan := search.run(effort)):
-            if search.exhausted and self.data.mentioned <= variables:
-                return Refusal(False, "no derivation by the three rules exists from these data")
+            is_complete = search.exhausted and self.data.mentioned <= variables
+            if is_complete or (effort == _QUICK_EFFORT and self._fails_in_a_subgraph(goal)):
+                return Refusal("no derivation by the three rules exists from these data")
             if search.exhausted or effort >= budget:
-                return Refusal(False, "the search for a derivation spent its budget")
+                return Refusal("the search for a derivation spent its budget")
             effort = min(4 * effort, budget)
         return plan
+
+    def _fails_in_a_subgraph(self, goal: Goal) -> bool:
+        """A derivation holds in every subgraph, and a small one can be searched to the end."""
+        calculus, always = self.data.calculus, self._always(goal)
+        sources = [Source(*source) for source in self.data.sources]
+
+        def within(nodes: Nodes) -> Data:
+            return Data(
+                Calculus(calculus.graph.subgraph(nodes | always), calculus.differs), sources
+            )
+
+        arrivals = Reach(calculus.graph, always, lambda *step: True).arrivals()
+        spare = list(dict.fromkeys(node for _, node in arrivals if node not in always))[::-1]
+        kept = shrink(spare, lambda nodes: not polynomial_plan(within(nodes), goal), _MOST_TRIALS)
+        data = within(kept)
+        if len(kept) == len(spare) or len(variables := data.mentioned | always) > _MOST_EXHAUSTED:
+            return False
+        search = Search(TermSpace(data, variables), goal)
+        return not search.run(SEARCH_BUDGET // 24) and search.exhausted
 
     def _shortened(self, goal: Goal, plan: Plan, depth: int = 2) -> Plan:
         """The search, bounded by the plan in hand, finds the shortest formula in a small graph."""
@@ -90,6 +116,17 @@ class Solver:
         arrivals = Reach(self.data.calculus.graph, always, lambda *step: True).arrivals()
         others = dict.fromkeys(v for _, v in arrivals if v in mentioned and v not in always)
         return always.union(islice(others, max(0, count - len(always))))
+
+
+class QuickSolver(Solver):
+    """The polynomial methods alone, for the many trials on variants of a model."""
+
+    def __init__(self, data: Data) -> None:
+        super().__init__(data, shorten=False)
+
+    def _solve(self, goal: Goal) -> Solution | Refusal:
+        plan = polynomial_plan(self.data, goal)
+        return Solution(plan, "do-calculus") if plan else Refusal()
 
 
 def _named_in(plan: Plan) -> Nodes:

@@ -1,24 +1,49 @@
-"""Checking a saved result against a model."""
+"""Checking everything that a saved result claims against a model."""
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from causaldsl.errors import ProofError, UsageError
 from causaldsl.identification.answer import answer
 from causaldsl.identification.checker import check_proof
+from causaldsl.identification.cross_world import cross_world_pairs, factorised_pairs
+from causaldsl.identification.derivation import Proof
 from causaldsl.identification.expressions import Summation, walk
 from causaldsl.identification.json_form import FORMAT_VERSION, JsonReader, JsonWriter
-from causaldsl.identification.questions import query_expression
-from causaldsl.identification.refusals.forms import check_saved
+from causaldsl.identification.labels import check_method, labels_checksum
+from causaldsl.identification.questions import OutOfReachError, query_expression
+from causaldsl.identification.refusals.remedies import check_remedies
+from causaldsl.identification.refusals.replay import replay_certificates
+from causaldsl.identification.restatement import are_equal
+from causaldsl.identification.result import Identification
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 from causaldsl.ir.scales import continuous_variables
+from causaldsl.lazy import resolve
+
+Saved: TypeAlias = Mapping[str, Any]
+_FORMULA_KEYS = (
+    "estimand",
+    "derivation",
+    "lemmas",
+    "member",
+    "restated",
+    "method",
+    "through",
+    "any_value",
+    "cross_world",
+)
+_OBSTACLE_KEYS = ("reason", "hedge", "bounds", "kinds_for_bounds", "remedies")
+_MODEL_KEYS = ("witness", "counterexample", "counterexample_equations")
+_EXCLUDED_BY = {
+    "identified": _OBSTACLE_KEYS + _MODEL_KEYS,
+    "not identifiable": _FORMULA_KEYS,
+    "undecided": _FORMULA_KEYS + _MODEL_KEYS,
+}
 
 
-def verify_saved(
-    model: Model, saved: Mapping[str, Any], read_query: Callable[[str], Query]
-) -> tuple[str, str]:
+def verify_saved(model: Model, saved: Saved, read_query: Callable[[str], Query]) -> tuple[str, str]:
     """The saved query and what was checked of it. Raises a ProofError if it does not hold."""
     version = saved.get("format", FORMAT_VERSION)
     if type(version) not in (int, float) or not version >= 1:
@@ -28,56 +53,98 @@ def verify_saved(
         )
     if version > FORMAT_VERSION:
         raise UsageError("the result was saved by a later version of causaldsl")
-    reader = JsonReader(model, read_query)
-    text = saved.get("text") or str(reader.expression(saved["query"]))
+    text = saved.get("text") or str(JsonReader(model, read_query).expression(saved["query"]))
     try:
-        return text, _check(model, read_query(text), saved, reader)
+        detail = _check(model, text, saved, read_query)
+        if "checksum" in saved and saved["checksum"] != labels_checksum(saved):
+            raise ProofError("its wording or its lists were changed after 'checksum' was taken")
     except ProofError as flaw:
         raise ProofError(f"the result for {text} does not hold: {flaw}") from None
+    return text, detail
 
 
-def _check(model: Model, query: Query, saved: Mapping[str, Any], reader: JsonReader) -> str:
-    status, name = saved["status"], saved.get("name", "")
+def _check(model: Model, text: str, saved: Saved, read_query: Callable[[str], Query]) -> str:
+    status, name, query = saved["status"], saved.get("name", ""), read_query(text)
+    if status not in _EXCLUDED_BY:
+        raise ProofError(f"'{status}' is no verdict")
     if name in model.query_named and model.query_named[name].formula != query.formula:
         raise ProofError(f"in this model, '{name}' is another query")
-    _check_extras(model, query, saved)
-    if status == "undecided":
-        return "undecided, which claims nothing"
-    if status != "identified":
-        if (found := answer(model, query).status) != status:
-            raise ProofError(f"it says '{status}', and for this model the verdict is '{found}'")
-        if check_saved(model, query_expression(model, query), saved):
-            return "not identifiable, decided afresh, and the counterexample holds"
-        return "not identifiable, decided afresh"
-    proof = reader.proof(saved)
-    if proof.main.start != query_expression(model, query):
+    if stray := [key for key in _EXCLUDED_BY[status] if saved.get(key) is not None]:
+        raise ProofError(f"it says '{status}', and yet has '{stray[0]}'")
+    reader, derived = JsonReader(model, read_query), query
+    if saved.get("restated") is not None:
+        derived = Query(reader.query_formula(saved["restated"]))
+        if not are_equal(model, query.formula, derived.formula):
+            raise ProofError("its restatement is another query")
+    try:
+        start = query_expression(model, derived)
+    except OutOfReachError:
+        start = None
+    written = saved.get("query", start)
+    if written is not start and (written is None or reader.expression(written) != start):
         raise ProofError("the derivation does not start at the query")
+    proof = reader.proof(saved) if status == "identified" else None
+    detail = _check_formula(model, proof, saved) if proof else _check_refusal(model, query, saved)
+    _check_extras(Identification(model, query, text, start, proof=proof), saved)
+    return detail
+
+
+def _check_formula(model: Model, proof: Proof, saved: Saved) -> str:
     check_proof(model, proof)
     if tuple(saved.get("any_value", proof.any_value)) != proof.any_value:
         raise ProofError("'any_value' does not list the free symbols that the query lacks")
+    lines = (proof.main, *proof.lemmas)
     continuous = continuous_variables(model)
-    parts = (part for line in (proof.main, *proof.lemmas) for _, part in walk(line.end))
-    for index in (i for part in parts if isinstance(part, Summation) for i in part.indexes):
+    formulas = (each for line in lines for each in (line.end, *(step.to for step in line.steps)))
+    sums = (part for each in formulas for _, part in walk(each) if isinstance(part, Summation))
+    for index in (index for part in sums for index in part.indexes):
         if index.continuous != (index.variable in continuous):
             right = "a sum" if index.continuous else "an integral"
             raise ProofError(f"in this model, '{index.variable}' needs {right}")
-    steps = sum(len(line.steps) for line in (proof.main, *proof.lemmas))
+    if proof.member and not saved["member"].items() <= proof.member.to_dict().items():
+        raise ProofError("'member' says something of its diagram that is not so")
+    # Results from before there were checksums list only the factors of products.
+    lists = [cross_world_pairs(model.graph, proof)]
+    lists += [] if "checksum" in saved else [factorised_pairs(proof)]
+    if saved.get("cross_world", []) not in ([[str(a), str(b)] for a, b in each] for each in lists):
+        raise ProofError("'cross_world' does not list what the derivation assumes across worlds")
+    if "method" in saved:
+        check_method(proof, saved["method"], frozenset(saved["through"]))
+    steps = sum(len(line.steps) for line in lines)
     return f"the derivation holds ({steps} step{'s' * (steps != 1)})"
 
 
-def _check_extras(model: Model, query: Query, saved: Mapping[str, Any]) -> None:
-    """Bounds and results under assumptions have no derivation, so they are made afresh."""
-    if not (saved.get("bounds") or saved.get("with_assumptions")):
-        return
-    fresh, writer = answer(model, query), JsonWriter(model)
-    findings = [finding.to_dict(writer) for finding in fresh.with_assumptions]
-    if any(
-        _as_saved(each) not in _as_saved(findings) for each in saved.get("with_assumptions", [])
-    ):
-        raise ProofError("the model does not give what stands under 'with_assumptions'")
-    bounds = saved.get("bounds")
-    if bounds and _as_saved(bounds) != _as_saved(fresh.bounding.to_dict(writer)["bounds"]):
-        raise ProofError("the model does not give these bounds")
+def _check_refusal(model: Model, query: Query, saved: Saved) -> str:
+    certificates = replay_certificates(model, query.formula, saved)
+    if saved["status"] == "undecided":
+        return "undecided, which claims nothing"
+    if certificates:
+        return f"not identifiable; {', and '.join(f'the {each} holds' for each in certificates)}"
+    if "witness" in saved:
+        raise ProofError("it says 'not identifiable', and has no certificate for this model")
+    if (found := answer(model, query).status) != "not identifiable":
+        raise ProofError(f"it says 'not identifiable', and for this model the verdict is '{found}'")
+    return "not identifiable; it was saved without a certificate, so one was found afresh"
+
+
+def _check_extras(result: Identification, saved: Saved) -> None:
+    """Bounds, remedies and results under assumptions have no derivation, so they are remade."""
+    model, writer = result.model, JsonWriter(result.model)
+    if claimed := saved.get("with_assumptions"):
+        findings = _as_saved([finding.to_dict(writer) for finding in result.with_assumptions])
+        if any(_as_saved(each) not in findings for each in claimed):
+            raise ProofError("the model does not give what stands under 'with_assumptions'")
+    if bounds := saved.get("bounds"):
+        remade = resolve("identification.bounds.result:bound")(result).to_dict(writer)
+        if _as_saved(bounds) != _as_saved(remade.get("bounds")):
+            raise ProofError("the model does not give these bounds")
+    for name in saved.get("kinds_for_bounds") or ():
+        if name not in model.graph.observed or (
+            name in model.kind_of and model.kind_of[name].levels
+        ):
+            raise ProofError(f"'kinds_for_bounds' names '{name}', which needs no declaration")
+    if saved.get("remedies") is not None:
+        check_remedies(model, result.asked, saved["remedies"])
 
 
 def _as_saved(data: object) -> Any:

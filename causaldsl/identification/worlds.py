@@ -33,6 +33,10 @@ class Worlds:
         """Both lists of events as claims on responses, with the values in `known` put in."""
         return Unfolded(self, tuple(known), tuple(others))
 
+    def are_same(self, first: Iterable[Event], second: Iterable[Event]) -> bool:
+        """Whether consistency shows two conjunctions to be one event."""
+        return set(self.claims(first).known) == set(self.claims(second).known)
+
     def number(self, response: Response, potential: Potential) -> int:
         """The response's number."""
         if response not in self._numbers:
@@ -80,6 +84,16 @@ class Unfolded:
             self._unfold(variable, [event for event in told if event[0].variable == variable])
         self.known = [(self._responses[potential], value) for potential, value in known]
         self.others = [(self._responses[potential], value) for potential, value in others]
+
+    @property
+    def is_contradictory(self) -> bool:
+        """Whether the known events give one response two values."""
+        return any(isinstance(at, Fixed) and at != self.values[n] for n, at in self.known)
+
+    def spelling(self, number: int) -> Potential:
+        """A variable, in one of the conjunction's worlds, that is this response."""
+        same = (potential for potential, own in self._responses.items() if own == number)
+        return min(same, key=lambda potential: len(potential.under))
 
     def state(self, potential: Potential) -> State:
         """What a variable is in one of the conjunction's worlds."""

@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from causaldsl.graphs.graph import Nodes
+from causaldsl.graphs.graph import NO_NODES, Nodes
 from causaldsl.identification.calculus import Calculus
 from causaldsl.identification.derivation import Derivation, Step
 from causaldsl.identification.expressions import Named, Path, Probability, part_at, replace_at
@@ -21,9 +21,16 @@ class Scope:
 
     settings: Mapping[str, Setting] = field(default_factory=dict)
     taken: frozenset[Slot] = frozenset()
+    conditions: Nodes = NO_NODES
+    """Variables that every term here is also conditional on."""
+
+    def in_full(self, goal: Goal) -> Goal:
+        """The goal with those conditions."""
+        return goal._replace(given=goal.given | self.conditions)
 
     def term(self, goal: Goal) -> Probability:
         """The goal at this place. A variable that nothing sets may stand at any value."""
+        goal = self.in_full(goal)
         outcomes, given, do = ({v: self.settings.get(v, 0) for v in names} for names in goal[:3])
         return Probability.of(Term.of(outcomes, given, do, goal.domain))
 
@@ -35,7 +42,7 @@ class Scope:
             while (name, primes) in self.taken:
                 primes += 1
             fresh[name] = primes
-        return Scope({**self.settings, **fresh}, self.taken | set(fresh.items()))
+        return Scope({**self.settings, **fresh}, self.taken | set(fresh.items()), self.conditions)
 
 
 class Plan(ABC):
@@ -86,7 +93,7 @@ class Writer:
     def route(self, path: Path, goal: Goal, scope: Scope) -> None:
         """Turn the term at `path` into the goal by the three rules."""
         here = part_at(self.whole, path)
-        for move in self._calculus.route(Goal.of(here.term), goal):
+        for move in self._calculus.route(Goal.of(here.term), scope.in_full(goal)):
             self._add(Step(move.rule, path, scope.term(move.to), separation=move.separation))
 
     def by_law(self, law: str, path: Path, to: Expression) -> None:

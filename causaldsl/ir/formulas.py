@@ -194,6 +194,11 @@ def parts_of(root: Node) -> Iterator[Node]:
         stack += reversed(children_of(part))
 
 
+def is_event(formula: Formula) -> bool:
+    """Whether the formula is true or false, so that its mean is a probability."""
+    return isinstance(formula, Comparison | Logical | Not)
+
+
 def variables_in(root: Node) -> tuple[str, ...]:
     """The names of the variables that `root` reads, in order of first use."""
     return tuple(dict.fromkeys(p.name for p in parts_of(root) if isinstance(p, Variable)))

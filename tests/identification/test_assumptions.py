@@ -150,9 +150,14 @@ ODDS = [
 def test_odds_ratios_equal_enumeration(seed, form, extra, causal):
     model = cd.parse(f"binary x, y; selection s; x -> y -> s; {extra}")
     query = form.format(*(f"do(x={at})" if causal else f"x={at}" for at in (0, 1)))
+    result, world = cd.identify(model, query), World(model.graph, seed, {"x": 2, "y": 2})
+    assert result.identified == (not extra or (extra == "w -> x, y" and not causal))
+    if result.identified:
+        assert world.gap(result.estimand, query_expression(model, result.asked)) < 1e-9
+        assert cd.verify(model, result.to_dict()).checked
+        return
     [found] = entries(model, query, "odds ratio")
-    assert found.is_query == (not extra or (extra == "w -> x, y" and not causal))
-    world = World(model.graph, seed, {"x": 2, "y": 2})
+    assert not found.is_query
     assert world.gap(found.formula, query_expression(model, Query(found.quantity))) < 1e-9
 
 

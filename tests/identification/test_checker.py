@@ -130,9 +130,10 @@ def test_no_step_can_be_left_out(saved):
         (lambda r: r.update(estimand={"product": []}), "does not end at the estimand"),
         (lambda r: r.update(text="P(tar | do(smoking))"), "does not start at the query"),
         (lambda r: r.update(any_value=["smoking"]), "any_value"),
-        (lambda r: r.update(status="not identifiable"), "the verdict is 'identified'"),
+        (lambda r: r.update(status="not identifiable"), "and yet has 'estimand'"),
         (lambda r: r["derivation"][1].update(rule="rule 1"), "does not make this change"),
-        (lambda r: r["derivation"][1].update(rule="probability"), "no law of probability"),
+        (lambda r: r["derivation"][1].update(rule="probability"), "uses no separation"),
+        (lambda r: r["derivation"][1].update(rule="probability", separation=None), "no law of"),
         (lambda r: r["derivation"][1].update(path=[0, 7]), "leaves the expression"),
         (
             lambda r: r["derivation"][1]["separation"].update(given=["cancer"]),

@@ -77,7 +77,7 @@ def test_random_problems_use_the_counterfactual_rules():
 def test_the_effect_on_the_treated():
     result = identify("z -> x, y; x -> y", "E[y[x = 1] - y[x = 0] | x = 1]")
     assert str(result.estimand) == "E[y | x = 1] − Σ_z E[y | x = 0, z] P(z | x = 1)"
-    assert not result.proof.cross_world
+    assert not result.cross_world
     assert_true_formula(result, sizes={"y": 3})
 
 
@@ -99,13 +99,13 @@ def test_two_mediators():
 )
 def test_necessity_is_beyond_any_experiment(query):
     result = identify("binary x, y; x -> y; data P(*); data P(y | do(x))", query)
-    assert not result.identified
+    assert result.status == "not identifiable"
     assert "at two values" in result.reason
 
 
 def test_a_binary_treatment_identifies_more():
     model, query = "x -> y; x <-> y; data P(*); data P(y | do(x))", "P(y[x = 1] | x = 0)"
-    assert not identify(model, query).identified
+    assert identify(model, query).status == "not identifiable"
     result = identify(f"binary x; {model}", query)
     assert_true_formula(result, sizes={"x": 2})
     with pytest.raises(cd.ProofError, match="complement"):
@@ -140,7 +140,7 @@ def test_consistency_alone_can_settle_a_query(model, query, value):
     "query", ["P(y[x = 1] = 1, y[x = 0] = 1 | y = 0)", "P(y[x = 1] = 1 | y[x = 0] = 0, y = 1)"]
 )
 def test_what_two_levels_settle_is_not_called_unidentifiable(query):
-    assert not identify("x -> y", query).identified
+    assert identify("x -> y", query).status == "not identifiable"
     assert identify("binary x, y; x -> y", query).status != "not identifiable"
 
 
@@ -205,5 +205,6 @@ def test_a_conditional_policy():
         ("binary z, x, y; z -> x -> y", "P(y=1 | x[z=1]=1, x[z=0]=1)"),
     ],
 )
-def test_a_refused_numerator_is_no_proof_about_the_ratio(text, query):
-    assert cd.identify(cd.parse(text), query).status != "not identifiable"
+def test_a_conditional_is_identified_although_its_joint_is_not(text, query):
+    result = cd.identify(cd.parse(text), query)
+    assert_true_formula(result, sizes=dict.fromkeys(result.model.graph.nodes, 2))

@@ -267,11 +267,11 @@ def test_instruments_need_linearity_and_data(model, formula):
 def test_findings_lead_the_answer_and_leave_the_status():
     result = cd.identify(cd.parse("z -> x; y := linear(x); x <-> y"), EFFECT)
     saved = json.loads(result.render("json"))
-    assert saved["status"] == "undecided"
+    assert saved["status"] == "not identifiable"
     assert [each["method"] for each in saved["with_assumptions"]] == ["closed form", "covariances"]
     for style in ("text", "latex"):
         text = result.render(style)
-        assert text.index("must not be 0") < text.index("is undecided")
+        assert text.index("must not be 0") < text.index("is not identifiable")
 
 
 def test_a_plain_model_loads_no_algebra():

@@ -202,10 +202,12 @@ def test_a_refusal_names_the_confounding():
     assert "Hidden causes tie x to m" in str(result)
 
 
-def test_a_contrast_with_a_failing_term_is_not_declared_unidentifiable():
-    result = identify("x -> y; x <-> y", "E[y | do(x = 1)] - E[y | do(x = 1)]")
-    assert result.status == "undecided"
+def test_a_contrast_is_decided_as_a_whole():
+    assert str(identify("x -> y; x <-> y", "E[y | do(x = 1)] - E[y | do(x = 1)]").estimand) == "0"
+    result = identify("x -> y; x <-> y", "E[y | do(x = 1)] - E[y | do(x = 0)]")
+    assert result.status == "not identifiable"
     assert result.hedge
+    assert result.certificate is result.witness
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_a_shift_is_the_extended_g_formula():
     result = cd.identify(cd.parse(f"z -> x, y; x -> y; {SHIFT}"), "E[y | do(shift)]")
     assert str(result.estimand) == "Σ_{x, x′} [Σ_z E[y | x′, z] P(x, z)] P(x′ | x, do(shift))"
     assert result.method == "policy"
-    assert not result.proof.cross_world
+    assert not result.cross_world
 
 
 def test_an_experiment_does_not_show_the_natural_value():

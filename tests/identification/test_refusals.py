@@ -152,7 +152,7 @@ def test_a_variable_in_the_hedge_and_on_the_way_out_needs_four_levels():
     hedge = Hedge(effect, frozenset("abwx"), frozenset("ab"), tuple(edges), ())
     result = replace(cd.identify(model, "P(b, y | do(x))"), hedge=hedge)
     assert result.counterexample.other_levels == ("w",)
-    assert "give w other levels" in str(result)
+    assert result.witness.pair[0].equations["w"].labels == (0, 1)
     tables = result.to_dict()["counterexample"]
     first, second = (joint(rows, model.graph.observed) for rows in tables)
     assert first == pytest.approx(second)

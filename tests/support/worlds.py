@@ -131,6 +131,8 @@ def formula_value(formula, slots, values):
             return OPERATORS[relation](of(left), of(right))
         case ir.Logical(word, operands):
             return (all if word == "and" else any)(map(of, operands))
+        case ir.Not(operand):
+            return not of(operand)
         case ir.Power(base, exponent):
             return of(base) ** of(exponent)
     total = of(formula.operands[0])

@@ -101,7 +101,7 @@ def usage_of(samples: Sequence[Sample]) -> tuple[Usage, ...]:
 def common_assumptions(verdict: Identification, samples: Sequence[Sample]) -> Iterator[str]:
     """What every estimator relies on."""
     yield "the graph is right"
-    for first, second in verdict.proof.cross_world if verdict.proof else ():
+    for first, second in verdict.cross_world:
         yield f"the events of {first} and {second} are independent across worlds"
     is_clustered = any(sample.clusters is not None for sample in samples)
     yield f"{'clusters' if is_clustered else 'rows'} are independent draws"

@@ -6,7 +6,8 @@ from dataclasses import replace
 from causaldsl.errors import LimitError
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.meek import close_pdag, with_arrows
-from causaldsl.identification.answer import answer, query_variables
+from causaldsl.identification.answer import answer
+from causaldsl.identification.leaves import variables_named
 from causaldsl.identification.result import Identification
 from causaldsl.ir.formulas import Action, parts_of
 from causaldsl.ir.model import quantities_in
@@ -43,13 +44,12 @@ def identified_subclasses(verdict: Identification) -> list[tuple[Arrows, Identif
 
 def _open_edges(verdict: Identification) -> Iterator[tuple[str, str]]:
     """Undirected edges among what may cause the query's variables, the treatments' first."""
-    assert verdict.query is not None
     model, graph = verdict.model, verdict.model.graph
     parts = (
         part for each in quantities_in(model, verdict.asked.formula) for part in parts_of(each)
     )
     treatments = {part.variable for part in parts if isinstance(part, Action)}
-    nearest_first = sorted(query_variables(model, verdict.query) - treatments)
+    nearest_first = sorted(variables_named(model, verdict.asked.formula) - treatments)
     seen = {*nearest_first, *treatments}
     for name in nearest_first:
         new = sorted(set(graph.linked(name, "<-", "--")) - seen)

@@ -43,10 +43,10 @@ class Question:
 
     def __init__(self, whole: Identification) -> None:
         self.whole, self.model = whole, whole.model
-        self.formula = in_leaves(self.model, whole.asked.formula)
+        self.formula = in_leaves(self.model, whole.formula)
         leaves = leaves_of(self.formula)
         self.verdicts = {
-            leaf: whole if leaf == whole.asked.formula else answer(self.model, Query(leaf))
+            leaf: whole if leaf == whole.formula else answer(self.model, Query(leaf))
             for leaf in leaves
         }
 
@@ -101,7 +101,7 @@ def data_terms(expressions: Iterable[Expression]) -> Iterator[Term]:
 def cells_of(query: Identification, samples: Sequence[Sample], tables: Tables) -> list[Cell]:
     """Every setting of the query's free symbols, with those of outcomes changing fastest."""
     assert query.query is not None
-    leaves = parts_of(in_leaves(query.model, query.asked.formula))
+    leaves = parts_of(in_leaves(query.model, query.formula))
     events = [event for p in leaves if isinstance(p, ProbabilityOf) for event in p.events]
     outcomes = {event.name for event in events if isinstance(event, Variable)}
     symbols = sorted(query.query.free_slots, key=lambda slot: (slot[0] in outcomes, slot))

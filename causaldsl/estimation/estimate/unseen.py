@@ -11,8 +11,7 @@ from causaldsl.estimation.estimate.interface import Fitted, Target, Task
 from causaldsl.estimation.estimate.intervals import Intervals
 from causaldsl.estimation.estimate.samples import Sample, stratum
 from causaldsl.estimation.estimate.values import Operand, evaluate
-from causaldsl.identification.means import is_event
-from causaldsl.ir.formulas import variables_in
+from causaldsl.ir.formulas import is_event, variables_in
 from causaldsl.kernels.arrays import Floats
 
 _ROUNDING = 1e-9

@@ -16,9 +16,8 @@ from causaldsl.estimation.general.functions import Points
 from causaldsl.estimation.general.regression import Overlap
 from causaldsl.estimation.learning.learners import is_own
 from causaldsl.identification.expressions import Ratio, terms_in, walk
-from causaldsl.identification.means import is_event
 from causaldsl.identification.symbolic import Expression
-from causaldsl.ir.formulas import Value, Variable, parts_of, variables_in
+from causaldsl.ir.formulas import Value, Variable, is_event, parts_of, variables_in
 from causaldsl.kernels.arrays import Floats
 
 MAX_TERMS = 200

@@ -16,8 +16,8 @@ from causaldsl.estimation.general.variables import Variables
 from causaldsl.estimation.learning.learners import is_own
 from causaldsl.estimation.simulation.distributions import stream
 from causaldsl.identification.expressions import Operation, Ratio, walk
-from causaldsl.identification.means import is_event
 from causaldsl.identification.symbolic import Expression
+from causaldsl.ir.formulas import is_event
 from causaldsl.kernels.arrays import Floats
 
 BOOTSTRAP = 200

@@ -31,8 +31,16 @@ from causaldsl.identification.bounds.natural import (
     one_world,
 )
 from causaldsl.identification.bounds.problems import Problem, problem_of
-from causaldsl.identification.means import is_event
-from causaldsl.ir.formulas import Arithmetic, Call, Comparison, Constant, Formula, Negative, read_by
+from causaldsl.ir.formulas import (
+    Arithmetic,
+    Call,
+    Comparison,
+    Constant,
+    Formula,
+    Negative,
+    is_event,
+    read_by,
+)
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, QueryName
 
 MAX_LAYERS = 32

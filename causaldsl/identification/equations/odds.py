@@ -9,7 +9,7 @@ from sympy import Add, Dummy, Expr, exp, log
 from causaldsl.graphs.graph import NO_NODES, Nodes
 from causaldsl.graphs.reach import ancestors, descendants
 from causaldsl.graphs.separation import is_separated
-from causaldsl.identification.equations.budget import Budget, NoFormulaError
+from causaldsl.identification.equations.budget import Budget, BudgetSpentError, NoFormulaError
 from causaldsl.identification.equations.findings import Finding
 from causaldsl.identification.equations.queries import equals, estimand_of, setting
 from causaldsl.identification.equations.symbols import Legend
@@ -39,6 +39,20 @@ def odds_ratios(model: Model, query: ir.Formula) -> Iterator[Finding]:
                 forward = _odds_ratio(levels, x, y, given, is_log=is_log, do=table.is_causal)
                 yield Finding("odds ratio", forward if extra else query, not extra, formula)
                 return
+
+
+def reversed_odds_ratios(model: Model, query: ir.Formula) -> list[ir.Formula]:
+    """If the query is an odds ratio, the same from P(x | y), which selection on y does not bias."""
+    quantities = [*quantities_in(model, query)]
+    if not 2 <= len(set(quantities)) <= 8:
+        return []
+    try:
+        table = _Table(model, quantities)
+        levels, is_log = table.recognise(query)
+    except (BudgetSpentError, NoFormulaError):
+        return []
+    pairs = [table.pair] if table.is_causal else permutations(table.pair)
+    return [_odds_ratio(levels, y, x, table.given, is_log=is_log) for x, y in pairs]
 
 
 def _covariates(model: Model, x: str, y: str, table: "_Table") -> Iterator[Nodes]:

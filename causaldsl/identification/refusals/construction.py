@@ -24,6 +24,7 @@ from causaldsl.identification.refusals.counterexample import (
 )
 from causaldsl.identification.refusals.parity import FAIR, Bit, Parity, ParityModel
 from causaldsl.identification.result import Identification
+from causaldsl.identification.spelling import plain_expression
 from causaldsl.identification.terms import Fixed, Goal
 from causaldsl.ir.formulas import Comparison, Constant, Value, variables_in
 from causaldsl.ir.model import Model
@@ -36,8 +37,8 @@ Pair = tuple[dict[Bit, Parity], dict[Bit, Parity]]
 
 def find_counterexample(result: Identification) -> Counterexample | None:
     """A checked counterexample for one probability or mean that is not identifiable."""
-    model, query = result.model, result.query
-    if result.status != "not identifiable" or not model.graph.is_diagram:
+    model, query = result.model, plain_expression(result.model, result.asked.formula)
+    if result.identified or not model.graph.is_diagram:
         return None
     if not isinstance(query, Probability | Expectation) or query.term.policies:
         return None

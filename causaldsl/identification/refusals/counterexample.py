@@ -67,6 +67,12 @@ class Counterexample:
         names = continuous_variables(self.model).union(changed)
         return tuple(sorted(names.intersection(self.model.graph.observed)))
 
+    @property
+    def keeps_levels(self) -> bool:
+        """Whether every variable whose levels are declared has just those."""
+        kinds = self.model.kind_of
+        return not any(name in kinds and kinds[name].levels for name in self.other_levels)
+
     def codes_of(self, name: str) -> Codes:
         """The levels of any variable, in the order of its table's axis, with their codes."""
         if name in self.codes:

@@ -49,11 +49,13 @@ def counterexample_data(found: Counterexample | None) -> dict[str, object]:
     return {"counterexample": tables(found), "counterexample_equations": details}
 
 
-def check_saved(model: Model, query: Expression, saved: Mapping[str, Any]) -> bool:
-    """Whether a saved result has a counterexample. Raises a ProofError if that does not hold."""
+def checked_counterexample(
+    model: Model, query: Expression | None, saved: Mapping[str, Any]
+) -> Counterexample | None:
+    """The counterexample of a saved result, if it has one. A ProofError if it does not hold."""
     details, saved_tables = saved.get("counterexample_equations"), saved.get("counterexample")
     if details is None and saved_tables is None:
-        return False
+        return None
     if not isinstance(query, Probability | Expectation) or query.term.policies:
         raise ProofError("a counterexample is for a single probability or mean")
     try:
@@ -76,7 +78,7 @@ def check_saved(model: Model, query: Expression, saved: Mapping[str, Any]) -> bo
         raise ProofError("the counterexample's levels are not those of this model")
     if saved_tables is not None and saved_tables != tables(found):
         raise ProofError("the counterexample's tables are not those of its equations")
-    return True
+    return found
 
 
 def tables(found: Counterexample) -> list[list[dict[str, object]]] | None:

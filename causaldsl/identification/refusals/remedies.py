@@ -1,27 +1,27 @@
 """What would help: the least to measure, randomise or rule out to identify a query."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
-from causaldsl.errors import LimitError
+from causaldsl.errors import LimitError, ProofError
 from causaldsl.graphs.graph import NO_NODES, Edge, Graph, Nodes, canonical
 from causaldsl.graphs.reach import ancestors, descendants
 from causaldsl.identification.answer import (
     answer,
     data_in,
     query_terms,
-    query_variables,
     solve_term,
 )
 from causaldsl.identification.expressions import Counterfactual
-from causaldsl.identification.fusion import polynomial_plan
+from causaldsl.identification.leaves import variables_named
 from causaldsl.identification.outcomes import Refusal, Solution
 from causaldsl.identification.refusals.minimal_sets import SpentError, Trials
 from causaldsl.identification.result import Identification
-from causaldsl.identification.solver import Solver
+from causaldsl.identification.solver import QuickSolver, Solver
 from causaldsl.identification.terms import Goal
 from causaldsl.ir.model import Model
+from causaldsl.ir.queries import Query
 from causaldsl.ir.sources import Source
 
 # Nodes and edges to visit for each list. Counted, not timed, so that every run gives one answer.
@@ -109,28 +109,49 @@ def find_remedies(result: Identification) -> Remedies | None:
     )
 
 
+def check_remedies(model: Model, query: Query, saved: Mapping[str, Any]) -> None:
+    """Raise a ProofError unless each saved remedy can be applied and then identifies the query."""
+    graph, places = model.graph, range(len(model.data))
+    remedies = [
+        *(Remedy(measure=tuple((m["latent"], m["source"]) for m in r)) for r in saved["measure"]),
+        *(Remedy(experiments=tuple(map(tuple, r))) for r in saved["experiments"]),
+        *(Remedy(rule_out=tuple(map(tuple, r))) for r in saved["rule_out"]),
+    ]
+    if not set(saved["cut"]) <= set(get_args(RemedyKind)):
+        raise ProofError("'cut' names no list of remedies")
+    for remedy in remedies:
+        applies = (
+            graph.is_diagram
+            and remedy != Remedy()
+            and all(name in graph.latent and place in places for name, place in remedy.measure)
+            and all(set(do) <= set(graph.observed) for do in remedy.experiments)
+            and set(remedy.rule_out) <= set(graph.edges)
+        )
+        if not (applies and answer(remedy.applied_to(model), query, shorten=False).identified):
+            raise ProofError("one of its remedies does not identify the query")
+
+
 def _simplest_first(remedy: Remedy) -> tuple[object, ...]:
     size = len(remedy.measure) + len(remedy.rule_out) + sum(map(len, remedy.experiments))
     return size, len(remedy.experiments), remedy.measure, remedy.experiments, remedy.rule_out
 
 
 class _Screen(Solver):
-    """The polynomial methods alone: the search can take seconds for each candidate."""
+    """The methods short of the search, which can take seconds for each candidate."""
 
     gave_up = False
 
     def _solve(self, goal: Goal) -> Solution | Refusal:
         data, graph = self.data, self.data.calculus.graph
         whole = all(not s.given and len(s.variables) == len(graph.observed) for s in data.sources)
-        if graph.selection or not whole:
-            return super()._solve(goal)
-        # Here they are complete, and a trial has no use for a hedge or a textbook formula.
-        plan = polynomial_plan(data, goal)
-        return Solution(plan, "do-calculus") if plan else Refusal(True)
+        # On whole tables the polynomial methods are complete, and a trial has no use for a hedge.
+        return (
+            QuickSolver(data).solve(goal) if whole and not graph.selection else super()._solve(goal)
+        )
 
     def _search(self, goal: Goal) -> Refusal:
         self.gave_up = True
-        return Refusal(False)
+        return Refusal()
 
 
 class _Finder:
@@ -139,7 +160,7 @@ class _Finder:
     def __init__(self, result: Identification) -> None:
         assert result.query is not None
         model, self._query = result.model, result.query
-        self._named = query_variables(model, self._query)
+        self._named = variables_named(model, result.asked.formula)
         self._graph = graph = data_in(model, model.graph, self._named).calculus.graph
         self._model = replace(model, graph=graph)
         self._terms = [term for _, term in query_terms(self._query)]

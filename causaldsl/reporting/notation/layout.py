@@ -19,7 +19,6 @@ from causaldsl.identification.expressions import (
     Summation,
     Weight,
 )
-from causaldsl.identification.means import is_event
 from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import (
     Events,
@@ -31,7 +30,7 @@ from causaldsl.identification.terms import (
     Term,
     symbols_in,
 )
-from causaldsl.ir.formulas import Call, Coefficient, Constant, Formula, Value, Variable
+from causaldsl.ir.formulas import Call, Coefficient, Constant, Formula, Value, Variable, is_event
 from causaldsl.ir.model import Model
 from causaldsl.reporting.notation.blocks import Line
 from causaldsl.reporting.notation.line_breaking import Break

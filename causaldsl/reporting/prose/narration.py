@@ -77,10 +77,13 @@ class Narrator:
 
     def remarks(self, result: Identification) -> Iterator[str]:
         """What a reader must know besides."""
+        if result.restated is not None:
+            restated = self.math(self.printer.quantity(result.restated))
+            yield f"In every model of the graph, the query equals {restated}."
         if result.any_value:
             yield f"Any value of {self.names(result.any_value)} gives the same answer."
         if result.proof:
-            yield from self._assumptions(result.proof)
+            yield from self._assumptions(result, result.proof)
         if result.reason:
             yield self.printer.escape(f"{result.reason[0].upper()}{result.reason[1:]}.")
         if result.hedge:
@@ -96,8 +99,8 @@ class Narrator:
                 "." if found else "; no formula was found from equations or 'monotone' either."
             )
 
-    def _assumptions(self, proof: Proof) -> Iterator[str]:
-        for pair in proof.cross_world:
+    def _assumptions(self, result: Identification, proof: Proof) -> Iterator[str]:
+        for pair in result.cross_world:
             claim = self.printer.fill("separated", *(self.printer.events(p.sides[0]) for p in pair))
             yield (
                 f"This uses the cross-world assumption {self.math(claim)}, which follows from the "

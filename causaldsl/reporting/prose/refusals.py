@@ -21,23 +21,30 @@ def refusal_paragraphs(result: Identification, narrator: Narrator) -> list[Parag
     """The counterexample and the remedies."""
     items = list(_remedies(result, narrator))
     remedies: Paragraph = [_HELP, Items(items)] if items else []
-    return [[*_counterexample(result.counterexample, narrator)], [*remedies, *_cuts(result)]]
+    return [[*_two_models(result, narrator)], [*remedies, *_cuts(result)]]
 
 
-def _counterexample(found: Counterexample | None, narrator: Narrator) -> Iterator[str]:
+def _two_models(result: Identification, narrator: Narrator) -> Iterator[str]:
+    """The values that a counterexample or a witness gives the query."""
+    found = result.two_models
     if found is None:
         return
-    point: dict[Slot, Setting] = {(name, 0): Fixed(level) for name, level in found.at.items()}
-    query = narrator.math(narrator.printer.doprint(found.query.at(point)))
     first, second = map(_rounded, found.values)
     yield "Two positive models of the graph agree on all the data, yet"
-    yield f"{query} is {first} in one and {second} in the other."
-    if found.other_levels:
-        yield f"They give {narrator.names(found.other_levels)} other levels than the model does."
+    if isinstance(found, Counterexample):
+        at: dict[Slot, Setting] = {(name, 0): Fixed(level) for name, level in found.at.items()}
+        query = narrator.math(narrator.printer.doprint(found.query.at(at)))
+        yield f"{query} is {first} in one and {second} in the other."
+        if found.other_levels:
+            names = narrator.names(found.other_levels)
+            yield f"They give {names} other levels than the model does."
+    else:
+        query = narrator.math(narrator.printer.quantity(found.concrete_query))
+        yield f"{query} is {first} in one and {second} in the other."
 
 
-def _rounded(value: Fraction) -> str:
-    return f"{float(value):.5f}".rstrip("0").rstrip(".")
+def _rounded(value: Fraction | float) -> str:
+    return f"{round(float(value), 5) + 0:.5f}".rstrip("0").rstrip(".")
 
 
 def _remedies(result: Identification, narrator: Narrator) -> Iterator[str]:

@@ -1,0 +1,106 @@
+"""The checker of hedges. It knows the definition, and nothing of how hedges are found."""
+
+from causaldsl.errors import ProofError
+from causaldsl.graphs.graph import NO_NODES, Graph, Nodes, canonical
+from causaldsl.graphs.reach import Path, ancestors, district
+from causaldsl.graphs.separation import is_separated
+from causaldsl.identification.expressions import Expectation, Probability
+from causaldsl.identification.hedge import Hedge
+from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.terms import Goal
+from causaldsl.ir.formulas import Comparison, Constant, Variable
+from causaldsl.ir.model import Model
+
+
+def check_hedge(model: Model, hedge: Hedge) -> None:
+    """Raise a ProofError unless this is a hedge for its effect (Shpitser and Pearl 2006, Def. 6).
+
+    It is one in the projection onto the variables that some source of data has.
+    """
+    graph, (outcomes, _, do, _) = model.graph, hedge.effect
+    named = hedge.outer | outcomes | do
+    recorded = NO_NODES.union(*(s.variables | s.given | s.do for s in model.data))
+    hidden = frozenset(graph.nodes) - recorded - graph.selection - named
+    _require(graph.is_diagram, "a class of graphs has none")
+    _require(all(v in graph and v not in graph.latent for v in named), "it has unknown variables")
+    _require(outcomes and outcomes.isdisjoint(do), "its outcomes are also treatments")
+    _require(hedge.inner and hedge.inner < hedge.outer, "one forest must be inside the other")
+    _require(do & hedge.outer and not do & hedge.inner, "only the outer forest has a treatment")
+    _require(all(hedge.outer.issuperset(e[::2]) for e in hedge.edges), "an edge leaves it")
+    _check_edges(graph, hedge, hidden)
+    forest = Graph.diagram(hedge.outer, hedge.edges)
+    for nodes in (hedge.inner, hedge.outer):
+        _require(district(forest, [min(nodes)], nodes) == nodes, "a forest is not confounded")
+    # The inner nodes are the roots, and each other node has one child on its way to them.
+    children = [len(forest.children(node)) == (node not in hedge.inner) for node in hedge.outer]
+    _require(all(children) and ancestors(forest, hedge.inner) == hedge.outer, "it is no forest")
+    _require(hedge.inner <= ancestors(graph, outcomes, avoiding=do), "a root is no cause")
+
+
+def _check_edges(graph: Graph, hedge: Hedge, hidden: Nodes) -> None:
+    _require(all(link in ("->", "<->") for _, link, _ in hedge.edges), "an edge is of no diagram")
+    for a, link, b in hedge.edges:
+        if link == "->":
+            above = ancestors(graph, [b], within=hidden)
+            _require(not above.isdisjoint(graph.children(a)), f"{a} -> {b} is no edge")
+    bidirected = [(a, b) for a, link, b in hedge.edges if link == "<->"]
+    ends = [(path.nodes[0], path.nodes[-1]) for path in hedge.confounding]
+    _require(ends == bidirected, "each bidirected edge needs its path")
+    drawn = set(graph.edges)
+    for path in hedge.confounding:
+        steps = map(canonical, path.nodes, path.links, path.nodes[1:])
+        is_hidden = hidden.issuperset(path.nodes[1:-1]) and drawn.issuperset(steps)
+        _require(is_hidden and _confounds(path), f"{path} is no hidden common cause")
+
+
+def _confounds(path: Path) -> bool:
+    """Whether the path is <- … <- -> … ->, perhaps with one <-> in the middle."""
+    order = {"<-": 0, "<->": 1, "->": 2}
+    ranks = [order.get(link, -1) for link in path.links]
+    into_both_ends = bool(ranks) and ranks[0] in (0, 1) and ranks[-1] in (1, 2)
+    return into_both_ends and ranks == sorted(ranks) and ranks.count(1) <= 1
+
+
+def refutes(model: Model, hedge: Hedge, query: Expression) -> bool:
+    """Whether a checked hedge proves that the model's data do not determine the query.
+
+    The query must be one term, and no experiment may set a variable of the hedge. With conditions,
+    the hedge must be for the joint of the outcomes and all the conditions that rule 2 cannot turn
+    into actions (Shpitser and Pearl 2006, IDC; Kivva, Etesami and Kiyavash 2023).
+    """
+    if not _is_one_term(query) or any(source.do & hedge.outer for source in model.data):
+        return False
+    graph, (outcomes, given, do, _) = model.graph, Goal.of(query.term)
+    kept = given & hedge.effect.outcomes
+    acted = do | (given - kept)
+
+    def is_exchangeable(moved: Nodes, actions: Nodes) -> bool:
+        others = (kept - moved) | actions
+        return is_separated(graph, outcomes, moved, others, cut_into=actions, cut_out_of=moved)
+
+    return (
+        hedge.effect.outcomes == outcomes | kept
+        and hedge.effect.do <= acted
+        and hedge.inner <= ancestors(graph, outcomes | kept, avoiding=acted)
+        and is_exchangeable(given - kept, do)
+        and not any(is_exchangeable(frozenset([name]), acted) for name in kept)
+    )
+
+
+def _is_one_term(query: Expression) -> bool:
+    """Relabelling levels turns two models that differ on P(y | …) into two that differ on these."""
+    if not isinstance(query, Probability | Expectation) or query.term.policies:
+        return False
+    if isinstance(query, Probability):
+        return True
+    match query.formula:
+        case Variable():
+            return True
+        case Comparison(Variable(), _, Constant()):
+            return True
+    return False
+
+
+def _require(condition: object, flaw: str) -> None:
+    if not condition:
+        raise ProofError(f"the hedge is wrong: {flaw}")

@@ -1,0 +1,39 @@
+"""The proof behind "not identifiable". Whatever leaves here has passed its checker."""
+
+from contextlib import suppress
+
+from causaldsl.errors import ProofError
+from causaldsl.identification.hedge import Hedge
+from causaldsl.identification.hedge_checker import check_hedge, refutes
+from causaldsl.identification.refusals.counterexample import Counterexample
+from causaldsl.identification.refusals.tabulation import as_witness
+from causaldsl.identification.result import Identification
+from causaldsl.identification.spelling import plain_expression
+from causaldsl.identification.witnesses.witness import Witness
+from causaldsl.lazy import resolve
+
+
+def find_certificate(result: Identification) -> Hedge | Counterexample | Witness | None:
+    """A hedge for the query itself, else two models. Only a search for those needs numpy."""
+    model, hedge = result.model, result.hedge
+    if hedge and (query := plain_expression(model, result.asked.formula)) is not None:
+        with suppress(ProofError):
+            check_hedge(model, hedge)
+            if refutes(model, hedge, query):
+                return hedge
+    parities = result.counterexample
+    return parities if parities and parities.keeps_levels else result.witness
+
+
+def find_witness(result: Identification) -> Witness | None:
+    """The counterexample of parities where that will do, since its numbers are round."""
+    model, query, parities = result.model, result.asked.formula, result.counterexample
+    if parities and parities.keeps_levels and (witness := as_witness(parities, query)):
+        return witness
+    # These import numpy.
+    found: Witness | None
+    if model.graph.is_diagram:
+        found = resolve("identification.witnesses.search:find_witness")(model, query)
+    else:
+        found = resolve("identification.witnesses.classes:find_class_witness")(result)
+    return found

@@ -1,0 +1,39 @@
+"""Replaying the certificates of a saved refusal. Nothing here decides a query."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from causaldsl.errors import ProofError
+from causaldsl.identification.hedge import Hedge
+from causaldsl.identification.hedge_checker import check_hedge, refutes
+from causaldsl.identification.refusals.forms import checked_counterexample
+from causaldsl.identification.spelling import plain_expression
+from causaldsl.identification.witnesses.checker import check_witness
+from causaldsl.identification.witnesses.witness import Witness
+from causaldsl.ir.formulas import Formula
+from causaldsl.ir.model import Model
+
+
+def replay_certificates(model: Model, query: Formula, saved: Mapping[str, Any]) -> list[str]:
+    """The names of those that prove the query not identifiable. A false one is a ProofError."""
+    proofs, expression = [], plain_expression(model, query)
+    try:
+        if saved.get("hedge") is not None:
+            hedge = Hedge.from_dict(saved["hedge"])
+            check_hedge(model, hedge)
+            if expression is not None and refutes(model, hedge, expression):
+                proofs.append("hedge")
+        if (parities := checked_counterexample(model, expression, saved)) and parities.keeps_levels:
+            proofs.append("counterexample")
+        if saved.get("witness") is not None:
+            witness = Witness.from_dict(model, query, saved["witness"])
+            check_witness(witness)
+            stated = (side["value"] for side in saved["witness"])
+            pairs = zip(stated, witness.values, strict=True)
+            if not all(math.isclose(a, b, abs_tol=1e-12) for a, b in pairs):
+                raise ProofError("the witness's models give other values than it says")
+            proofs.append("witness")
+    except (ArithmeticError, LookupError, ValueError) as flaw:
+        raise ProofError(f"a certificate is incomplete or malformed: {flaw}") from None
+    return proofs

@@ -1,0 +1,1 @@
+"""Witnesses: two models of the graph that agree on the data and differ on the query."""
