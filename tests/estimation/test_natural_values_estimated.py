@@ -115,6 +115,13 @@ def test_a_shift_off_the_support_is_refused(treatment, rule, estimator):
         estimated(equations, "z, g -> x, y; x -> y", rule, estimator=estimator)
 
 
+def test_a_level_that_some_units_never_get_is_refused():
+    treatment = "x := if z > 0.5 then Bernoulli(0.5) else Binomial(2, 0.5)"
+    equations = f"z ~ Normal(0, 1); {treatment}; y := x + z + Normal(0, 1)"
+    with pytest.raises(OverlapError, match="at points such as x = 2, z = "):
+        estimated(equations, CONFOUNDED, "x := min(x + 1, 2)", learner="linear")
+
+
 def test_declared_linear_equations_extrapolate_a_linear_rule():
     graph = "z -> x; y := linear(x, z)"
     result = estimated(BOUNDED, graph, "x := x + 5")

@@ -192,7 +192,7 @@ class Regression:
         )
 
     def _require_support(self, asked: list[Floats], bearing: Floats) -> None:
-        """Refuse a continuous treatment that a rule moves off its support."""
+        """Refuse a treatment that a rule moves off its support."""
         regressors = [
             Regressor(slot[0], self._regressors.columns[slot].levels, own[: self.rows.count], at)
             for slot, own, at in zip(self._slots, self._own, asked, strict=True)
