@@ -153,3 +153,14 @@ def test_decimal_levels_survive_rounding():
     data = pd.DataFrame({"x": x, "y": 10 * x + np.random.default_rng(0).normal(0, 0.1, 600)})
     model = with_rule("discrete x; x -> y", "x := if x < 0.25 then x + 0.1 else x")
     assert cd.estimate(model, data, EFFECT).estimate == pytest.approx(2 / 3, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["E[x | do(p)] - E[x]", "E[y | x > 1, do(p)]", "E[y | z > 0, do(p)]", "P(y > 1 | do(p))"],
+)
+def test_other_queries_read_the_assigned_value(query):
+    model = with_rule(DOSE, "x := min(x + 0.5, 2)")
+    result = cd.estimate(model, cd.simulate(model, 3_000), query)
+    truth = cd.compute(model, query, draws=400_000).value
+    assert abs(result.estimate - truth) < 3 * result.standard_error < 0.2 * abs(truth)

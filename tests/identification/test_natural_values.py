@@ -8,12 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.worlds import Units, setting
 
 import causaldsl as cd
 from causaldsl.errors import ProofError
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.reach import topological_order
-from tests.support.worlds import Units, setting
+from causaldsl.identification.expressions import Probability, Product
+from causaldsl.identification.laws import equal_by_probability
+from causaldsl.identification.terms import Fixed, Term
 
 SHIFT = "intervention shift { x := x + 1 }"
 HALVE = "intervention halve { x := if x == 1 then Bernoulli(0.5) else 0 }"
@@ -87,7 +90,7 @@ def random_case(seed):
             f"P({y} = 1, {other} | do(plan))",
             f"E[{y} | {other} = 1, do(plan)]",
             f"E[{y} * {other} | do(plan)]",
-            f"P({other} | do(plan))",
+            f"E[{other} | do(plan)] - E[{other}]",
             f"P({y} | do(plan{''.join(f', {v}' for v in free[:1])}))",
         ]
     )
@@ -159,3 +162,9 @@ def test_the_natural_and_assigned_values_cannot_change_places():
     assert forged != saved
     with pytest.raises(ProofError, match="not what the intervention does"):
         cd.verify(model, forged)
+
+
+def test_the_natural_value_does_not_cancel_the_assigned_one():
+    """P(x = 1 | x = 1, do(halve)) is one half, although it reads like a tautology."""
+    rule = Term.of({"x": Fixed(1)}, {"x": Fixed(1)}, {})._replace(policies=("halve",))
+    assert not equal_by_probability(Probability.of(rule), Product.of([]))
