@@ -1,9 +1,10 @@
 """The search for a witness. Only one that passes the checker leaves here."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from causaldsl.kernels.arrays import Floats
 MOST_WORK = 10**8
 """Entries of Jacobians, and states behind them, over all attempts. Counted, so runs agree."""
 _STARTS = 3
+_SMALL_NOISE = 2**15
 
 
 class _Richness(NamedTuple):
@@ -44,12 +46,34 @@ _SCHEDULE = (_Richness(2), _Richness(3), _Richness(3, 1), _Richness(4, 1, 1), _R
 def find_witness(model: Model, query: Formula) -> Witness | None:
     """Two models of a causal diagram that agree on the data and differ on the query."""
     search, tried = WitnessSearch(model, query), list[Subgraph]()
-    for subgraph in small_subgraphs(model, query):
-        if subgraph not in tried:
-            tried.append(subgraph)
-            if witness := search.within(subgraph, _SCHEDULE[:2]):
-                return witness
-    return next(filter(None, (search.within(each, _SCHEDULE[2:]) for each in tried)), None)
+
+    def attempts() -> Iterator[tuple[Subgraph, Sequence[_Richness]]]:
+        for subgraph in small_subgraphs(model, query):
+            if subgraph not in tried:
+                tried.append(subgraph)
+                yield subgraph, _SCHEDULE[:2]
+        yield from ((subgraph, _SCHEDULE[2:]) for subgraph in tried)
+
+    for subgraph, schedule in attempts():
+        if witness := search.within(subgraph, schedule):
+            return _with_less_noise(search, subgraph, schedule, witness)
+    return None
+
+
+def _with_less_noise(
+    search: "WitnessSearch", subgraph: Subgraph, schedule: Sequence[_Richness], witness: Witness
+) -> Witness:
+    """Drop edges for as long as a witness remains and its noise is too large to enumerate."""
+    graph = subgraph.graph
+    for edge in sorted(graph.edges, key=lambda edge: edge[1] == "->"):
+        acting = {p for v in graph.nodes for p in witness.pair[1].equations[v].parents}
+        noises = (masses for name, masses in witness.pair[1].noise.items() if name in acting)
+        if prod(map(len, noises)) <= _SMALL_NOISE:
+            break
+        fewer = Graph.diagram(graph.nodes, set(graph.edges) - {edge}, (), graph.selection)
+        if smaller := search.within(subgraph._replace(graph=fewer), schedule):
+            graph, witness = fewer, smaller
+    return witness
 
 
 class WitnessSearch:
