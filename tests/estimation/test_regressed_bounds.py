@@ -6,10 +6,17 @@ import pytest
 from scipy.special import expit
 
 from causaldsl import DataError, UsageError, estimate, parse
+from causaldsl.estimation.estimate import bounded
 
 EFFECT = "P(y = 1 | do(x = 1)) - P(y = 1 | do(x = 0))"
 INSTRUMENT = "binary x, y, z; w -> z, x, y; z -> x -> y; x <-> y"
 BOTH = "P(y[x = 1] = 1, y[x = 0] = 0)"
+
+
+@pytest.fixture(autouse=True)
+def formulas_only(monkeypatch):
+    """Programming would use the levels of the discrete twin, and tighten it alone."""
+    monkeypatch.setattr(bounded, "may_be_programmed", lambda *_: False)
 
 
 def units(seed, rows=6000, confounding=1, assigned=False):

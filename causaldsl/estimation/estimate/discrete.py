@@ -41,6 +41,11 @@ _ROWS_PER_STRATUM = 20
 Formulas = Sequence[tuple[Expression, Lemmas]]
 
 
+def most_strata(rows: int) -> float:
+    """How many strata a conditional may have, for counting to estimate it well."""
+    return max(_FEW_STRATA, rows / _ROWS_PER_STRATUM)
+
+
 def when_strata_are_full(task: Task) -> Fitted | None:
     """Count, if every column is discrete and the strata are few for the rows."""
     if not all(column.levels for sample in task.samples for column in sample.table.columns):
@@ -50,7 +55,7 @@ def when_strata_are_full(task: Task) -> Fitted | None:
             sample = task.sample_for(part.term)
             behind = dict(part.term.given + part.term.do).keys() - task.model.graph.selection
             strata = prod(len(sample.levels(name)) for name in behind)
-            if strata > max(_FEW_STRATA, sample.rows / _ROWS_PER_STRATUM):
+            if strata > most_strata(sample.rows):
                 return None
     try:
         return by_counting(task)

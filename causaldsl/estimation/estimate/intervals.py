@@ -37,7 +37,7 @@ def intervals(
 
     `clusters` is the number in the arm that has the fewest.
     """
-    widening = _widening(clusters or fewest_clusters(samples, ()), level)
+    widening = widening_for(clusters or fewest_clusters(samples, ()), level)
     values = combine(fitted.values)
     if not np.isfinite(values).all():
         raise DataError(
@@ -71,7 +71,7 @@ def _percentiles(values: Floats, draws: Floats, widening: float, level: float) -
     return Intervals(values, (draws[defined] - values).std(axis=0, ddof=1), lower, upper)
 
 
-def _widening(fewest: int | None, level: float) -> float:
+def widening_for(fewest: int | None, level: float) -> float:
     """Few clusters make the variance too small and uncertain (Cameron and Miller 2015)."""
     if fewest is None:
         return 1.0

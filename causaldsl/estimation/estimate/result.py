@@ -33,7 +33,7 @@ class Row(NamedTuple):
             "estimate": self.estimate,
             "standard_error": _finite(self.standard_error),
             "interval": self.interval and [*map(_finite, self.interval)],
-            "bounds": self.bounds and [*self.bounds],
+            "bounds": self.bounds and [*map(_finite, self.bounds)],
         }
 
 

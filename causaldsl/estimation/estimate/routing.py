@@ -1,6 +1,6 @@
 """From the user's tables to the samples that a formula reads."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -46,6 +46,14 @@ class Tables:
         needed: dict[Source, set[str]] = {}
         for term in terms:
             needed.setdefault(source_of(self.model, term), set()).update(dict(term.slots))
+        return self.together(needed)
+
+    def has(self, source: Source) -> bool:
+        """Whether there is a table for the source."""
+        return source in self._given
+
+    def together(self, needed: Mapping[Source, Collection[str]]) -> tuple[Sample, ...]:
+        """These columns of these sources, with the same levels for a variable in all of them."""
         sources = sorted(needed, key=lambda source: describe(self.model, source))
         samples = [self.sample(source, needed[source]) for source in sources]
         for first, second in combinations(sources, 2):

@@ -4,16 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from causaldsl.errors import DataError, UsageError
+from causaldsl.estimation.estimate.bounded import bounded, by_programme, counted, treatments_of
 from causaldsl.estimation.estimate.clusters import check_arms
-from causaldsl.estimation.estimate.discrete import count, uncountable
+from causaldsl.estimation.estimate.discrete import uncountable
 from causaldsl.estimation.estimate.dispatch import (
     by_first_estimator,
     common_assumptions,
     estimate_identified,
-    labelled,
     rows_of,
     usage_of,
 )
@@ -24,11 +22,9 @@ from causaldsl.estimation.estimate.linear_robustness import moments_sensitivity
 from causaldsl.estimation.estimate.moments import Moments, needs_only_moments
 from causaldsl.estimation.estimate.questions import at_cell, cells_of, data_terms
 from causaldsl.estimation.estimate.registry import ESTIMATORS
-from causaldsl.estimation.estimate.regressed_bounds import ASSUMPTION, NoRegressionError, regressed
-from causaldsl.estimation.estimate.result import Estimate, Row
+from causaldsl.estimation.estimate.result import Estimate
 from causaldsl.estimation.estimate.robustness import reported
 from causaldsl.estimation.estimate.routing import Tables
-from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.estimation.instruments.estimator import STRONG
 from causaldsl.identification.answer import answer
 from causaldsl.identification.equations.findings import Finding
@@ -36,7 +32,6 @@ from causaldsl.identification.leaves import Cell
 from causaldsl.identification.result import Identification
 from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Fixed
-from causaldsl.ir.formulas import Action, parts_of
 from causaldsl.ir.queries import Query
 
 _OPTIONS = {
@@ -46,9 +41,6 @@ _OPTIONS = {
     "bounds": RESAMPLING,
     "cross-fitted bounds": frozenset({"learner", "folds"}),
 }
-_CROSSED = (
-    "The lower bound is above the upper: the data contradict the graph, or the sample is small."
-)
 
 
 def estimate_unidentified(verdict: Identification, tables: Tables, settings: Settings) -> Estimate:
@@ -66,7 +58,7 @@ def estimate_unidentified(verdict: Identification, tables: Tables, settings: Set
 def _whatever_is_known(verdict: Identification, tables: Tables, settings: Settings) -> Estimate:
     nothing = Estimate(verdict, verdict.text, settings.level)
     if verdict.query is None:
-        return nothing
+        return by_programme(verdict, tables, settings) or nothing
     if verdict.model.graph.kind in ("cpdag", "pdag"):
         possible = tuple(
             replace(estimate_identified(each, tables, settings), edges=edges)
@@ -84,7 +76,8 @@ def _whatever_is_known(verdict: Identification, tables: Tables, settings: Settin
     assumed = tuple(_under_assumptions(verdict, tables, settings))
     if leading := next((each for each in assumed if each.is_query), None):
         return replace(leading, with_assumptions=tuple(e for e in assumed if e is not leading))
-    return replace(_bounds(verdict, tables, settings) or nothing, with_assumptions=assumed)
+    found = bounded(verdict, tables, settings) or nothing
+    return replace(found, identification=verdict, with_assumptions=assumed)
 
 
 def _under_assumptions(
@@ -111,17 +104,13 @@ def _under_assumptions(
             yield from_moments(verdict, findings[0], tables, settings)
 
 
-def _treatments(verdict: Identification) -> set[str]:
-    return {part.variable for part in parts_of(verdict.asked.formula) if isinstance(part, Action)}
-
-
 def from_moments(
     verdict: Identification, finding: Finding, tables: Tables, settings: Settings
 ) -> Estimate:
     """The delta method holds only while every denominator is far from 0."""
     moments = Moments(finding, tables)
     samples, cells = moments.samples, cells_of(verdict, moments.samples, tables)
-    check_arms(samples, _treatments(verdict))
+    check_arms(samples, treatments_of(verdict))
 
     def at_cells(formulas: Sequence[object]) -> Intervals:
         combine = partial(moments.formulas, formulas, cells)
@@ -165,7 +154,7 @@ def _from_findings(
         verdict,
         first.text,
         settings.level,
-        rows_of(cells, _counted(verdict, formulas, samples, settings)),
+        rows_of(cells, counted(verdict, formulas, samples, settings)),
         "discrete",
         usage_of(samples),
         (*common_assumptions(verdict, samples), *first.assumptions),
@@ -176,47 +165,3 @@ def _from_findings(
 
 def _is_at(finding: Finding, cell: Cell) -> bool:
     return all(at == Fixed(cell[name, 0]) for name, at in finding.at if (name, 0) in cell)
-
-
-def _bounds(verdict: Identification, tables: Tables, settings: Settings) -> Estimate | None:
-    if (bounds := verdict.bounds) is None:
-        return None
-    ends = (bounds.lower, bounds.upper)
-    samples = tables.samples(data_terms(ends))
-    result = Estimate(verdict, verdict.text, settings.level, sources=usage_of(samples))
-    cells = cells_of(verdict, samples, tables)
-    formulas = [at_cell(end, cell) for cell in cells for end in ends]
-    if continuous := uncountable([(end, ()) for end in ends], samples):
-        check_arms(samples, _treatments(verdict))
-        try:
-            fitted = regressed(formulas, samples, settings)
-        except NoRegressionError as error:
-            return replace(result, notes=(f"The bounds are not evaluated: {error}.",))
-        found = intervals(fitted, np.asarray, samples, settings.level)
-    else:
-        found = _counted(verdict, formulas, samples, settings)
-    values = found.values.reshape(-1, 2).tolist()
-    outer = np.column_stack([found.lower[::2], found.upper[1::2]]).tolist()
-    crossed = any(low > high + 1e-12 for low, high in values)
-    return replace(
-        result,
-        answers=tuple(
-            Row(labelled(cell), interval=(a, b) if a <= b else None, bounds=(low, high))
-            for cell, (low, high), (a, b) in zip(cells, values, outer, strict=True)
-        ),
-        estimator="cross-fitted bounds" if continuous else "bounds",
-        assumptions=(*common_assumptions(verdict, samples), *[ASSUMPTION] * bool(continuous)),
-        diagnostics={"method": bounds.method, "sharp": bounds.sharp, "crossed": crossed},
-        notes=(_CROSSED,) * crossed,
-    )
-
-
-def _counted(
-    verdict: Identification,
-    formulas: Sequence[Expression],
-    samples: Sequence[Sample],
-    settings: Settings,
-) -> Intervals:
-    check_arms(samples, _treatments(verdict))
-    fitted = count(verdict.model, [(each, ()) for each in formulas], samples, settings)
-    return intervals(fitted, np.asarray, samples, settings.level)

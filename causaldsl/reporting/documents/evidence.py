@@ -20,7 +20,12 @@ from causaldsl.reporting.documents.parts import (
 from causaldsl.reporting.documents.plots import Plot
 from causaldsl.reporting.formulas import printer_for
 from causaldsl.reporting.notation.layout import FormulaPrinter
-from causaldsl.reporting.terminal.estimate import grounds_lines, number_cells, unidentified_lines
+from causaldsl.reporting.terminal.estimate import (
+    bounds_title,
+    grounds_lines,
+    number_cells,
+    unidentified_lines,
+)
 from causaldsl.reporting.terminal.falsification import (
     check_cells,
     measures_sentence,
@@ -79,7 +84,7 @@ def estimate_parts(result: Estimate, style: str, name: str = "estimate") -> Iter
         opening = "" if verdict.identified else "The assumptions below give "
         yield from _numbers(result, f"{opening}{_quantity(result, printer)}:", printer)
     elif result.answers:
-        yield from _numbers(result, f"Bounds ({result.diagnostics['method']}):", printer)
+        yield from _numbers(result, f"{bounds_title(result)}:", printer)
     elif not result.notes:
         yield Paragraph(next(unidentified_lines(result)))
     yield from _grounds(result, name)

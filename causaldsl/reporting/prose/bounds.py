@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from causaldsl.identification.bounds.result import Bounds
+from causaldsl.identification.bounds.variables import may_be_programmed
 from causaldsl.identification.result import Identification
 from causaldsl.reporting.notation.blocks import Display, Paragraph
 from causaldsl.reporting.prose.narration import Narrator
@@ -29,5 +30,13 @@ def _remarks(result: Identification, narrator: Narrator) -> Iterator[str]:
         names = narrator.names(kind.variable for kind in kinds)
         scale = "binary" if all(kind.scale == "binary" for kind in kinds) else None
         how = "'binary', or 'discrete' with levels," if scale else "'discrete' with levels"
-        gain = "bring an instrument into the bounds" if result.bounds else "give bounds"
+        gain = (
+            "bring an instrument into the bounds" if result.bounds else "give formulas for bounds"
+        )
         yield f"Declaring {names} as {how} would {gain}."
+    is_given = any(each.is_query and each.formula is not None for each in result.with_assumptions)
+    if not is_given and may_be_programmed(result.model, result.asked.formula):
+        if not result.bounds:
+            yield "If its variables have few levels, 'estimate' computes bounds from the data."
+        elif not result.bounds.sharp:
+            yield "From the data, 'estimate' may compute tighter bounds."

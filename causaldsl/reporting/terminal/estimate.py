@@ -46,11 +46,17 @@ def unidentified_lines(result: Estimate) -> Iterator[str]:
         yield "The assumptions below give it:"
         yield from _answer(result, result.quantity)
     elif result.answers:
-        yield from _answer(result, f"Bounds ({result.diagnostics['method']})", ":")
+        yield from _answer(result, bounds_title(result), ":")
     elif not result.notes:
         kinds = ", ".join(print_name(kind.variable) for kind in verdict.bounding.undeclared)
         yield f"Declare the levels of {kinds} to get bounds." if kinds else "No bounds are known."
         yield "`causaldsl identify` says why, and what would help."
+
+
+def bounds_title(result: Estimate) -> str:
+    """How the bounds were found, and whether any could be tighter."""
+    sharp = "sharp" if result.diagnostics["sharp"] else "not known to be sharp"
+    return f"Bounds ({result.diagnostics['method']}; {sharp})"
 
 
 def _answer(result: Estimate, title: str, sign: str = " =") -> Iterator[str]:

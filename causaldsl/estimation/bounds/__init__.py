@@ -1,0 +1,1 @@
+"""Numeric bounds on a discrete query, by programming over response types."""
