@@ -118,8 +118,11 @@ def test_an_instrument_on_three_levels_equals_the_programme_over_whole_types(
     assert result.diagnostics["sharp"]
 
 
-def test_selection_on_the_outcome_leaves_what_the_odds_ratio_allows():
-    model, data = cd.parse(CASE_CONTROL), rows("xy", [400, 200, 100, 300])
+@pytest.mark.parametrize(
+    "design", ["", "data P(y | do(x), s)", "data P(y | x, s)", "selection t; x -> t"]
+)
+def test_selection_on_the_outcome_leaves_what_the_odds_ratio_allows(design):
+    model, data = cd.parse(f"{CASE_CONTROL}; {design}"), rows("xy", [400, 200, 100, 300])
     odds = 400 * 300 / (200 * 100)
     difference = (odds**0.5 - 1) / (odds**0.5 + 1)
     for query, expected in [(ATE, (0, difference)), (RISK_RATIO, (1, odds))]:

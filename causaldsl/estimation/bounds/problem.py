@@ -1,6 +1,6 @@
 """The constraints that a diagram, `monotone` and the data put on response types."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, product
 from math import inf, prod
 from typing import Any, TypeAlias
@@ -50,7 +50,7 @@ class Problem:
             for ratio in ratios_of(diagram, conditional, strata)
         ]
         impossible = [each for monotone in self.monotone for each in self._defiers(monotone)]
-        scales = list(self._selection_scales())
+        scales = list(self._selection_scales(conditionals))
         polynomials = [*impossible, *(each for group in (*ratios, *scales) for each in group)]
         polynomials += [each for mean in self.means.values() for each in mean[2:]]
         self.types = types = ResponseTypes(diagram, polynomials)
@@ -72,45 +72,47 @@ class Problem:
         return is_known and monotone.cause not in scope.grouped
 
     def _conditionals(self, may_shrink: bool) -> Iterator[Conditional]:
-        levels = self.diagram.levels
-        for sample in self.samples:
-            for each in conditionals_of(self.diagram.graph, sample.source):
-                if len(levels[each.outcome]) < 2 or any(map(self._says_nothing, each.selection)):
-                    continue
+        graph, levels = self.diagram.graph, self.diagram.levels
+        rows = {sample.source: sample.rows for sample in self.samples}
+        found = [each for source in rows for each in conditionals_of(graph, source)]
+        arbitrary = {name for name in graph.selection if self._explains_all(name, found)}
+        for each in found:
+            if len(levels[each.outcome]) > 1 and arbitrary.isdisjoint(each.selection):
                 strata = prod(len(levels[name]) for name in each.strata)
                 if strata > MAX_CONJUNCTIONS:
                     raise LimitError(f"it has over {MAX_CONJUNCTIONS:,} strata")
-                if may_shrink and strata > most_strata(sample.rows):
+                if may_shrink and strata > most_strata(rows[each.source]):
                     raise LimitError("the rows are too few for its strata")
                 yield each
 
     def _is_free(self, selection: str) -> bool:
         """Whether the node is an unconfounded effect that the query does not name."""
-        return not (
-            self.diagram.graph.linked(selection, "<->", "->")
-            or selection in self._scope.roles.named
-        )
+        is_linked = self.diagram.graph.linked(selection, "<->", "->")
+        return not (is_linked or selection in self._scope.roles.named)
 
-    def _says_nothing(self, selection: str) -> bool:
-        """Whether selection alone can give its parents any distribution in the data."""
-        graph = self.diagram.graph
-        source, *others = (s.source for s in self.samples if selection in s.source.given)
+    def _explains_all(self, selection: str, conditionals: Sequence[Conditional]) -> bool:
+        """Whether this node alone can give any values to the conditionals that it enters.
+
+        It can if they are those of its own parents, in one source. They then say nothing.
+        """
+        entered = [each for each in conditionals if selection in each.selection]
+        parents = set(self.diagram.graph.parents(selection))
         return (
             self._is_free(selection)
-            and not others
             and all(each.effect != selection for each in self.monotone)
-            and (source.variables | source.given | source.do).issuperset(graph.parents(selection))
+            and len({each.source for each in entered}) == 1
+            and all(parents.issuperset([each.outcome, *each.strata]) for each in entered)
         )
 
-    def _selection_scales(self) -> Iterator[list[Polynomial]]:
+    def _selection_scales(self, conditionals: Sequence[Conditional]) -> Iterator[list[Polynomial]]:
         """Chances of selection that may be taken to sum to 1 or more.
 
         Units that would never be selected show nowhere, so a free node may be given none. Without
         that, the model that selects nobody would fit all data.
         """
         graph, levels = self.diagram.graph, self.diagram.levels
-        for name in sorted(graph.selection & {g for s in self.samples for g in s.source.given}):
-            if self._is_free(name) and not self._says_nothing(name):
+        for name in sorted({name for each in conditionals for name in each.selection}):
+            if self._is_free(name):
                 settings = product(*(range(len(levels[each])) for each in graph.parents(name)))
                 yield [{(((Response(name, each), 1),),): 1.0} for each in settings]
 

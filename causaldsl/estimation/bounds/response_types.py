@@ -23,6 +23,7 @@ from causaldsl.kernels.arrays import Indices
 
 MAX_STATES = 5_000
 MAX_INDEPENDENT_STATES = 256
+_TOO_MANY = f"its response types have over {MAX_STATES:,} states"
 
 Clique: TypeAlias = tuple[Response, ...]
 Neighbours: TypeAlias = dict[Response, set[Response]]
@@ -36,12 +37,16 @@ class ResponseTypes:
 
     def __init__(self, diagram: Diagram, polynomials: Iterable[Polynomial]) -> None:
         self._diagram, self.builder, self.is_exact = diagram, Builder(), True
+        self._states_in_all = 0
         self._tables: dict[Clique, Indices] = {}
+        self._holding: dict[Response, list[Clique]] = defaultdict(list)
         self._factors: dict[Factor, int] = {}
         factors = {factor for each in polynomials for term in each for factor in term}
         neighbours: Neighbours = defaultdict(set)
         for together in {tuple(response for response, _ in factor) for factor in factors}:
             _join(neighbours, together)
+        if 2 * len(neighbours) > MAX_STATES:
+            raise LimitError(_TOO_MANY)
         pairs = [pair for block in _blocks(neighbours) for pair in self._independences(block)]
         for first, second in pairs:
             _join(neighbours, first + second)
@@ -96,7 +101,8 @@ class ResponseTypes:
         return np.ravel(self._tables[clique][at])
 
     def _clique_with(self, responses: Sequence[Response]) -> Clique | None:
-        return next((each for each in self._tables if set(responses).issubset(each)), None)
+        holding = min((self._holding[response] for response in responses), key=len)
+        return next((each for each in holding if set(responses).issubset(each)), None)
 
     def _add_tables(self, neighbours: Neighbours) -> None:
         """Eliminate the response with the smallest table first, and tie each table to the next."""
@@ -120,10 +126,13 @@ class ResponseTypes:
                     self.builder.equate(self._states(clique, setting), self._states(later, setting))
 
     def _add_table(self, clique: Clique) -> Clique:
-        if self._size(clique) + sum(table.size for table in self._tables.values()) > MAX_STATES:
-            raise LimitError(f"its response types have over {MAX_STATES:,} states")
+        self._states_in_all += self._size(clique)
+        if self._states_in_all > MAX_STATES:
+            raise LimitError(_TOO_MANY)
         shape = [self._size([response]) for response in clique]
         self._tables[clique] = self.builder.distribution(prod(shape)).reshape(shape)
+        for response in clique:
+            self._holding[response].append(clique)
         return clique
 
     def _independences(self, block: Clique) -> Iterator[tuple[Clique, Clique]]:

@@ -15,7 +15,7 @@ from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.estimation.estimate.sources import describe
 from causaldsl.graphs.graph import NO_NODES, Edge, Graph, Nodes
 from causaldsl.graphs.latent_projection import latent_projection
-from causaldsl.graphs.reach import descendants, topological_order
+from causaldsl.graphs.reach import topological_order
 from causaldsl.identification.bounds.kinds import with_drawn_kinds
 from causaldsl.identification.bounds.variables import Roles
 from causaldsl.identification.equations.translation import levels_of
@@ -93,9 +93,8 @@ class Scope:
         whole = Graph.diagram([*graph.nodes, *exact.values()], edges, selection=graph.selection)
         hidden = frozenset(whole.nodes) - names
         reach = {name: frozenset([name]) for name in names}
-        for name in hidden:
-            above = descendants(whole, [name], within=hidden)
-            reach[name] = names.intersection(c for each in above for c in whole.children(each))
+        for name in reversed(topological_order(whole, hidden)):
+            reach[name] = NO_NODES.union(*(reach[child] for child in whole.children(name)))
         noises = [reach[a] | reach[b] for a, link, b in whole.edges if link == "<->"]
         differs = {
             domain.name: NO_NODES.union(*(reach[exact.get(name, name)] for name in domain.differs))
