@@ -117,7 +117,9 @@ def _value(state: str) -> Value:
     """A state is a number only if printing that number gives it back."""
     if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", state):
         return int(state)
-    is_decimal = re.fullmatch(r"-?[0-9]+\.[0-9]+", state) and repr(float(state)) == state
+    is_decimal = (
+        re.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?(?:e-[0-9]+)?", state) and repr(float(state)) == state
+    )
     return float(state) if is_decimal else state
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from causaldsl.errors import Span
 from causaldsl.formats.attributes import read_graph
@@ -16,6 +16,7 @@ from causaldsl.language.names import shown
 _WRITTEN = {link: {"->": "-->", "<-": "<--", "--": "---"}.get(link, link) for link in REVERSED}
 _MARKS: dict[str, Mark] = {"-": "tail", "<": "head", ">": "head", "o": "circle"}
 _EDGE = re.compile(r"(.+?) ([-<>o.])[-.]([-<>o.]) (.+)")
+_NUMBER = re.compile(r"^\d+[.)] ?")
 _NOTES = re.compile(r" (?:(?:dd|nl|pd|pl)\b|\[).*")
 _BRACKETS = {"()": "latent", "[]": "selection"}
 
@@ -26,7 +27,10 @@ def read(draft: Draft) -> None:
     """Read the sections of nodes, edges, attributes and triples."""
     sections = _sections(draft)
     edges = sections.pop("edges", [])
-    spelt = "\n".join(line for line, _ in edges)
+    parsed = (found for line, _ in edges if (found := _EDGE.fullmatch(line)))
+    spelt = {
+        name for each in parsed for name in (_NUMBER.sub("", each[1]), _NOTES.sub("", each[4]))
+    }
     for line, span in sections.pop("nodes", []):
         _read_nodes(draft, line, span, spelt)
     for line, span in edges:
@@ -61,11 +65,12 @@ def _sections(draft: Draft) -> dict[str, list[tuple[str, Span]]]:
     return sections
 
 
-def _read_nodes(draft: Draft, line: str, span: Span, edges: str) -> None:
+def _read_nodes(draft: Draft, line: str, span: Span, spelt: Container[str]) -> None:
     """Commas part names too, but not those of a name that the edges spell as a whole."""
     words = line.split(";") if re.search("[,;]", line) else line.split()
+    has_semicolons = ";" in line
     for whole in map(str.strip, words):
-        is_one = ";" in line and "," in whole and whole in edges
+        is_one = has_semicolons and whole in spelt
         for word in filter(None, [whole] if is_one else map(str.strip, whole.split(","))):
             if role := _BRACKETS.get(word[0] + word[-1]):
                 draft.mark(word[1:-1], role, span)
@@ -78,12 +83,12 @@ def _read_edge(draft: Draft, line: str, span: Span) -> None:
         raise draft.text.failure(span, "an edge is written like '1. a --> b'")
     a, start, end, b = found.groups()
     if a not in draft.nodes:
-        a = re.sub(r"^\d+[.)] ?", "", a)
+        a = _NUMBER.sub("", a)
     if b not in draft.nodes and (notes := _NOTES.search(b)):
         b = b[: notes.start()]
         draft.drop("the notes after edges, such as 'dd' and 'nl'", span)
         # Only a PAG's arrows have these, and one without circles would pass for a DAG.
-        if re.search(r"(?:^| )(?:dd|nl|pd|pl)\b", re.sub(r"\[[^\]]*\]", "", notes[0])):
+        if re.search(r"(?:^| )(?:dd|nl|pd|pl)\b", re.sub(r"\[[^\[\]]*\]", "", notes[0])):
             draft.kinds = ("pag", "pmg")
     for name in (a, b):
         if name not in draft.nodes:

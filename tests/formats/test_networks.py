@@ -73,7 +73,7 @@ def test_a_hugin_class_is_a_network():
     [
         ('states = ("" ""); subtype = boolean;', ("false", "true")),
         ("subtype = interval; state_values = (0 2.5 infinity);", ("0 - 2.5", "2.5 - infinity")),
-        ('states = ("few" "many"); subtype = number; state_values = (0.5 10.0);', (0.5, 10)),
+        ('states = ("few" "many"); subtype = number; state_values = (1E-5 10.0);', (1e-5, 10)),
         (r'states = (low "a \"b\" 5%");', ("low", 'a "b" 5%')),
     ],
 )
