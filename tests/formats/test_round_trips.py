@@ -219,7 +219,7 @@ def test_arrays_and_frames():
 
 def test_an_scm_file_loads_no_other_format():
     code = (
-        f"import sys, causaldsl.cli.main; causaldsl.load({str(EXAMPLES / 'smoking.scm')!r});"
+        f"import sys, causaldsl.cli.app; causaldsl.load({str(EXAMPLES / 'smoking.scm')!r});"
         "print(*(name for name in sys.modules if name.startswith('causaldsl.formats.')))"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
