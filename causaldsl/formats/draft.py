@@ -52,6 +52,7 @@ class Draft:
         self.edges: dict[Edge, Span] = {}
         self.marked: defaultdict[str, dict[str, Span]] = defaultdict(dict)
         """The nodes that are "latent", "selection", "exposure" or "outcome"."""
+        self.may_be_empty = False
         self.symbols: dict[str, str] = {}
         self.weights: dict[Slot, tuple[Weight, Span]] = {}
         self._statements: list[tuple[Span, str]] = []
@@ -145,7 +146,7 @@ class Draft:
         except ModelError as error:
             self._relocate(error, rows)
             raise
-        if not self.nodes:
+        if not self.nodes and not self.may_be_empty:
             self.text.warn(START, "this model is empty")
         if dropped := list(self._dropped):
             cited = dropped[:_MOST_CITED] + ["more"] * (len(dropped) > _MOST_CITED)

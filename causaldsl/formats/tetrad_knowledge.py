@@ -36,6 +36,7 @@ def read(draft: Draft) -> None:
             sections[-1][1].append((line, span))
         else:
             raise draft.text.failure(span, "a section such as 'addtemporal' must start here")
+    draft.may_be_empty = bool(sections)  # Tetrad saves the headings even with no knowledge.
     _read_tiers(draft, main_tiers, pattern)
     for name, lines in sections:
         if name == "tierstructure":

@@ -86,6 +86,11 @@ def test_knowledge_is_read_as_tetrad_reads_it(text, meaning):
     assert read(text) == parse(meaning)
 
 
+def test_the_bare_headings_that_tetrad_saves_are_no_cause_for_a_warning():
+    model = read("/knowledge\naddtemporal\n\nforbiddirect\n\nrequiredirect")
+    assert (model.graph.nodes, model.warnings) == ((), ())
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
