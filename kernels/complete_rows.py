@@ -5,7 +5,7 @@ import math
 from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.kernels.cholesky import add_multiple, dot, factorise
 from causaldsl.kernels.jit import kernel
-from causaldsl.kernels.partial_correlation import DETERMINED
+from causaldsl.kernels.tolerances import DETERMINED
 
 _ROUNDING, _TINY = 2.0**-50, 1e-300
 

@@ -11,7 +11,8 @@ from numba import cuda
 
 from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.kernels.cuda_jit import cuda_kernel, cuda_step
-from causaldsl.kernels.partial_correlation import DETERMINED, TIE, ZERO
+from causaldsl.kernels.partial_correlation import TIE, ZERO
+from causaldsl.kernels.tolerances import DETERMINED
 
 SOUND = 2**63 - 1
 """The fault of a group in which no set determines a variable."""

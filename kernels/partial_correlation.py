@@ -6,9 +6,8 @@ import numpy as np
 
 from causaldsl.kernels.arrays import Flags, Floats, Indices
 from causaldsl.kernels.jit import kernel
+from causaldsl.kernels.tolerances import DETERMINED
 
-DETERMINED = 1e-10
-"""A variable with less than this share of its variance left is a function of the given ones."""
 # A set must beat an earlier one by more than rounding, so that ties go to the first.
 TIE, ZERO = 1 - 1e-7, 1e-18
 

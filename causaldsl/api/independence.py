@@ -1,18 +1,23 @@
 """One test of conditional independence on a table."""
 
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 from unicodedata import normalize
 
 from causaldsl.api.arguments import Names, as_set, check_disjoint
-from causaldsl.api.models import ModelLike, as_model
-from causaldsl.discovery.ci.choice import choose_test
+from causaldsl.discovery.ci import correlation
+from causaldsl.discovery.ci.base import Finding
+from causaldsl.discovery.ci.choice import choose_test, name_of_test
 from causaldsl.discovery.ci.result import Independence
 from causaldsl.discovery.options import whole_number
 from causaldsl.discovery.workers import Workers
 from causaldsl.errors import UsageError
+from causaldsl.lazy import resolve
 from causaldsl.tables.options import ReadKeywords, ReadOptions
 from causaldsl.tables.read import read_table
-from causaldsl.tables.table import Table
+from causaldsl.tables.table import Covariance, Table
+
+if TYPE_CHECKING:
+    from causaldsl.api.models import ModelLike
 
 
 def independence_test(
@@ -22,7 +27,7 @@ def independence_test(
     given: Names = (),
     test: str | None = None,
     *,
-    model: ModelLike | None = None,
+    model: "ModelLike | None" = None,
     rows: int | None = None,
     seed: int = 0,
     **reading: Unpack[ReadKeywords],
@@ -36,28 +41,37 @@ def independence_test(
     (x,), (y,), conditions = _one(x, "x"), _one(y, "y"), _columns(given, "given")
     check_disjoint(x=frozenset([x]), y=frozenset([y]), given=conditions)
     names = x, y, *sorted(conditions)
-    model = None if model is None else as_model(model)
+    declared = None if model is None else resolve("api.models:as_model")(model)
     options = ReadOptions.of(reading)
-    table = read_table(data, model, rows=rows, only=names, options=options).select(names)
-    chosen = choose_test(table, test, Workers(), whole_number("seed", seed, 0))
-    places = [chosen.names.index(name) for name in names]
-    found = chosen.measure(min(places[:2]), max(places[:2]), tuple(places[2:]))
+    table = read_table(data, declared, rows=rows, only=names, options=options).select(names)
+    test = name_of_test(table, test)
+    found, effect_name = _measured(table, test, whole_number("seed", seed, 0))
     empty = table.rows_dropped if isinstance(table, Table) else 0
     return Independence(
         x,
         y,
         names[2:],
-        chosen.name,
+        test,
         found.statistic,
         found.degrees,
         found.score,
         found.effect,
-        chosen.effect_name,
+        effect_name,
         tuple((column.name, column.scale) for column in table.columns),
         found.rows,
         table.rows + empty - found.rows,
         table.summary,
     )
+
+
+def _measured(table: Table | Covariance, test: str, seed: int) -> tuple[Finding, str]:
+    """The test of the first two columns given the others, and the name of its effect size."""
+    is_plain = test == correlation.NAME
+    if is_plain and isinstance(table, Table) and (found := correlation.single_test(table)):
+        return found, correlation.EFFECT_NAME
+    chosen = choose_test(table, test, Workers(), seed)
+    x, y, *given = map(chosen.names.index, table.names)
+    return chosen.measure(min(x, y), max(x, y), tuple(given)), chosen.effect_name
 
 
 def _columns(names: Names, role: str) -> frozenset[str]:

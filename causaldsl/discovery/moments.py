@@ -7,11 +7,12 @@ from scipy.linalg.lapack import dpotrf
 
 from causaldsl.discovery.ci.base import refuse_constants
 from causaldsl.discovery.ci.choice import unordered_columns
-from causaldsl.discovery.ci.fisher_z import correlations, dependence_error
+from causaldsl.discovery.ci.correlation import dependence_error
+from causaldsl.discovery.ci.fisher_z import correlations
 from causaldsl.discovery.task import Task
 from causaldsl.errors import DataError
 from causaldsl.kernels.arrays import Floats
-from causaldsl.kernels.partial_correlation import DETERMINED
+from causaldsl.kernels.tolerances import DETERMINED
 from causaldsl.tables.table import Covariance, Table, listing
 
 

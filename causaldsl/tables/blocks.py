@@ -22,15 +22,16 @@ from causaldsl.errors import DataError
 from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.tables.arrow import null_rows, numbers_in, spelled_numbers
 from causaldsl.tables.cells import Cells, Labels, Request, Strays
-from causaldsl.tables.decimals import Example, Marks, shown_marks
+from causaldsl.tables.decimals import Example, Marks, as_number, number_pattern, shown_marks
 from causaldsl.tables.layout import aligned, layout_with, repeated_header
 from causaldsl.tables.lines import BLANK, Lines, split_line
 from causaldsl.tables.store import ColumnStore
 from causaldsl.tables.tokens import is_token
 from causaldsl.tables.totals import LAST_ROWS, footer_labels, may_name_total, total_label
 
-_BLOCK_BYTES, _BYTES_PER_COLUMN = 1 << 20, 1 << 12
+_BLOCK_BYTES, _BYTES_PER_COLUMN = 1 << 22, 1 << 12
 _LONGEST_TOKEN = 6
+_MOST_PROVISIONAL = 1_000
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 _BLANK_LINE = re.compile(rf"\n(?:[{BLANK[:-1].replace(chr(10), '')}]|\xa0)*\n".encode())
 _IRREGULAR_SPACES = (b"\t", b"  ", b"\n ", b" \n", b" \r")
@@ -46,6 +47,8 @@ class Plan:
     header: list[str]
     chosen: dict[str, int]
     as_text: set[str]
+    provisional: set[str]
+    """Of those, the columns of numbers that are read as text only while they have few values."""
     quoted: set[str]
     has_bare_numbers: bool
     spare: list[int]
@@ -91,6 +94,7 @@ class Body:
         self._text, self._plan, self._request = text, plan, request
         self._places = list(plan.chosen.values())
         self._labelled = {plan.chosen[name] for name in plan.as_text}
+        self._provisional = {plan.chosen[name] for name in plan.provisional}
         self._codes = {j: _Codes() for j in self._places}
         self._store = ColumnStore(len(self._places))
         self._strays: dict[int, list[tuple[Indices, Indices]]] = {}
@@ -207,12 +211,35 @@ class Body:
 
     def _parsed(self, block: bytes, tidy: bool) -> Any:
         """The block as an Arrow table, or None if its lines are irregular."""
+        table = self._quickest_table(block, tidy)
+        if table is None:
+            return None
+        sizes = {j: len(table[str(j)].chunk(0).dictionary) for j in self._provisional}
+        grown = [j for j in sizes if sizes[j] + len(self._codes[j]) > _MOST_PROVISIONAL]
+        for j in grown:
+            self._make_numeric(j)
+        return self._quickest_table(block, tidy) if grown else table
+
+    def _make_numeric(self, j: int) -> None:
+        """Turn the codes that are stored for a column into numbers, and strays."""
+        self._provisional.remove(j)
+        self._labelled.remove(j)
+        mark, stored = self._mark, self._store.column(self._places.index(j))
+        pattern = re.compile(number_pattern(mark, grouped=True))
+        texts = self._codes[j].code_of
+        found = [as_number(t, mark or ".") if pattern.fullmatch(t) else np.nan for t in texts]
+        codes = np.fmax(stored, -1).astype(np.int64)
+        stored[:] = np.array([*found, np.nan])[codes]
+        rows = np.flatnonzero(np.isnan(stored))
+        self._keep_strays(j, rows - self._store.rows, codes[rows])
+
+    def _quickest_table(self, block: bytes, tidy: bool) -> Any:
         numeric = {j for j in self._places if j not in self._labelled}
         if numeric - self._irregular:
             table = self._arrow_table(block, self._irregular, tidy)
             # Arrow reads "nan" as a number, and its spelling would be lost.
-            arrays = (table[str(j)].chunk(0) for j in numeric - self._irregular) if table else ()
-            if table is not None and not any(map(_spells_nan, arrays)):
+            has_n = b"n" in block or b"N" in block
+            if table is not None and not (has_n and any(map(_spells_nan, table.columns))):
                 return table
         return self._arrow_table(block, numeric, tidy)
 
@@ -279,7 +306,7 @@ class Body:
         rows, others, is_grouped = spelled_numbers(array, self._mark, column)
         cells = others.dictionary.to_pylist()
         indices = numbers_in(others.indices)
-        if not self._mark and len(shown := shown_marks(map(str.strip, cells))) == 1:
+        if not self._mark and len(shown := shown_marks([c.strip() for c in cells])) == 1:
             ((mark, text),) = shown.items()
             row = rows[(indices == [cell.strip() for cell in cells].index(text)).argmax()]
             self._plan.marks.shown[mark] = Example(text, f"line {numbers[row]}")
@@ -327,5 +354,5 @@ def _has_irregular_spaces(block: bytes) -> bool:
     return block.startswith(b" ") or any(spaces in block for spaces in _IRREGULAR_SPACES)
 
 
-def _spells_nan(array: Any) -> bool:
-    return array.type == pa.float64() and bool(np.isnan(numbers_in(array).max()))
+def _spells_nan(column: Any) -> bool:
+    return column.type == pa.float64() and bool(np.isnan(numbers_in(column.chunk(0)).max()))

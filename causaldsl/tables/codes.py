@@ -19,9 +19,8 @@ _NEEDLESS = re.compile(r"[.,]0*$|^[-+−]?0(?=[.,])")
 
 def may_hold_codes(values: Floats) -> Flags:
     """For each column, whether its least or greatest value is a usual code, such as -99 or 999."""
-    ends = np.fmin.reduce(values), np.fmax.reduce(values)
-    found: Flags = np.logical_or(*np.isin(ends, _MISSING_CODES))
-    return found
+    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    return np.asarray((ends[..., None] == _MISSING_CODES).any(axis=(0, 2)))
 
 
 def missing_code(numbers: Floats, labelled: Mapping[float, str]) -> float | None:

@@ -1,7 +1,7 @@
 """The numbers that text spells, and whether it writes one and a half as 1.5 or as 1,5."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -75,15 +75,16 @@ def unclear_mark(text: str) -> str | None:
     return found[1] if (found := _UNCLEAR.fullmatch(text)) else None
 
 
-def shown_marks(texts: Iterable[str]) -> dict[str, str]:
+def shown_marks(texts: Collection[str]) -> dict[str, str]:
     """For each decimal mark, the first text that is a number with that mark only."""
-    shown: dict[str, str] = {}
-    for text in texts:
-        for mark, other in OTHER_MARK.items():
-            if mark in shown or not (mark in text or text.count(other) > 1):
-                continue
-            if as_number(text, other) is None and as_number(text, mark) is not None:
-                shown[mark] = text
+    shown, joined = {}, "".join(texts)
+    for mark, other in OTHER_MARK.items():
+        # Without the mark itself, only the other one twice in a number shows it.
+        if mark in joined or joined.count(other) > sum(other in text for text in texts):
+            for text in texts:
+                if as_number(text, other) is None and as_number(text, mark) is not None:
+                    shown[mark] = text
+                    break
     return shown
 
 

@@ -9,7 +9,6 @@ from itertools import islice
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from causaldsl.errors import DataError, LimitError
 from causaldsl.tables.options import option_text
@@ -22,8 +21,11 @@ BLANK = ',;|" \t\r\n\f\xa0'
 _FIRST_BLOCK = 1 << 16
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NAME_IT = f"name it, as with {option_text('encoding', 'cp1251')}"
-# Western words have no three accents in a row, no two that stand alone, and no sign inside.
-_GARBLED = re.compile(r"[^\0-\x7f]{3}|\b[À-ÿ]{2}\b|[^\W\d][¡-¬¯-³¶¸-¿×÷][^\W\d]|[ìù][a-z]")
+# Western words have no three accents in a row, no two that stand alone, no sign inside,
+# and no letter after ì, ù or a closing quote.
+_GARBLED = re.compile(
+    r"[^\0-\x7f]{3}|\b[À-ÿ]{2}\b|[^\W\d][¡-¬¯-³¶¸-¿×÷][^\W\d]|[ìù”†‡ˆ˜ƒ‚][a-zA-Z]"
+)
 
 
 class Lines:
@@ -127,6 +129,8 @@ class Lines:
         return text.encode(errors="replace")
 
     def _inferred(self, chunk: bytes) -> str:
+        from charset_normalizer import from_bytes  # Most tables are ASCII.
+
         # A few accents are too little to choose among code pages by, or to overrule valid UTF-8.
         fits = from_bytes(chunk, cp_isolation=_ENCODINGS, threshold=np.inf)
         fit = min(fits, key=lambda fit: "utf_8" not in fit.could_be_from_charset, default=None)

@@ -10,7 +10,8 @@ from causaldsl.errors import LimitError
 from causaldsl.kernels.arrays import Floats
 from causaldsl.tables.options import option_text
 
-_GROWTH, _SPARE = 1.25, 1.03
+_GROWTH, _SPARE, _FRESH = 1.25, 1.1, 2
+_OPENING_BLOCKS = 2
 
 
 def most_bytes() -> int:
@@ -47,17 +48,23 @@ class ColumnStore:
 
     def __init__(self, columns: int) -> None:
         self.rows, self._columns, self._capacity = 0, columns, 0
-        self._buffer = np.empty(0)
+        self._buffer, self._blocks = np.empty(0), 0
 
     def append(self, block: Floats, share_read: float) -> None:
         """Add a block of shape (columns, rows). `share_read` of the source foretells the rest."""
         rows = self.rows + block.shape[1]
         if rows > self._capacity:
             check_cells(rows, self._columns)
-            expected = max(rows, rows / share_read * _SPARE, self._capacity * _GROWTH)
+            # The first lines are read further ahead than they are stored, so they foretell little.
+            foretold = rows / share_read * _SPARE if self._blocks >= _OPENING_BLOCKS else 0
+            expected = max(rows, foretold, self._capacity * _GROWTH)
             self._respace(min(int(expected), most_bytes() // (8 * max(1, self._columns))))
         self._buffer.reshape(self._columns, self._capacity)[:, self.rows : rows] = block
-        self.rows = rows
+        self.rows, self._blocks = rows, self._blocks + 1
+
+    def column(self, j: int) -> Floats:
+        """A view of one column, which lasts until the next block is added."""
+        return self._buffer[j * self._capacity :][: self.rows]
 
     def matrix(self) -> Floats:
         """The rows so far, of shape (rows, columns). Nothing may be added afterwards."""
@@ -67,8 +74,10 @@ class ColumnStore:
     def _respace(self, capacity: int) -> None:
         old, rows, size = self._capacity, self.rows, capacity * self._columns
         self._capacity = capacity
-        if not rows:
+        if capacity > _FRESH * old:  # Resizing would touch every page, and may copy them too.
+            stored = self._buffer.reshape(self._columns, old)[:, :rows]
             self._buffer = np.empty(size)
+            self._buffer.reshape(self._columns, capacity)[:, :rows] = stored
             return
         if capacity > old:
             self._buffer.resize(size, refcheck=False)

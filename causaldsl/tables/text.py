@@ -33,7 +33,7 @@ _SEPARATORS = ["\t", ";", ",", "|"]
 # Spreadsheets use semicolons where the comma is the decimal mark, and tabs everywhere.
 _USUAL_MARK = {";": ",", "\t": None}
 _SNIFFED = 20_000  # Characters.
-_SAMPLED_CELLS, _SAMPLED_ROWS = 100_000, 1_000
+_SAMPLED_CELLS, _SAMPLED_ROWS = 20_000, 500
 _NUMPY_NUMBER = re.compile(r"-?\d\.\d{18}e[+-]\d+")
 _PLAIN_INTEGER = re.compile(r"-?(0|[1-9]\d{0,14})")
 _QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
@@ -118,6 +118,7 @@ class _Sample:
 
     def __init__(self, found: list[tuple[int, list[str]]], separator: str) -> None:
         self._separator, self._width = separator, len(found[0][1])
+        self._distinct: dict[int, list[str]] = {}
         self._numbers = [number for number, record in found if len(record) == self._width]
         records = [record for _, record in found if len(record) == self._width]
         self.columns = [list(map(str.strip, column)) for column in zip(*records, strict=True)]
@@ -157,11 +158,8 @@ class _Sample:
         is_matrix = index is not None and set(self.columns[index]) <= set(place_of)
         marks = self._marks(place_of, chosen, request)
         quoted, has_bare_numbers = self._quoted(lines, named)
-        as_text = {
-            name
-            for name, j in chosen.items()
-            if request.is_categorical(name) or self._needs_spelling(j, j in quoted)
-        }
+        as_text = {n for n, j in chosen.items() if request.is_categorical(n) or self._is_text(j)}
+        few = {n for n, j in chosen.items() if n not in as_text and self._has_few(j, j in quoted)}
         for name in as_text:
             marks.unclear.pop(name, None)
         return Plan(
@@ -170,7 +168,8 @@ class _Sample:
             header,
             list(place_of),
             chosen,
-            as_text,
+            as_text | few,
+            provisional=few,
             quoted={name for name, j in chosen.items() if j in quoted},
             has_bare_numbers=has_bare_numbers,
             spare=[
@@ -182,19 +181,29 @@ class _Sample:
 
     def _values(self, j: int) -> list[str]:
         """The column's distinct cells, without those that may be missing."""
-        distinct = dict.fromkeys(self.columns[j])
-        return [cell for cell in distinct if cell[-1:].isdigit() or not is_token(cell)]
+        if j not in self._distinct:
+            cells = dict.fromkeys(self.columns[j])
+            self._distinct[j] = [
+                cell for cell in cells if cell[-1:].isdigit() or not is_token(cell)
+            ]
+        return self._distinct[j]
 
     def _example(self, j: int, text: str) -> Example:
         return Example(text, f"line {self._numbers[self.columns[j].index(text)]}")
 
-    def _needs_spelling(self, j: int, is_quoted: bool) -> bool:
-        """Whether the column may be labels, or has numbers whose spelling is needed to judge it."""
+    def _has_few(self, j: int, is_quoted: bool) -> bool:
+        """Whether its numbers are so few that they may be labels, whose spelling counts."""
         values = self._values(j)
-        if all(map(_PLAIN_INTEGER.fullmatch, values)) and not is_quoted:
-            return not values
-        most = max(MOST_NUMERIC_LEVELS, min(MOST_TEXT_LEVELS, len(self._numbers) // 2))
-        if len(values) <= most or not all(map(is_number, values[:MOST_NUMERIC_LEVELS])):
+        if values and not is_quoted and all(map(_PLAIN_INTEGER.fullmatch, values)):
+            return False
+        return len(values) <= max(
+            MOST_NUMERIC_LEVELS, min(MOST_TEXT_LEVELS, len(self._numbers) // 2)
+        )
+
+    def _is_text(self, j: int) -> bool:
+        """Whether the column holds words, or numbers that only their spelling can tell about."""
+        values = self._values(j)
+        if not all(map(is_number, values[:MOST_NUMERIC_LEVELS])):
             return True
         if any(is_padded(text) for text in values if text[0] == "0"):
             return True

@@ -105,3 +105,19 @@ def test_examples_load_without_warnings(path):
 
 def test_every_public_name_loads():
     assert all(callable(getattr(cd, name)) for name in cd.__all__)
+
+
+@pytest.mark.parametrize("module", ["typer", "causaldsl.ir.model", "numpy"])
+def test_ctrl_c_during_an_import_ends_quietly(module):
+    program = (
+        "import signal, sys\n"
+        "def hook(event, arguments):\n"
+        f"    if event == 'import' and arguments[0] == {module!r}:\n"
+        "        signal.raise_signal(signal.SIGINT)\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "sys.addaudithook(hook)\n"
+        "from causaldsl.cli.main import main; main()"
+    )
+    command = [sys.executable, "-c", program, "discover", EXAMPLES / "crops.csv"]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (130, "", "")

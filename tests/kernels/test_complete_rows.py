@@ -5,7 +5,7 @@ import pytest
 from support.gaussian import partial_correlation
 
 from causaldsl.kernels.complete_rows import correlate, gather, orthonormalise, unexplained
-from causaldsl.kernels.partial_correlation import DETERMINED
+from causaldsl.kernels.tolerances import DETERMINED
 
 
 def gappy():

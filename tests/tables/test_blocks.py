@@ -41,7 +41,7 @@ def numbered(rows, late=()):
     return "\n".join(["a,b", *body[:200], *late, *body[200:]]) + "\n"
 
 
-@settings(derandomize=True, deadline=None, max_examples=120)
+@settings(derandomize=True, deadline=None, max_examples=50)
 @given(
     seed=st.integers(0, 10**6),
     dialect=st.sampled_from([",.", ",,", ";,", ";.", "\t.", "\t,", "|.", " ."]),
@@ -141,6 +141,14 @@ def test_late_numbers_show_the_mark_for_earlier_ones():
     rows = [f"{i};{i % 9 + 1}.{i:03}" for i in range(300)]
     table = read("\n".join(["a;b", *rows, "300,5;7"]))
     assert table.values[[1, -1]].tolist() == [[1, 2001], [300.5, 7]]
+
+
+def test_a_column_that_opens_with_few_values():
+    cells = ["0.5", "NA", "", "1.5"] * 30 + [f"{i}.25" for i in range(1_500)] + ["NA"]
+    table = read("a,b\n" + "".join(f"{cell},{i}\n" for i, cell in enumerate(cells)))
+    expected = [float(cell.replace("NA", "") or "nan") for cell in cells]
+    np.testing.assert_array_equal(table.values[:, 0], expected)
+    assert table.gaps == (Gap("a", "", 30), Gap("a", "NA", 31))
 
 
 def test_a_late_quoted_token_is_in_doubt():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from causaldsl import CausalDslError, parse
+from causaldsl import CausalDslError, discover, parse
 from causaldsl.tables.read import read_table
 from causaldsl.tables.table import Covariance
 
@@ -70,3 +70,25 @@ def test_a_model_is_checked_against_the_matrix():
         read_table(matrix, parse("a -> d"))
     with pytest.raises(CausalDslError, match="'a' discrete"):
         read_table(matrix, parse("discrete a {p, q, r}"))
+
+
+def test_tetrads_comments_and_quoted_names():
+    text = '// a, b; "c"\n/covariance\n500\n# names\n"birth weight" age\n1\n// mid\n.5 1\n// end\n'
+    found = read_table(io.StringIO(text))
+    assert (found.names, found.matrix[1, 0], found.rows) == (("birth weight", "age"), 0.5, 500)
+
+
+@pytest.mark.parametrize("opening", ["/knowledge\n", ""])
+def test_a_search_obeys_the_knowledge_below_a_matrix(tmp_path, opening):
+    (path := tmp_path / "cov.txt").write_text(
+        f"500\na b\n1\n.5 1\n{opening}addtemporal\n1 b\n2 a\n"
+    )
+    assert discover(path).graph.edges == (("b", "->", "a"),)
+    with pytest.raises(CausalDslError, match="knowledge of its own"):
+        discover(path, knowledge=parse("a -> b"))
+
+
+def test_two_columns_of_a_matrix_are_no_observations():
+    for data in (io.StringIO(FRAME.to_csv()), FRAME):
+        with pytest.raises(CausalDslError, match="give its sample size"):
+            read_table(data, only=["a", "b"])

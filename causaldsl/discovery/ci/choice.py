@@ -18,16 +18,22 @@ def choose_test(
     data: Table | Covariance, name: str | None, workers: Workers, seed: int, gpu: bool = False
 ) -> "DataTest":
     """The named test on the data, or without a name the one that suits the columns' kinds."""
-    if name is None:
-        name = _SUITED[data.makeup]
-    if str(name) not in TESTS:
-        raise unknown("test", str(name), TESTS)
-    _check_fit(data, name)
+    name = name_of_test(data, name)
     if gpu and name != "fisher-z":
         raise UsageError(f"device cuda runs only the test fisher-z, not {name}; use device cpu")
     reference = "discovery.gpu.fisher_z:CudaFisherZ" if gpu else TESTS[name].reference
     test: DataTest = resolve(reference)(data, workers, seed)
     return test
+
+
+def name_of_test(data: Table | Covariance, name: str | None) -> str:
+    """The name if that test fits the data, or without one that of the test that suits them."""
+    if name is None:
+        name = _SUITED[data.makeup]
+    if str(name) not in TESTS:
+        raise unknown("test", str(name), TESTS)
+    _check_fit(data, name)
+    return name
 
 
 def _check_fit(data: Table | Covariance, name: str) -> None:
@@ -40,12 +46,12 @@ def _check_fit(data: Table | Covariance, name: str) -> None:
     if continuous and name in ("g2", "chi2"):
         raise DataError(
             f"{name} needs categorical columns, and these are continuous: {listing(continuous)}; "
-            "use the test mixed, or declare them discrete in a model"
+            "use the test mixed, or declare them discrete in a model or with --kind"
         )
     if name in ("fisher-z", "rank") and (unordered := unordered_columns(data)):
         raise DataError(
             f"{name} needs numbers, and these columns have unordered levels: {listing(unordered)}; "
-            "use the test mixed, or declare them ordinal in a model"
+            "use the test mixed, or declare them ordinal in a model or with --kind"
         )
 
 

@@ -11,17 +11,25 @@ from causaldsl.discovery.ci.base import (
     Variables,
     refuse_constants,
 )
+from causaldsl.discovery.ci.correlation import (
+    EFFECT_NAME,
+    FEWEST_ROWS,
+    NAME,
+    dependence_error,
+    partial_correlation,
+    z_finding,
+)
 from causaldsl.discovery.ci.interface import NOBODY, Batch, Outcomes, no_outcomes, score_of
 from causaldsl.discovery.ci.sample import Sample
 from causaldsl.discovery.workers import Workers
 from causaldsl.errors import DataError
 from causaldsl.kernels.arrays import Flags, Floats, Indices
 from causaldsl.kernels.complete_rows import correlate
-from causaldsl.kernels.partial_correlation import DETERMINED, PLANES, least_correlations
+from causaldsl.kernels.partial_correlation import PLANES, least_correlations
 from causaldsl.kernels.standardise import measure_columns, rescale, standardise
-from causaldsl.tables.table import Covariance, Table, listing
+from causaldsl.kernels.tolerances import DETERMINED
+from causaldsl.tables.table import Covariance, Table
 
-_FEWEST_ROWS = 4
 _CELLS_PER_TEST, _TESTS_PER_SET = 4, 100  # Workers size their tasks in tests.
 
 
@@ -32,17 +40,17 @@ class FisherZ(DataTest):
     computes its own.
     """
 
-    name = "fisher-z"
-    effect_name = "partial correlation"
+    name = NAME
+    effect_name = EFFECT_NAME
     _row_cost = 13  # Nanoseconds in a test that has gaps.
 
     def __init__(self, data: Table | Covariance, workers: Workers, seed: int = 0) -> None:
-        if data.rows < _FEWEST_ROWS:
+        if data.rows < FEWEST_ROWS:
             raise DataError(
-                f"Fisher's z needs at least {_FEWEST_ROWS} rows, and the table has {data.rows}"
+                f"Fisher's z needs at least {FEWEST_ROWS} rows, and the table has {data.rows}"
             )
         self.names = tuple(sorted(data.names))
-        self.largest_set = data.rows - _FEWEST_ROWS
+        self.largest_set = data.rows - FEWEST_ROWS
         self._rows = data.rows
         self._workers = workers
         self._gappy = np.zeros(len(self.names), bool)
@@ -78,13 +86,13 @@ class FisherZ(DataTest):
 
     def measure(self, x: int, y: int, given: Variables) -> Finding:
         """Test x against y given a set, on the rows where none of them is missing."""
-        variables, fewest = [x, y, *given], len(given) + _FEWEST_ROWS
+        variables, fewest = [x, y, *given], len(given) + FEWEST_ROWS
         gappy = not self._gappy_variables.isdisjoint(variables)
         if gappy:
             columns, rows = self._gathered((x, y, *given))
             r = correlate(columns, rows, np.empty((len(variables),) * 2))
             if rows >= fewest and not math.isnan(r):
-                return _finding(r, rows, len(variables))
+                return z_finding(r, rows, len(variables))
             # What follows drops constant conditions, and names what else is degenerate.
             values = self._sample.question(self, x, y, given, fewest)
             varying = np.flatnonzero(np.ptp(values, axis=0))
@@ -97,7 +105,7 @@ class FisherZ(DataTest):
             if rows < fewest:
                 reason = f"{self.name} needs {fewest} rows, and there are {rows}"
                 raise self.untestable(x, y, given, reason)
-        return _finding(_partial_correlation(matrix, names), rows, len(names))
+        return z_finding(partial_correlation(matrix, names), rows, len(names))
 
     def dependent(self, alpha: float) -> Flags:
         """The symmetric matrix of the pairs that are correlated at level `alpha`."""
@@ -190,37 +198,6 @@ def _unit_diagonal(gram: Floats) -> Floats:
     return gram
 
 
-def _finding(r: float, rows: int, variables: int) -> Finding:
-    degrees = rows - variables - 1
-    score = math.atanh(math.sqrt(min(r * r, 1 - DETERMINED))) * math.sqrt(degrees)
-    return Finding(score, math.copysign(score, r), degrees, r, rows)
-
-
 def _scores(squares: Floats, degrees: int) -> Floats:
     z: Floats = np.arctanh(np.sqrt(np.minimum(squares, 1 - DETERMINED)))
     return z * math.sqrt(max(degrees, 0))
-
-
-def _partial_correlation(correlation: Floats, names: Sequence[str]) -> float:
-    """That of the first two variables, given the others."""
-    left = correlation.copy()
-    for k in range(len(left) - 1, 1, -1):
-        left[:k, :k] -= np.outer(left[k, :k], left[k, :k] / left[k, k])
-        variances = left.diagonal()[:k]
-        if variances.min() < DETERMINED:
-            given = list(range(k, len(left)))
-            raise dependence_error(correlation, names, int(variances.argmin()), given)
-    return float(np.clip(left[0, 1] / math.sqrt(left[0, 0] * left[1, 1]), -1, 1))
-
-
-def dependence_error(
-    correlation: Floats, names: Sequence[str], determined: int, given: list[int]
-) -> DataError:
-    """The error for a column that some of those `given` determine."""
-    among = correlation[np.ix_(given, given)]
-    weights = np.linalg.lstsq(among, correlation[given, determined])[0]
-    needed = [names[v] for v, w in zip(given, weights, strict=True) if w * w > DETERMINED]
-    return DataError(
-        f"column {names[determined]!r} is an exact linear function of {listing(needed)}, "
-        "so tests that involve them have no answer; leave one of these columns out"
-    )

@@ -13,7 +13,7 @@ from causaldsl.discovery.ci.sample import Sample
 from causaldsl.discovery.workers import Workers
 from causaldsl.errors import DataError, LimitError
 from causaldsl.kernels.arrays import Floats, Indices
-from causaldsl.kernels.partial_correlation import DETERMINED
+from causaldsl.kernels.tolerances import DETERMINED
 from causaldsl.tables.table import Table, listing
 
 _MOST_STRATA, _ROWS_PER_STRATUM = 64, 25

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from causaldsl.discovery.ci.fisher_z import FisherZ, dependence_error
+from causaldsl.discovery.ci.correlation import dependence_error
+from causaldsl.discovery.ci.fisher_z import FisherZ
 from causaldsl.discovery.ci.interface import Batch
 from causaldsl.discovery.gpu.device import allocate, blocks_for, launch, launch_each, upload
 from causaldsl.discovery.workers import Workers

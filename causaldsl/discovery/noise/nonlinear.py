@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causaldsl.discovery.ci.fisher_z import dependence_error
+from causaldsl.discovery.ci.correlation import dependence_error
 from causaldsl.discovery.knowledge import Pair
 from causaldsl.discovery.moments import refuse_singular, standard_columns
 from causaldsl.discovery.noise.checks import INDEPENDENT, refuse_few_rows
@@ -21,7 +21,7 @@ from causaldsl.discovery.task import Task, begin
 from causaldsl.errors import LimitError
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.meek import close_pdag, with_arrows
-from causaldsl.kernels.partial_correlation import DETERMINED
+from causaldsl.kernels.tolerances import DETERMINED
 
 _UNCHECKED = "the search was cut short before this edge was checked"
 _REVERSED = "the search of all the variables favours this direction, and the pair's noise the other"

@@ -14,8 +14,8 @@ from causaldsl.errors import DataError, LimitError
 from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.kernels.bits import pack_levels
 from causaldsl.kernels.contingency import Packed, Scratch
-from causaldsl.kernels.partial_correlation import DETERMINED
 from causaldsl.kernels.set_costs import Blocks, Counts, empty_memory, family_cost
+from causaldsl.kernels.tolerances import DETERMINED
 from causaldsl.tables.table import Covariance, listing
 
 MOST_INDICATORS = 5_000

@@ -93,6 +93,7 @@ def usage_of(samples: Sequence[Sample]) -> tuple[Usage, ...]:
             sample.rows_dropped,
             None if sample.clusters is None else int(sample.clusters.max()) + 1,
             sample.is_weighted,
+            sample.reading,
         )
         for sample in samples
     )
