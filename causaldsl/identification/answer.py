@@ -59,6 +59,15 @@ def answer(
     return as_asked
 
 
+def direct_estimand(model: Model, query: Formula) -> Expression | None:
+    """The estimand of the query as it is written, by the first route alone.
+
+    Bounds are made of these: they try many terms, and `verify` remakes the saved ones.
+    """
+    question = Identification(model, Query(query), print_query(Query(query)))
+    return _derived(question, share=False, shorten=True, detours=False).estimand
+
+
 def has_plan(model: Model, query: Formula, *, search: bool = False) -> bool:
     """Whether the polynomial methods, or the search too, identify a query in a causal diagram."""
     data = data_in(model, model.graph, variables_named(model, query))
@@ -85,7 +94,9 @@ def _equal_queries(model: Model, query: Formula) -> Iterator[Formula]:
         yield from resolve("identification.equations.odds:reversed_odds_ratios")(model, query)
 
 
-def _derived(question: Identification, *, share: bool, shorten: bool) -> Identification:
+def _derived(
+    question: Identification, *, share: bool, shorten: bool, detours: bool = True
+) -> Identification:
     model = question.model
     try:
         expression = query_expression(model, Query(question.formula))
@@ -94,7 +105,7 @@ def _derived(question: Identification, *, share: bool, shorten: bool) -> Identif
     question = replace(question, query=expression)
     variables = variables_named(model, question.formula)
     if model.graph.is_diagram:
-        solver = Solver(data_in(model, model.graph, variables), shorten=shorten)
+        solver = Solver(data_in(model, model.graph, variables), shorten=shorten, detours=detours)
         return _decide(question, solver, share)
     calculus = ClassCalculus(model.graph)
     if edge := calculus.possible.selection_edge(variables):
@@ -160,7 +171,9 @@ def solve_term(
     term = Probability.of(term.term) if isinstance(term, Expectation) else term
     if isinstance(term, Probability) and not term.term.policies:
         return solver.solve(Goal.of(term.term))
-    work = Rewriting(model, solver.data, term, free.union(term.own_slots), solver.solve)
+    work = Rewriting(
+        model, solver.data, term, free.union(term.own_slots), solver.solve, detours=solver.detours
+    )
     is_policy = isinstance(term, Probability)
     try:
         reduce_policy(work) if is_policy else reduce_counterfactual(work)

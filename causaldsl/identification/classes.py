@@ -15,6 +15,8 @@ class NeedsMemberError(Exception):
 class ClassSolver:
     """Finds textbook formulas that hold throughout a class."""
 
+    detours = False
+
     def __init__(self, data: Data) -> None:
         self.data = data
 

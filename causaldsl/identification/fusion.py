@@ -31,10 +31,13 @@ def polynomial_plan(data: Data, goal: Goal) -> Plan | None:
     core = data.calculus.core(goal)
     plans = (plan_from_source(data, source, core) for source in data.sources)
     best = min(filter(None, plans), key=lambda plan: plan.size, default=None)
-    if not best and core.given & data.calculus.graph.selection:
-        return next(filter(None, (subpopulation_plan(data, s, core) for s in data.sources)), None)
-    if best or len(data.sources) == 1:
-        return best
+    if best is None and len(data.sources) > 1 and not core.given & data.calculus.graph.selection:
+        best = _from_several_sources(data, core)
+    within_selected = (subpopulation_plan(data, source, core) for source in data.sources)
+    return best or next(filter(None, within_selected), None)
+
+
+def _from_several_sources(data: Data, core: Goal) -> Plan | None:
     if not core.given:
         return _combined(data, core)
     sides = {side: polynomial_plan(data, side) for side in quotient_sides(core, core.given)}

@@ -1,9 +1,4 @@
-"""The words of a saved result, which describe its proof but are no part of it."""
-
-import hashlib
-import json
-from collections.abc import Mapping
-from typing import Any
+"""Whether a formula is what the name of its method says."""
 
 from causaldsl.errors import ProofError
 from causaldsl.graphs.graph import Nodes
@@ -17,9 +12,6 @@ from causaldsl.identification.expressions import (
 )
 from causaldsl.identification.symbolic import Expression
 
-_WORDS = ("name", "text", "status", "reason", "method", "through")
-_LISTS = ("with_assumptions", "bounds", "kinds_for_bounds", "remedies")
-
 
 def check_method(proof: Proof, method: str, through: Nodes) -> None:
     """Raise a ProofError unless the formula has the shape that its method's name promises."""
@@ -32,10 +24,11 @@ def check_method(proof: Proof, method: str, through: Nodes) -> None:
         "observation": rules.isdisjoint(["rule 1", "rule 2", "rule 3", "transport"]),
         "no effect": is_plain and not summed,
         "one source": not summed,
-        "adjustment": is_plain and summed <= through,
+        "adjustment": is_plain
+        and summed <= through <= summed | (_variables(start) - _acted(start)),
         "front-door": bool(through) and through - averaged < summed,
         "counterfactual": any(isinstance(part, Counterfactual) for _, part in walk(start)),
-        "policy": "policy" in rules,
+        "policy": any(term.policies for term in terms_in(start)),
         "do-calculus": True,
     }
     has_through = method in ("adjustment", "front-door", "do-calculus")
@@ -49,15 +42,17 @@ def _variables(expression: Expression) -> set[str]:
     return {name for name, _ in (*terms, *parts)}
 
 
+def _acted(expression: Expression) -> set[str]:
+    """The variables that every term of the query sets."""
+    terms = (
+        part.sides[0][0][0].under
+        for _, part in walk(expression)
+        if isinstance(part, Counterfactual)
+    )
+    actions = [{name for name, _ in do} for do in (*terms, *(t.do for t in terms_in(expression)))]
+    return set.intersection(*actions) if actions else set()
+
+
 def _summed(expression: Expression) -> set[str]:
     sums = (part for _, part in walk(expression) if isinstance(part, Summation))
     return {index.variable for part in sums for index in part.indexes}
-
-
-def labels_checksum(saved: Mapping[str, Any]) -> str:
-    """A digest of what no replay can confirm: the wording, and that no list lost an entry."""
-    derivations = [saved, *saved.get("lemmas", [])]
-    laws = [step.get("law") for each in derivations for step in each.get("derivation", [])]
-    # Some JSON tools write 1.0 as 1.
-    words = json.loads(json.dumps([saved.get(key) for key in _WORDS + _LISTS]), parse_int=float)
-    return hashlib.sha256(json.dumps([words, laws], sort_keys=True).encode()).hexdigest()[:16]

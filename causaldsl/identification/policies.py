@@ -13,6 +13,7 @@ from causaldsl.identification.policy_rule import (
     policy_product,
     policy_symbols,
     policy_variables,
+    without_policy,
     written_out,
 )
 from causaldsl.identification.rewriting import Rewriting, Route, UnreachableError
@@ -29,10 +30,7 @@ def reduce_policy(work: Rewriting, path: Path = ()) -> None:
     if not model.graph.is_diagram and len(constants(model, term)) < len(new):
         raise UnreachableError(Refusal("a policy needs one causal diagram, not a class"))
     if term.given and len(constants(model, _joint(term))) < len(new):
-        margin = term._replace(outcomes=term.given, given=())
-        work.by_law("Bayes", path, Ratio.of(*map(Probability.of, (_joint(term), margin))))
-        for side in (0, 1):
-            reduce_policy(work, (*path, side))
+        work.by_first_route(path, _conditional_routes(work, path, term))
         return
     if policy_variables(model, _joint(term))[1] & (model.graph.latent | model.graph.selection):
         raise UnreachableError(Refusal("the policy reads a variable that is not observed"))
@@ -45,6 +43,18 @@ def reduce_policy(work: Rewriting, path: Path = ()) -> None:
             yield partial(_rewrite, work, path, *cases)
 
     work.by_first_route(path, routes())
+
+
+def _conditional_routes(work: Rewriting, path: Path, term: Term) -> Iterator[Route]:
+    def by_bayes() -> None:
+        margin = term._replace(outcomes=term.given, given=())
+        work.by_law("Bayes", path, Ratio.of(*map(Probability.of, (_joint(term), margin))))
+        for side in (0, 1):
+            reduce_policy(work, (*path, side))
+
+    yield by_bayes
+    if (plain := without_policy(work.model, term)) is not None:
+        yield partial(work.by_rule, "policy", path, plain)
 
 
 def _rewrite(work: Rewriting, path: Path, summed: Sequence[Slot], body: Expression) -> None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from causaldsl.graphs.graph import NO_NODES, Edge, Graph, Nodes
 from causaldsl.graphs.reach import ancestors
+from causaldsl.graphs.separation import is_separated
 from causaldsl.identification.expressions import (
     Counterfactual,
     Operation,
@@ -20,7 +21,16 @@ from causaldsl.identification.expressions import (
     Summation,
 )
 from causaldsl.identification.symbolic import Expression
-from causaldsl.identification.terms import Event, Fixed, Potential, Setting, Slot, Term, sort_slots
+from causaldsl.identification.terms import (
+    Event,
+    Fixed,
+    Goal,
+    Potential,
+    Setting,
+    Slot,
+    Term,
+    sort_slots,
+)
 from causaldsl.ir.formulas import Constant
 from causaldsl.ir.mechanisms import Equation, Mechanism, reads_natural_value
 from causaldsl.ir.model import Model
@@ -157,16 +167,40 @@ def policy_symbols(model: Model, term: Term, taken: Iterable[Slot]) -> Symbols:
     return Symbols(fresh(summed_variables(model, term)), natural)
 
 
+def without_policy(model: Model, term: Term) -> Probability | None:
+    """P(y | z, do(policy)) = P(y | z, do(x)) at any x, if given z the choice of rule cannot matter.
+
+    That is so where a switch that chooses between the rules is separated from y (Dawid 2002).
+    """
+    new, graph = assignments(model, term), model.graph
+    outcomes, given, do, _ = Goal.of(term)
+    if not graph.is_diagram or outcomes & new.keys():
+        return None
+    switch = "#" * (1 + max(map(len, graph.nodes)))  # Longer than any variable's name.
+    replaced = {name for name, rule in new.items() if not reads_natural_value(rule)}
+    edges = [
+        (a, link, b)
+        for a, link, b in graph.edges
+        if b not in replaced and (link == "->" or a not in replaced)
+    ]
+    edges += [(p, "->", name) for name in new for p in (switch, *new[name].parents) if p != name]
+    diagram = Graph.diagram([*graph.nodes, switch], edges)
+    if not is_separated(diagram, outcomes, frozenset([switch]), given | do, cut_into=do):
+        return None
+    seen = {name: at for name, at in term.given if name not in new}
+    actions = {name: dict(term.given).get(name, 0) for name in new} | dict(term.do)
+    return Probability.of(Term.of(dict(term.outcomes), seen, actions, term.domain))
+
+
 def by_policy(model: Model, before: Probability, after: Expression) -> bool:
     """Whether `after` is the policy's sum for `before`, with symbols or written out."""
     term, indexes = before.term, after.indexes if isinstance(after, Summation) else ()
     new = assignments(model, term)
-    if (
-        not term.policies
-        or (term.given and len(constants(model, term)) < len(new))
-        or new.keys() & dict(term.do).keys()
-        or (term.domain is not None and natural_variables(model, term))
-    ):
+    if not term.policies or new.keys() & dict(term.do).keys():
+        return False
+    if term.given and len(constants(model, term)) < len(new):
+        return bool(after == without_policy(model, term))
+    if term.domain is not None and natural_variables(model, term):
         return False
     # The step may skip symbols, which the formula around it uses.
     bound = {(index.variable, index.primes) for index in indexes}

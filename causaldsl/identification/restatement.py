@@ -137,22 +137,23 @@ class _Algebra:
         self, leaf: Quantity, averaged: Formula | None, events: _Events, given: _Events
     ) -> sympy.Expr:
         """E[averaged · 1(events) | given], summed over declared levels into plain probabilities."""
-        for formula in (*split_events(events)[1], *filter(None, [averaged])):
+        factors = _factors_of(averaged)
+        for formula in (*split_events(events)[1], *factors):
             if (table := table_of(self._model, formula)) and len(events) < MOST_LEAVES:
-                self._has_new_terms |= not isinstance(formula, Variable)
+                self._has_new_terms |= not isinstance(formula, Variable) or len(factors) > 1
                 rest = tuple(event for event in events if event is not formula)
-                left = None if formula is averaged else averaged
+                others = tuple(factor for factor in factors if factor is not formula)
+                left = _product_of(others) if others else None
                 total = sympy.S.Zero
                 for setting, value in table:
                     if value and (cell := _joined(rest, setting)) is not None:
-                        total += sympy.Rational(str(value)) * self._by_levels(
-                            leaf, left, cell, given
-                        )
+                        part = self._by_levels(leaf, left, cell, given)
+                        total += sympy.Rational(str(value)) * part
                 return total
         for place, event in enumerate(events):
-            if others := self._other_levels(leaf, event, events + given):
+            if levels := self._other_levels(leaf, event, events + given + factors):
                 rest = events[:place] + events[place + 1 :]
-                parts = (self._by_levels(leaf, averaged, (*rest, e), given) for e in others)
+                parts = (self._by_levels(leaf, averaged, (*rest, e), given) for e in levels)
                 return self._by_levels(leaf, averaged, rest, given) - sum(parts)
         return self._term(leaf, averaged, events, given)
 
@@ -188,11 +189,10 @@ class _Algebra:
             return sympy.S.Zero
         if joint == evidence and asked.keys().isdisjoint(known) and joint is not None:
             return sympy.S.One
+        term: Formula = spelt or ProbabilityOf(events, given=given, do=leaf.do)
         if spelt is None and averaged is not None:
-            if any(isinstance(event, Variable) for event in events):
-                raise OutOfReachError("a mean cannot be taken jointly with a symbol")
-            spelt = MeanOf(_product_of((averaged, *events)), given=given, do=leaf.do)
-        term = spelt or ProbabilityOf(events, given=given, do=leaf.do)
+            mean = MeanOf(averaged, given=given + events, do=leaf.do)
+            term = _product_of((mean, term)) if events else mean
         return self._symbol((joint, evidence), term)
 
     def _key(self, leaf: Quantity, events: _Events, averaged: Formula | None) -> Hashable | None:
@@ -260,6 +260,12 @@ class _Algebra:
 
 
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+def _factors_of(formula: Formula | None) -> tuple[Formula, ...]:
+    if isinstance(formula, ir.Arithmetic) and set(formula.operators) == {"*"}:
+        return formula.operands
+    return () if formula is None else (formula,)
 
 
 def _product_of(factors: tuple[Formula, ...]) -> Formula:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from causaldsl.display import Displayable
 from causaldsl.graphs.graph import NO_NODES, Nodes
+from causaldsl.identification.checksums import checksums
 from causaldsl.identification.cross_world import cross_world_pairs
 from causaldsl.identification.derivation import Proof, Step
 from causaldsl.identification.expressions import Counterfactual
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.json_form import FORMAT_VERSION, JsonWriter
-from causaldsl.identification.labels import labels_checksum
 from causaldsl.identification.symbolic import Expression
 from causaldsl.ir.formulas import Formula
 from causaldsl.ir.model import Model
@@ -182,7 +182,7 @@ class Identification(Displayable):
             )
             data["witness"] = self.witness.to_dict() if self.witness else None
             data["remedies"] = self.remedies.to_dict() if self.remedies else None
-        return data | {"checksum": labels_checksum(data)}
+        return data | {"checksums": checksums(data)}
 
     def _as_tree(self, proof: Proof) -> Proof:
         """Anyone can evaluate a plain tree, so JSON has one wherever it is not too large."""

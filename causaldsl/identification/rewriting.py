@@ -43,10 +43,12 @@ class Rewriting:
         term: Expression,
         taken: frozenset[Slot],
         solve: Callable[[Goal], Solution | Refusal],
+        *,
+        detours: bool,
     ) -> None:
         self.model, self.data, self.whole, self.taken = model, data, term, taken
         self.steps: list[Step] = []
-        self._solve, self._failures = solve, 0
+        self._solve, self._spare_routes = solve, _MOST_FAILURES if detours else 0
 
     def part(self, path: Path) -> Expression:
         """The current part at `path`."""
@@ -77,9 +79,9 @@ class Rewriting:
                 refusals.append(obstacle.refusal)
             self.whole = whole
             del self.steps[taken:]
-            self._failures += 1
-            if self._failures > _MOST_FAILURES:
+            if not self._spare_routes:
                 break
+            self._spare_routes -= 1
         raise UnreachableError(refusals[0])
 
     def solutions(self, path: Path = ()) -> dict[Path, Solution]:

@@ -34,8 +34,10 @@ _MOST_EXHAUSTED = 7
 class Solver:
     """Finds plans for terms in a causal diagram. With `shorten`, it also looks for shorter ones."""
 
-    def __init__(self, data: Data, *, shorten: bool = True) -> None:
+    def __init__(self, data: Data, *, shorten: bool = True, detours: bool = True) -> None:
         self.data, self._shortens = data, shorten
+        self.detours = detours
+        """Whether a counterfactual may take other routes where its factorisation fails."""
         self._outcomes: dict[Goal, Solution | Refusal] = {}
 
     def solve(self, goal: Goal) -> Solution | Refusal:

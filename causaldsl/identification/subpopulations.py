@@ -24,14 +24,14 @@ from causaldsl.identification.writer import Plan, Scope, Writer
 
 
 def subpopulation_plan(data: Data, source: Goal, core: Goal) -> Plan | None:
-    """A plan for a goal that is conditional on the selection under which the source was drawn."""
+    """A plan for a goal that is, or equals one that is, conditional on the source's selection."""
     graph, selected = data.calculus.graph, source.given
     if source.do or source.domain or core.domain or not selected:
         return None
-    if not (selected <= graph.selection & core.given and core.variables <= source.variables):
+    if not (selected <= graph.selection and core.variables <= source.variables):
         return None
     above = ancestors(graph, selected)
-    goal = Goal(core.outcomes, core.given | (core.do & above), core.do - above)
+    goal = Goal(core.outcomes, core.given | selected | (core.do & above), core.do - above)
 
     def plan(visible: Nodes) -> Plan | None:
         projected = latent_projection(graph, frozenset(graph.nodes) - visible)

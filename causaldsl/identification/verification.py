@@ -7,11 +7,12 @@ from typing import Any, TypeAlias
 from causaldsl.errors import ProofError, UsageError
 from causaldsl.identification.answer import answer
 from causaldsl.identification.checker import check_proof
+from causaldsl.identification.checksums import check_checksums
 from causaldsl.identification.cross_world import cross_world_pairs, factorised_pairs
 from causaldsl.identification.derivation import Proof
 from causaldsl.identification.expressions import Summation, walk
 from causaldsl.identification.json_form import FORMAT_VERSION, JsonReader, JsonWriter
-from causaldsl.identification.labels import check_method, labels_checksum
+from causaldsl.identification.labels import check_method
 from causaldsl.identification.questions import OutOfReachError, query_expression
 from causaldsl.identification.refusals.remedies import check_remedies
 from causaldsl.identification.refusals.replay import replay_certificates
@@ -56,8 +57,7 @@ def verify_saved(model: Model, saved: Saved, read_query: Callable[[str], Query])
     text = saved.get("text") or str(JsonReader(model, read_query).expression(saved["query"]))
     try:
         detail = _check(model, text, saved, read_query)
-        if "checksum" in saved and saved["checksum"] != labels_checksum(saved):
-            raise ProofError("its wording or its lists were changed after 'checksum' was taken")
+        check_checksums(saved)
     except ProofError as flaw:
         raise ProofError(f"the result for {text} does not hold: {flaw}") from None
     return text, detail
@@ -105,7 +105,7 @@ def _check_formula(model: Model, proof: Proof, saved: Saved) -> str:
         raise ProofError("'member' says something of its diagram that is not so")
     # Results from before there were checksums list only the factors of products.
     lists = [cross_world_pairs(model.graph, proof)]
-    lists += [] if "checksum" in saved else [factorised_pairs(proof)]
+    lists += [] if "checksums" in saved else [factorised_pairs(proof)]
     if saved.get("cross_world", []) not in ([[str(a), str(b)] for a, b in each] for each in lists):
         raise ProofError("'cross_world' does not list what the derivation assumes across worlds")
     if "method" in saved:

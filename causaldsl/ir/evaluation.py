@@ -79,7 +79,12 @@ def distribution_at(
         return dict(zip(levels or range(len(row)), row, strict=False))
     if not isinstance(mechanism, Equation):
         raise UndefinedError(f"the intervention on '{mechanism.variable}' has free coefficients")
-    return _distribution(model, mechanism.formula, parents, levels)
+    masses = defaultdict[Value, float](float)
+    for value, mass in _distribution(model, mechanism.formula, parents, levels).items():
+        # In floating point, 0.1 + 0.2 is not the level 0.3.
+        is_computed = isinstance(value, float) and value not in levels
+        masses[float(f"{value:.15g}") if is_computed else value] += mass
+    return dict(masses)
 
 
 def _distribution(

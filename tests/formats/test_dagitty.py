@@ -59,7 +59,9 @@ def test_an_export_standardises_its_coefficients():
     assert written == pytest.approx({"x -> y": 2 / 4, "x <-> y": 1.5 / (2 * 4)})
 
 
-@pytest.mark.parametrize("cause", ["observed x, y", "x ~ Uniform(0, 1)", "x ~ Normal(0, 1); x <-> y"])
+@pytest.mark.parametrize(
+    "cause", ["observed x, y", "x ~ Uniform(0, 1)", "x ~ Normal(0, 1); x <-> y"]
+)
 def test_a_coefficient_without_the_variances_is_not_exported(cause):
     text = f"y := 2*x + Normal(0, 3); {cause}"
     assert betas(text) == {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from causaldsl.errors import LimitError, UsageError
-from causaldsl.identification.answer import answer, data_in
+from causaldsl.identification.answer import data_in, direct_estimand
 from causaldsl.identification.bounds.events import Events, negation, pinned
 from causaldsl.identification.bounds.intervals import ONE, ZERO, NoBoundsError, minus, plus, times
 from causaldsl.identification.expressions import Summation, terms_in
@@ -52,8 +52,7 @@ class Known:
             self._estimands[formula] = None
             with suppress(LimitError, UsageError, OutOfReachError):
                 if self._is_quick(formula):
-                    result = answer(self.model, Query(formula), share=False)
-                    self._estimands[formula] = result.estimand
+                    self._estimands[formula] = direct_estimand(self.model, formula)
         if (found := self._estimands[formula]) is None:
             raise NoBoundsError
         return found

@@ -14,6 +14,7 @@ from causaldsl.ir.formulas import (
     Comparison,
     Conditional,
     Constant,
+    Draw,
     Formula,
     Node,
     Value,
@@ -56,7 +57,7 @@ class LevelChooser:
             self._note(part)
         for rule in rules:
             if isinstance(rule, Equation):
-                self._named[rule.variable] += _constant_outcomes(rule.formula)
+                self._named[rule.variable] += _typical_outcomes(rule.formula)
         numbers = (p.value for p in parts if isinstance(p, Constant))
         self._beyond = 1 + max([1, *(abs(n) for n in numbers if not isinstance(n, str))])
 
@@ -115,10 +116,12 @@ def _rotated(values: Sequence[Value], steps: int) -> list[Value]:
     return [values[(place + steps) % len(values)] for place in range(len(values))]
 
 
-def _constant_outcomes(formula: Formula) -> Iterable[Value]:
+def _typical_outcomes(formula: Formula) -> Iterable[Value]:
     match formula:
         case Constant(value):
             return [value]
+        case Draw("Normal", (Constant(float(mean) | int(mean)), Constant(float(sd) | int(sd)))):
+            return [mean - sd, mean]
         case Conditional(_, consequent, alternative):
-            return [*_constant_outcomes(consequent), *_constant_outcomes(alternative)]
+            return [*_typical_outcomes(consequent), *_typical_outcomes(alternative)]
     return []

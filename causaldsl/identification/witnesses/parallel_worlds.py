@@ -5,11 +5,13 @@ one variable share its noise.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from statistics import NormalDist
 from typing import NamedTuple, TypeAlias
 
 from causaldsl.identification.witnesses.finite_models import level_of
-from causaldsl.ir.evaluation import Distribution, UndefinedError, distribution_at
-from causaldsl.ir.formulas import Action, Call, Value, Variable, read_by
+from causaldsl.ir.evaluation import Distribution, UndefinedError, distribution_at, number_at
+from causaldsl.ir.formulas import Action, Arithmetic, Call, Draw, Formula, Value, Variable, read_by
 from causaldsl.ir.functions import is_unknown_function
 from causaldsl.ir.mechanisms import Equation, Mechanism
 from causaldsl.ir.model import Model
@@ -88,7 +90,11 @@ def unfold(
     """The copies behind a mean, and the number of each variable that it reads."""
     worlds = ParallelWorlds(parents, policy_of(model, mean.policies))
     numbers = {v: worlds.number(v, mean.do) for v in read_by([mean.formula, *mean.given])}
-    return worlds.copies, numbers
+    copies = worlds.copies
+    read = {*numbers.values(), *(number for copy in copies if copy.rule for number in copy.inputs)}
+    if any(_normal_dose(copies[number].rule) for number in read):
+        raise UndefinedError("only equations may read a normal dose, since they round it")
+    return copies, numbers
 
 
 def policy_of(model: Model, names: Sequence[str]) -> dict[str, Mechanism]:
@@ -103,20 +109,45 @@ def rule_distribution(
     """The values that an action or a policy gives, at values of the variables that it reads.
 
     A rule that the model leaves open may be any rule, so one is enough for a witness: the sum of
-    the places of its inputs among their labels, modulo the number of levels.
+    the places of its inputs among their labels, modulo the number of levels. A normal dose is
+    given as the label that it acts as.
     """
-    if _is_left_open(rule):
+    if is_left_open(rule):
         places = (level_of(labels(name), v) for name, v in zip(rule.parents, inputs, strict=True))
         own = labels(rule.variable)
         return {own[sum(places) % len(own)]: 1.0}
-    masses = distribution_at(model, rule, dict(zip(rule.parents, inputs, strict=True)))
+    at = dict(zip(rule.parents, inputs, strict=True))
+    if dose := _normal_dose(rule):
+        leaves = {Variable(name): value for name, value in at.items()}
+        mean, sd = (number_at(model, parameter, leaves) for parameter in dose)
+        return _rounded_down(mean, sd, labels(rule.variable))
+    masses = distribution_at(model, rule, at)
     if not masses:
         raise UndefinedError(f"the table of '{rule.variable}' has no row for these levels")
     return masses
 
 
-def _is_left_open(rule: Mechanism) -> bool:
+def is_left_open(rule: Mechanism) -> bool:
+    """Whether the rule is an unknown function of some variables."""
     match rule:
         case Equation(_, Call(function, arguments)) if is_unknown_function(function):
             return all(isinstance(argument, Variable) for argument in arguments)
     return False
+
+
+def _normal_dose(rule: Mechanism | None) -> tuple[Formula, Formula] | None:
+    """The mean and standard deviation of `Normal(m, s)` or `… + Normal(m, s)`."""
+    match rule:
+        case Equation(_, Draw("Normal", (mean, sd))):
+            return mean, sd
+        case Equation(_, Arithmetic((*terms, Draw("Normal", (mean, sd))), (*_, "+") as signs)):
+            return Arithmetic((*terms, mean), signs), sd
+    return None
+
+
+def _rounded_down(mean: float, sd: float, labels: Sequence[Value]) -> Distribution:
+    steps = sorted(label for label in labels if not isinstance(label, str))
+    if sd <= 0 or len(steps) < len(labels):
+        raise UndefinedError("a normal dose needs a positive spread and numeric levels")
+    cdf = [0.0, *map(NormalDist(mean, sd).cdf, steps[1:]), 1.0]
+    return {step: high - low for step, (low, high) in zip(steps, pairwise(cdf), strict=True)}

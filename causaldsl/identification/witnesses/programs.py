@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from causaldsl.graphs.graph import Edge, Graph
 from causaldsl.identification.leaves import leaves_of
 from causaldsl.identification.witnesses.finite_models import FiniteModel
+from causaldsl.identification.witnesses.parallel_worlds import is_left_open, rule_distribution
 from causaldsl.identification.witnesses.witness import Witness
 from causaldsl.ir.formulas import (
     Comparison,
@@ -19,7 +21,7 @@ from causaldsl.ir.formulas import (
     Value,
     Variable,
 )
-from causaldsl.ir.mechanisms import Equation
+from causaldsl.ir.mechanisms import Equation, Mechanism
 from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.queries import Query
 
@@ -28,7 +30,6 @@ def as_model(witness: Witness, finite: FiniteModel) -> Model:
     """Each noise is a latent `Categorical`. The query is included, at the witness's values."""
     original = witness.model
     used = {name for leaf in leaves_of(witness.formula) for name in leaf.policies}
-    interventions = tuple(each for each in original.interventions if each.name in used)
     labels: dict[str, Sequence[Value]] = {u: range(len(p)) for u, p in finite.noise.items()}
     labels |= {name: equation.labels for name, equation in finite.equations.items()}
     mechanisms = [Equation(name, _draw(masses)) for name, masses in finite.noise.items()]
@@ -36,6 +37,13 @@ def as_model(witness: Witness, finite: FiniteModel) -> Model:
         Equation(name, _decision_tree(values, parents, labels, own))
         for name, (own, parents, values) in finite.equations.items()
     ]
+    interventions = tuple(
+        replace(
+            each, mechanisms=tuple(_settled(original, rule, labels) for rule in each.mechanisms)
+        )
+        for each in original.interventions
+        if each.name in used
+    )
     # A policy may give an undeclared variable values that the equations do not.
     open_ended = {rule.variable for each in interventions for rule in each.mechanisms}
     kinds = []
@@ -53,6 +61,21 @@ def as_model(witness: Witness, finite: FiniteModel) -> Model:
         interventions=interventions,
         queries=(Query(witness.concrete_query),),
     )
+
+
+def _settled(model: Model, rule: Mechanism, labels: Mapping[str, Sequence[Value]]) -> Mechanism:
+    """The rule itself, or the one that the witness takes for an unknown function."""
+    own = labels[rule.variable]
+
+    def table(inputs: list[Value]) -> Any:
+        if len(inputs) < len(rule.parents):
+            return [table([*inputs, level]) for level in labels[rule.parents[len(inputs)]]]
+        [value] = rule_distribution(model, rule, inputs, labels.__getitem__)
+        return own.index(value)
+
+    if not is_left_open(rule):
+        return rule
+    return Equation(rule.variable, _decision_tree(table([]), rule.parents, labels, own))
 
 
 def _draw(masses: Sequence[float]) -> Formula:

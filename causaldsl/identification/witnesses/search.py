@@ -28,7 +28,6 @@ from causaldsl.kernels.arrays import Floats
 
 MOST_WORK = 10**8
 """Entries of Jacobians, and states behind them, over all attempts. Counted, so runs agree."""
-_STARTS = 3
 _SMALL_NOISE = 2**15
 
 
@@ -115,8 +114,8 @@ class WitnessSearch:
         subgraphs = (Subgraph(diagram.subgraph(nodes), {}) for diagram in diagrams)
         (one, cells), (other, _) = (self._family(subgraph, richness) for subgraph in subgraphs)
         own_data, other_data = self._data_map(one), self._data_map(other)
-        for _, cell in product(range(_STARTS), cells[:1]):
-            theta, everything = one.random_point(), np.arange(other.size)
+        everything = np.arange(other.size)
+        for theta, cell in product([one.parity_point(), one.random_point()], cells[:1]):
             fibre = Fibre(other, other_data, own_data.at(theta)[0])
             if (match := fibre.nearest(other.random_point(), everything, steps=60)) is not None:
                 first, second = (

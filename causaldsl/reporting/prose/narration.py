@@ -15,6 +15,7 @@ from causaldsl.identification.expressions import (
     walk,
 )
 from causaldsl.identification.hedge import Hedge
+from causaldsl.identification.policy_rule import reads_natural
 from causaldsl.identification.result import Identification
 from causaldsl.identification.symbolic import Expression
 from causaldsl.reporting.notation.layout import FormulaPrinter
@@ -108,7 +109,12 @@ class Narrator:
             )
         stated = (term for term in terms_in(proof.main.end) if term.policies)
         for term in dict.fromkeys(stated):
-            yield f"{self.math(self.printer.doprint(Probability.of(term)))} is set by the policy."
+            rule = self.math(self.printer.doprint(Probability.of(term)))
+            if reads_natural(term):
+                own = self.names(dict(term.outcomes))
+                yield f"{rule} is set by the policy; behind the bar, {own} has its natural value."
+            else:
+                yield f"{rule} is set by the policy."
         if proof.member:
             yield "Every diagram of the class gives the same answer; the steps are in one of them."
 
