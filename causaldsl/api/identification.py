@@ -29,7 +29,7 @@ def identify(model: ModelLike, query: str | Query | None = None) -> Identificati
 def verify(
     model: ModelLike, result: Saved | Sequence[Saved] | bytes | str | PathLike[str]
 ) -> Verification:
-    """Replay saved results of `identify` against the model; raise a ProofError if one fails.
+    """Check all that saved results of `identify` claim; raise a ProofError if one fails.
 
     `result` is a result, its `to_dict()`, a list of those, or a JSON file's path or bytes.
     """
