@@ -11,8 +11,14 @@ from causaldsl.kernels.arrays import Flags, Floats
 LARGEST_EXACT = 2**53
 """From here on, floats skip whole numbers."""
 
-_NINES = [10**digits - less for digits in range(2, 10) for less in (1, 2, 3)]
-_MISSING_CODES = np.array([-9, *_NINES, *(-code for code in _NINES)], np.float64)
+# As surveys and instruments write them: 99, 998, 7777, 999.9, -99.99 and so on.
+_CODES = [
+    *(10**digits - less for digits in range(2, 10) for less in (1, 2, 3)),
+    *(float(digit * count) for digit in "78" for count in range(2, 6)),
+    *(float(f"{'9' * count}.{tail}") for count in range(2, 6) for tail in ("9", "99")),
+]
+_MISSING_CODES = np.array([-1, -9, 9, *_CODES, *(-code for code in _CODES)], np.float64)
+_MANY_VALUES = 10
 _PADDED = re.compile(r"0\d+")
 _NEEDLESS = re.compile(r"[.,]0*$|^[-+−]?0(?=[.,])")
 
@@ -28,20 +34,27 @@ def missing_code(numbers: Floats, labelled: Mapping[float, str]) -> float | None
 
     It lies apart if it is farther from them than they are wide, or is negative where they are not.
     """
-    is_code = np.isin(numbers, _MISSING_CODES)
-    is_labelled = np.isin(numbers, list(labelled))
-    if not (is_labelled | np.isnan(numbers)).all():
-        is_code |= is_labelled
-    others = numbers[~is_code & ~np.isnan(numbers)]
-    if not others.size or (least := others.min()) == (most := others.max()):
+    distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    is_labelled = np.isin(distinct, list(labelled))
+    is_labelled &= not is_labelled.all()
+    is_code = is_labelled | (np.isin(distinct, _MISSING_CODES) & (abs(distinct) > 9))
+    # One digit is a code only below many counts or amounts, or above a short scale such as 1, 2, 3.
+    rest = distinct[~is_code]
+    if len(rest) > _MANY_VALUES:
+        is_code |= np.isin(distinct, (-1, -9)) & (rest[1] >= 0)
+    elif len(rest) > 2 and (np.diff(rest[:-1]) == 1).all():
+        is_code |= distinct == 9
+    elif len(rest) > 2 and (np.diff(rest[1:]) == 1).all():
+        is_code |= distinct == -9
+    if len(others := distinct[~is_code]) < 2:
         return None
-    codes, counts = np.unique(numbers[is_code], return_counts=True)
-    distance = np.maximum(least - codes, codes - most)
-    apart = (distance > most - least) | ((codes < 0) & (least >= 0))
+    least, most = others[0], others[-1]
+    distance = np.maximum(least - distinct, distinct - most)
+    apart = (distance > most - least) | ((distinct < 0) & (least >= 0))
     # A lone 99 or -9 may well be an outlier.
-    suspect = apart & ((counts > 1) | (abs(codes) > 99) | (codes == -99))
-    suspect |= apart & np.isin(codes, list(labelled))
-    return float(codes[suspect][counts[suspect].argmax()]) if suspect.any() else None
+    is_telling = is_labelled | (counts > 1) | (abs(distinct) > 100) | (distinct == -99)
+    suspect = is_code & apart & is_telling
+    return float(distinct[suspect][counts[suspect].argmax()]) if suspect.any() else None
 
 
 def looks_grouped(numbers: Floats) -> bool:

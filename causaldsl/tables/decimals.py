@@ -35,7 +35,7 @@ class Marks:
     shown: dict[str, Example] = field(default_factory=dict)
     """For each mark, a number in which it is the decimal mark."""
     unclear: dict[str, Example] = field(default_factory=dict)
-    """By name, the columns that were read with that mark although none of their numbers show it."""
+    """By name, the columns that were read with the usual mark, which no number shows."""
 
     @property
     def mark(self) -> str | None:

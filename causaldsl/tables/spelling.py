@@ -47,9 +47,10 @@ class Spelling:
         self.codes = codes
         self.counts = np.bincount(codes + 1, minlength=len(labels.texts) + 1)[1:]
         found = {i: labels.texts[i] for i in np.flatnonzero(self.counts).tolist()}
-        zeros = cells.options.zero_of(name)
-        found = {i: "0" if text in zeros else text for i, text in found.items()}
         numeric = {i: text for i, text in found.items() if is_number(text)}
+        zeros = {i: "0" for i, text in found.items() if text in cells.options.zero_of(name)}
+        if numeric or beside is not None or len(zeros) == len(found):  # Not among labels.
+            found, numeric = found | zeros, numeric | zeros
         self.decimal = self._decimal_mark(numeric)
         numbers = {i: as_number(text, self.decimal) for i, text in numeric.items()}
         missing, self._doubtful = self._tokens(found, numbers)
@@ -133,7 +134,9 @@ class Spelling:
         if given := self._cells.options.decimal:
             return given
         marks, own = self._cells.marks, shown_marks(numeric.values())
-        if self._kind and self._kind.scale != "continuous":  # What does not fit is a label.
+        kind = self._kind or Kind(self._name, "continuous")
+        has_words = any(isinstance(level, str) for level in kind.levels)
+        if has_words or (own and kind.scale != "continuous"):  # What does not fit is a label.
             return marks.mark or next(iter(own), marks.usual or ".")
         if own:
             code_of = {text: i for i, text in numeric.items()}
@@ -161,5 +164,6 @@ def has_bare_integers(texts: Iterable[str]) -> bool:
 
 def token_numbers(tokens: Collection[str], decimal: str) -> set[float]:
     """The numbers among the tokens: -99 also stands for -99.0."""
-    numbers = (as_number(token, decimal if "," in token else ".") for token in tokens)
+    spelled = (token for token in tokens if token.lower() not in ("true", "false"))
+    numbers = (as_number(token, decimal if "," in token else ".") for token in spelled)
     return {number for number in numbers if number is not None}

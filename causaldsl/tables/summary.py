@@ -24,12 +24,15 @@ class ReadSummary(NamedTuple):
     totals_dropped: int = 0
     encoding: str | None = None
     """The code page that was inferred for a file that is not Unicode."""
+    zero_rows: tuple[tuple[str, int], ...] = ()
+    """The columns of selection or weights, and how many complete rows their 0 left out."""
 
     def to_dict(self) -> dict[str, object]:
         """The summary as JSON data."""
         return {
             "inferred_kinds": dict(self.inferred),
             "missing": [gap._asdict() for gap in self.gaps],
+            "dropped_for_zero": dict(self.zero_rows),
             "totals_dropped": self.totals_dropped,
             "inferred_encoding": self.encoding,
         }

@@ -89,11 +89,11 @@ def _take_header(text: Lines, separator: str) -> tuple[list[str], str, bool]:
     line, header = lines[starts[place]], f"line {numbers[starts[place]]}"
     names = [name.strip() for name in first[place]]
     check_width(len(names))
-    check_names(names, header)
     if place and any(map(is_number, names)):
         raise DataError(
             f"{header} has numbers, but the line above it is no header; {layout_with(separator)}"
         )
+    check_names(names, header)
     if place + 1 == len(first):
         raise DataError(f"the table has no rows, perhaps for an open quote; {LAYOUT}")
     for _ in range(starts[place + 1]):
@@ -214,28 +214,29 @@ class _Sample:
         marks = Marks(_USUAL_MARK.get(self._separator, "."))
         if request.options.decimal:
             return marks
-        numeric = {name: j for name, j in chosen.items() if not request.is_categorical(name)}
-        for name, j in numeric.items():
-            values = self._values(j)
-            for mark, text in (own := _shown(values)).items():
+        unclear = {}
+        for name, j in chosen.items():
+            values = [] if request.is_categorical(name) else self._values(j)
+            for mark, text in _shown(values).items():
                 marks.shown.setdefault(mark, self._example(j, text))
-            if not own and (text := next(filter(unclear_mark, values), "")):
-                marks.unclear[name] = self._example(j, text)
-        if not marks.mark and marks.unclear:
-            others = [j for name, j in place_of.items() if name not in chosen]
-            shown = {
-                m: self._example(j, t) for j in others for m, t in _shown(self._values(j)).items()
+            if not marks.shown and (text := next(filter(unclear_mark, values), "")):
+                unclear[name] = self._example(j, text)
+        if marks.mark or not unclear:
+            return marks
+        others = (j for name, j in place_of.items() if name not in chosen)
+        shown = {m: self._example(j, t) for j in others for m, t in _shown(self._values(j)).items()}
+        signs = {unclear_mark(example.text): example for example in unclear.values()}
+        if len(shown) == 1:
+            marks.shown |= shown
+        elif marks.usual and list(signs) == [marks.usual]:
+            marks.shown[marks.usual] = signs[marks.usual]
+            # Where 29.000 is common, whole numbers further down do not speak for thousands.
+            by_chance = max(1, len(self._numbers) / 100)
+            marks.unclear = {
+                name: example
+                for name, example in unclear.items()
+                if sum(cell.endswith("000") for cell in self.columns[chosen[name]]) <= by_chance
             }
-            signs = {unclear_mark(example.text): example for example in marks.unclear.values()}
-            if len(shown) == 1:
-                marks.shown |= shown
-            elif marks.usual and list(signs) == [marks.usual]:
-                marks.shown[marks.usual] = signs[marks.usual]
-        marks.unclear = {
-            name: each
-            for name, each in marks.unclear.items()
-            if unclear_mark(each.text) == marks.mark
-        }
         return marks
 
     def _quoted(self, lines: list[str], named: list[int]) -> tuple[set[int], bool]:

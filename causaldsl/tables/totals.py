@@ -16,13 +16,17 @@ from causaldsl.tables.tokens import is_token
 LAST_ROWS = 8
 _TOTAL = re.compile(r"((?i:(grand |sub-?)?totals?)|\S.{0,40} (Total|Subtotal)):?")
 _SUMMARY = re.compile(
-    r"((grand |sub-?|column )?total\w{0,2}\b.{0,20}|sum|all|overall|mean|average|avg|median|sd|"
-    r"std|stdev|count|summe|gesamt\w*|insgesamt|mittelwert|somme|moyenne|suma|soma|promedio|"
-    r"totaal|summa|razem|celkem|toplam|итого|всего|合计|总计|合計|합계)[.:]?",
+    r"((grand |sub-?|column )?total\w{0,2}\b.{0,20}|sum|overall|mean|average|median|summe|"
+    r"gesamt\w*|insgesamt|mittelwert|somme|moyenne|suma|soma|promedio|totaal|summa|razem|celkem|"
+    r"toplam|итого|всего|合计|总计|合計|합계)[.:]?",
     re.IGNORECASE,
 )
+# These are also names, such as South Dakota's, so they say nothing of the rows below them.
+_LAST_SUMMARY = re.compile(r"all|avg|sd|std|stdev|count", re.IGNORECASE)
 _PROBED_ROWS = 64
 _OUTLYING = 1.5  # Times the largest term.
+# The largest of a few skewed counts is now and then the sum of the others by chance.
+_SMALL_COUNT, _OUTLYING_COUNT = 100, 8
 _ROUNDED, _EXACT = 1e-3, 1e-9
 _FEWEST_TERMS, _FEWEST_TERMS_ALONE = 3, 10
 
@@ -52,9 +56,11 @@ def footer_labels(
         j, text = next(((j, text) for j, text in filled if not is_number(text)), (0, ""))
         if not row or is_token(text) or text in levels:
             continue
-        is_note = row == max(last) and len(filled) == 1 < len(record)
+        ends = row == max(last) and (
+            len(filled) == 1 < len(record) or _LAST_SUMMARY.fullmatch(text)
+        )
         is_new = sum(other[j].strip() == text for other in records.values() if len(other) > j) == 1
-        if is_new and (is_note or _SUMMARY.fullmatch(text)):
+        if is_new and (ends or _SUMMARY.fullmatch(text)):
             return {below: text for below in last if below >= row}
     return {}
 
@@ -82,6 +88,8 @@ def without_totals(cells: Cells) -> Cells:
             f"leave such rows out, or {option_text('totals', 'keep')} if they are observations"
         )
     kept = np.delete(np.arange(len(cells.values)), list(found))
+    if not kept.size:
+        raise DataError(f"every row looks like a total; give {option_text('totals', 'keep')}")
     return replace(cells.take(kept), totals_dropped=len(found))
 
 
@@ -124,7 +132,7 @@ class _Numbers:
             if 3 * sum(sums) >= len(filled):
                 return True
         # Small whole numbers often add up by chance.
-        is_telling = len(filled) > 1 and bool((totals[filled] % 1).any() or len(far) > 1)
+        is_telling = len(filled) > 1 and bool((probe % 1 > 0).any() or len(far) > 1)
         return is_telling and all(self._exact_sums(totals, filled.tolist(), terms))
 
     def _exact_sums(self, totals: Floats, columns: list[int], terms: slice) -> Iterator[bool]:
@@ -135,8 +143,10 @@ class _Numbers:
 
     def _is_far_sum(self, total: float, j: int, terms: slice) -> bool:
         column = self._column(j, terms)
+        is_small_count = abs(total) < _SMALL_COUNT and not total % 1
+        factor = _OUTLYING_COUNT if is_small_count else _OUTLYING
         return bool(
-            abs(total) > _OUTLYING * np.fmax.reduce(abs(column))
+            abs(total) > factor * np.fmax.reduce(abs(column))
             and abs(_sum(column) - total) <= _ROUNDED * abs(total)
             and _count_terms(column) >= _FEWEST_TERMS_ALONE
         )

@@ -70,7 +70,8 @@ def test_commands(files, capfd, name):
 
     found, truth = output(saved, *FLAGS, "--format", "json"), output(clean, "--format", "json")
     assert without_reading(json.loads(found)) == without_reading(json.loads(truth))
-    assert '"missing": [{"column": "w", "token": "n.d.", "rows": 10}], "totals_dropped": 1' in found
+    assert '"missing": [{"column": "w", "token": "n.d.", "rows": 10}]' in found
+    assert '"totals_dropped": 1' in found
     assert '"inferred_kinds": {"region": "discrete", ' in found
     text = output(saved, *FLAGS, *(["--format", "markdown"] if name == "report" else []))
     assert "w in 10 rows ('n.d.')" in text.replace("\\", "")
@@ -83,6 +84,20 @@ def test_functions(files):
     assert cd.discover(saved, **OPTIONS).graph == cd.discover(clean).graph
     with pytest.raises(TypeError, match="decimals"):
         cd.estimate(model, clean, decimals=",")
+
+
+def test_each_source_says_what_dropped_its_rows():
+    model = cd.parse("x -> m -> y; x <-> y; data P(m | do(x)); data P(x, m, y)")
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.integers(2, size=(200, 3)), columns=list("xmy"), dtype=float)
+    trial = rows[["x", "m"]].mask(rows.index.to_series() < 3, axis=0).assign(x=rows.x)
+    survey = rows.assign(w=np.minimum(rows.index % 20, 1))
+    data = {"P(m | do(x))": trial, "P(x, m, y)": survey}
+    both = [cd.estimate(model, data, f"P({v} = 1 | do(x = 1))", weights="w") for v in "my"]
+    for usage in (usage for result in both for usage in result.sources):
+        dropped = (usage.reading.gaps, usage.reading.zero_rows, usage.rows_dropped)
+        assert dropped == (((), (("w", 10),), 10) if usage.weighted else ((("m", None, 3),), (), 3))
+    assert "Left out for a 0: w in 10 rows" in str(both[1])
 
 
 def test_whatever_takes_data_takes_the_options():

@@ -60,6 +60,8 @@ def opening(table, count):
         (["1.1", "1.10", "2"], ",", [["1.1", "1.10", "2"], [1.1, 1.1, 2]]),
         (["7", "007"], ",", [["7", "007"], [7, 7]]),
         (["34", "-99", "71"], ",", [[34, None, 71], [34, -99, 71]]),
+        (["0", "9", "1"], ",", [[0, None, 1], [0, 9, 1]]),
+        (["3.5", "-999.9", "-4"], ",", [[3.5, None, -4], [3.5, -999.9, -4]]),
         (["1", "5", "999.0"], ",", [[1, 5, None], [1, 5, 999]]),
     ],
 )
@@ -85,6 +87,8 @@ def test_digits_that_are_written_as_codes(spelling):
         (["red", "#N/A", "?", "None"], ["red", None, None, "None"]),
         (["1", "1.0", "2"], [1, 1, 2]),
         (["1.750", "1.625"], [1.75, 1.625]),
+        (["-1", "0", "1"], [-1, 0, 1]),
+        (["0", "1", "3", "9"], [0, 1, 3, 9]),
         (["18", "99", "70"], [18, 99, 70]),
         (["0.00000000000000001234", "1"], [1.234e-17, 1]),
     ],
@@ -163,6 +167,35 @@ def test_chance_seldom_makes_a_total(law):
         except DataError:
             refused += 1
     assert refused <= 1
+
+
+def test_a_count_that_is_the_sum_by_chance():
+    counts = [30, 8, 5, 4, 3, 2, 2, 2, 1, 1, 1, 1]
+    assert read("a\n" + "\n".join(map(str, counts))).rows == len(counts)
+
+
+def test_three_decimals_of_which_many_are_zeros():
+    cells = [f"{i / 10:.3f}" for i in range(100, 400)]
+    assert (
+        read("a,b\n" + "".join(f"{c},{i % 7}\n" for i, c in enumerate(cells))).values[1, 0] == 10.1
+    )
+
+
+def test_a_name_like_a_summary_takes_no_rows_with_it():
+    content = "state,y\nAL,1.5\nCA,2\nSD,9\nTX,3.25\nUT,4\nMean,3.95\n"
+    assert read(content, only=["y"], totals="drop").values[:, 0].tolist() == [1.5, 2, 9, 3.25, 4]
+    with pytest.raises(DataError, match="every row looks like a total"):
+        read("a,b\nTotal,1\nTotal,2\nTotal,4\n", totals="drop")
+
+
+def test_minus_one_below_many_counts():
+    content = column([*map(str, range(12)), "-1"])
+    assert [read(content, **each).has_missing for each in offered(content)] == [True, False]
+
+
+def test_a_zero_for_all_columns_leaves_labels_alone():
+    table = read("a,b\n" + "+,-\n-,2.5\n" * 3, zero="-")
+    assert (opening(table, 2), table.numbers()[:2, 1].tolist()) == (["+", "-"], [0, 2.5])
 
 
 def test_a_declared_level_is_no_total_and_no_token():

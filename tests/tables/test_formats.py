@@ -3,6 +3,7 @@
 import gzip
 import io
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -201,3 +202,8 @@ def test_a_sheets_text_goes_through_the_tokens(tmp_path):
     )
     table = read_table(path, parse('ordinal b {0, 1, "3+"}'))
     np.testing.assert_array_equal(table.values, [[1.234, 0], [np.nan, 1], [950, 2], [2.5, 0]])
+
+
+def test_sas7bdat():
+    # pyreadstat cannot write this format. ReadStat's converter made the file from FRAME.
+    assert_is_the_table(read_table(Path(__file__).with_name("table.sas7bdat.gz")))

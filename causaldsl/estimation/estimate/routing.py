@@ -15,7 +15,7 @@ from causaldsl.ir.formulas import Value
 from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.scales import continuous_variables
 from causaldsl.ir.sources import Source
-from causaldsl.kernels.arrays import Floats
+from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.tables.options import DEFAULTS, ReadOptions
 from causaldsl.tables.read import header_of, open_table, read_table
 from causaldsl.tables.table import Column, Table, listing
@@ -136,9 +136,12 @@ class Tables:
             raise DataError("estimate needs rows, and not a covariance matrix; fit takes one")
         whole = Sample(model, source, table, np.ones(table.rows))
         kept = ~np.isnan(table.values).any(axis=1) if table.has_missing else whole.matching({})
-        kept &= whole.matching(dict.fromkeys(flags, 1))
+        zero_rows = {}
+        for flag in flags:
+            zero_rows[flag] = _leave_out(kept, ~whole.matching({flag: 1}))
         size = _weights(whole, weights, kept) if weights else whole.weights
-        kept &= size > 0
+        if weights:
+            zero_rows[weights] = _leave_out(kept, ~(size > 0))
         if (rows := int(np.count_nonzero(kept))) < 2:
             raise DataError(f"fewer than two rows have a value for each of {listing(table.names)}")
         chosen = table.select([name for name in table.names if name in names])
@@ -150,8 +153,15 @@ class Tables:
             weights is not None,
             _cluster_numbers(table, clusters, kept) if clusters else None,
             table.rows_dropped + table.rows - rows,
-            table.summary,
+            table.summary._replace(zero_rows=tuple((c, n) for c, n in zero_rows.items() if n)),
         )
+
+
+def _leave_out(kept: Flags, unwanted: Flags) -> int:
+    """Clear those rows in `kept`, and count the ones that were set."""
+    count = int(np.count_nonzero(kept & unwanted))
+    kept &= ~unwanted
+    return count
 
 
 def _weights(whole: Sample, name: str, kept: Any) -> Floats:

@@ -19,6 +19,8 @@ def reading_facts(summary: ReadSummary) -> Iterator[tuple[str, str]]:
     if summary.gaps:
         gaps = sorted(summary.gaps, key=lambda gap: -gap.rows)
         yield "missing values", _listed([_gap_text(gap) for gap in gaps])
+    if zeros := [f"{print_name(name)} in {_rows(rows)}" for name, rows in summary.zero_rows]:
+        yield "left out for a 0", _listed(zeros)
     if summary.totals_dropped:
         yield "totals left out", _rows(summary.totals_dropped)
     if summary.encoding:
