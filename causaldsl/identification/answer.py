@@ -176,12 +176,15 @@ def solve_term(
     )
     is_policy = isinstance(term, Probability)
     try:
-        reduce_policy(work) if is_policy else reduce_counterfactual(work)
+        if is_policy:
+            reduce_policy(work)
+        else:
+            reduce_counterfactual(work)
         solutions = work.solutions()
     except UnreachableError as obstacle:
         return obstacle.refusal
     plan = Rewritten(work.steps, {path: solution.plan for path, solution in solutions.items()})
-    if list(solutions) == [()]:
+    if list(solutions) == [()] and all(step.rule != "cases" for step in work.steps):
         return solutions[()]._replace(plan=plan)
     return Solution(plan, "policy" if is_policy else "counterfactual")
 

@@ -48,12 +48,16 @@ class Cases:
                 terms.append(Product.of(factors))
         return Operation.of("+", *terms) if len(terms) > 1 else terms[0] if terms else ZERO
 
-    def helps(self, response: Potential) -> bool:
-        """Whether a level is impossible, or each level makes two responses one."""
-        cases, before = self._cases(response), self._copies()
-        return any(not self._is_possible(case) for case in cases) or all(
-            self._copies(case) < before for case in cases
-        )
+    def worth_trying(self) -> list[Potential]:
+        """Responses with an impossible level, then those whose every level makes two others one."""
+        narrowed, merging, copies = [], [], self._copies()
+        for response in self.responses():
+            cases = self._cases(response)
+            if not all(map(self._is_possible, cases)):
+                narrowed.append(response)
+            elif all(self._copies(case) < copies for case in cases):
+                merging.append(response)
+        return narrowed + merging
 
     def _cases(self, response: Potential) -> list[Event]:
         return [(response, Fixed(level)) for level in self._model.kind_of[response.variable].levels]

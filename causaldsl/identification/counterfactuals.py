@@ -64,6 +64,9 @@ def _routes(work: Rewriting, path: Path, detours: int) -> Iterator[Route]:
         return
     if not detours:
         return
+    cases = Cases(work.model, events, evidence)
+    for response in cases.worth_trying():
+        yield partial(_replace, work, path, "cases", cases.total_probability(response), detours - 1)
     factual = tuple(event for event in events if not event[0].under)
     if factual and (rest := tuple(event for event in events if event[0].under)):
         chain = [Counterfactual.of(rest, evidence + factual), Counterfactual.of(factual, evidence)]
@@ -75,15 +78,14 @@ def _routes(work: Rewriting, path: Path, detours: int) -> Iterator[Route]:
         ]
         total = work.summation([(p.variable, at) for p, at in causes], Product.of(factors))
         yield partial(_replace, work, path, "marginalise", total, detours - 1)
-    cases = Cases(work.model, events, evidence)
-    for response in filter(cases.helps, cases.responses()):
-        yield partial(_replace, work, path, "cases", cases.total_probability(response), detours - 1)
 
 
 def _replace(work: Rewriting, path: Path, reason: str, to: Expression, detours: int) -> None:
     """Take one step, and reduce each counterfactual that it leaves."""
-    is_law = reason in ("chain rule", "marginalise")
-    work.by_law(reason, path, to) if is_law else work.by_rule(reason, path, to)
+    if reason in ("chain rule", "marginalise"):
+        work.by_law(reason, path, to)
+    else:
+        work.by_rule(reason, path, to)
     for place, part in walk(to, path):
         if isinstance(part, Counterfactual):
             reduce_counterfactual(work, place, detours)

@@ -208,3 +208,11 @@ def test_a_conditional_policy():
 def test_a_conditional_is_identified_although_its_joint_is_not(text, query):
     result = cd.identify(cd.parse(text), query)
     assert_true_formula(result, sizes=dict.fromkeys(result.model.graph.nodes, 2))
+
+
+def test_evidence_on_every_world_settles_the_actual_one():
+    result = identify("binary z, x, y; z -> x -> y", "P(y = 1 | x[z = 1] = 1, x[z = 0] = 1)")
+    assert str(result.estimand) == "P(y = 1 | x = 1)"
+    assert result.cross_world
+    with pytest.raises(cd.ProofError, match="cases"):
+        cd.verify(cd.parse("binary x, y; discrete z {0, 1, 2}; z -> x -> y"), result.to_dict())
