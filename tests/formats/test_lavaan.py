@@ -7,6 +7,7 @@ import pytest
 
 from causaldsl import CausalDslWarning, ModelError, compute, convert, fit, parse, simulate
 from causaldsl.formats.linear import weights_of
+from causaldsl.formats.registry import format_of
 from causaldsl.ir.weights import restrictions_of
 
 
@@ -44,6 +45,14 @@ def read(text):
 )
 def test_other_spellings_give_the_same_model(text, plain):
     assert read(text) == read(plain)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["y ~ 0.8?x", "y ~ 1/2*x", "y ~ z + (1-0.8)*x", "y ~ start(1)*x", "f = ~ a", "y ~ x ! c"],
+)
+def test_the_syntax_is_known_by_its_opening(text):
+    assert format_of(text, "model.txt") == "lavaan"
 
 
 def test_a_name_may_have_spaces():
