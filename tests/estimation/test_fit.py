@@ -354,3 +354,22 @@ def test_the_command_takes_every_option(rows, tmp_path):
     assert found["goodness"]["scaled"]["rmsea"] > 0
     assert found["modifications"][0]["index"] > 10
     assert found["defined"][0]["interval"][1] < 0
+
+
+@pytest.mark.parametrize(
+    ("constraint", "gap"), [("a + b == 0.1", (1, 0.1)), ("a == b + 99", (-1, 99))]
+)
+def test_a_constraint_on_variances_far_from_the_data_still_has_a_start(constraint, gap):
+    model = parse(f"y ~ x; y ~~ a*y; x ~~ b*x; {constraint}", format="lavaan")
+    found = fit(model, two_causes())
+    a, b = found["var(y)"].value, found["var(x)"].value
+    assert a + gap[0] * b == pytest.approx(gap[1])
+    assert min(a, b) > 0
+
+
+def test_a_rating_among_predictors_is_a_number_and_words_are_refused():
+    data = two_causes().assign(z=np.resize([2, 3, 7], 300))
+    model = parse("y ~ x + z", format="lavaan")
+    assert fit(model, data).parameters == fit(model, data, linear=True).parameters
+    with pytest.raises(DataError, match="'z', whose levels are words"):
+        fit(model, data.assign(z=np.resize(["a", "b"], 300)))

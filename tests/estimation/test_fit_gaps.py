@@ -147,6 +147,11 @@ def test_a_model_is_fitted_where_the_saturated_one_cannot_be():
         (lambda d: d.assign(m=np.nan), "'m'"),
         (lambda d: d.assign(m=np.where(d.index < 5, 2.5, np.nan)), "constant column: 'm'"),
         (lambda d: d.assign(y=(d.x + d.m).where(d.index > 9)), "linear function"),
+        (
+            lambda d: d[:53].reindex(d.index).assign(x=d.x[50:]),
+            "rows that have 'm' and 'x'.* only 3",
+        ),
+        (lambda d: d.assign(x=d.x > 0, m=d.m.where(d.x > 0)), "only in rows where 'x' is constant"),
     ],
 )
 def test_a_degenerate_column_with_gaps_is_named(change, message):

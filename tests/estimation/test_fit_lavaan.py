@@ -77,6 +77,7 @@ CASES = {
     "a slope fixed at 0": case("m ~ x + 0*z; y ~ m"),
     "a written intercept": case("m ~ x + z; y ~ m + 1"),
     "a fixed intercept": case("m ~ x + z; y ~ m + 0*1", robust=True),
+    "a fixed variance": case("m ~ x + z; y ~ m; y ~~ 2*y; m ~~ 1.2*m", robust=True),
     "a population model": case("m ~ 0.6*x + 0.2*z; y ~ 0.5*m"),
     "a binary predictor": case("m ~ x + sex; y ~ m", robust=True),
     "a known reliability": case("f =~ m; m ~~ ((1 - 0.8)*2)*m; y ~ f; f ~ x"),

@@ -43,6 +43,7 @@ def name_of(a, operator, b):
 def pairs(found, theirs):
     """The name, our value and lavaan's, of each number that both give."""
     for a, operator, b, value, error, *wald, standardised in theirs["parameters"]:
+        error = error or 0  # That of a constant can be the root of a tiny negative number.
         if value == error == 0:  # No edge, or an intercept that is left out.
             continue
         ours = found[name := name_of(a, operator, b)]

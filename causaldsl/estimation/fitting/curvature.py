@@ -10,11 +10,17 @@ FLAT = 1e-11
 """An eigenvalue of the information, once that has a unit diagonal."""
 
 
+def units_of(information: Floats) -> Floats:
+    """One row's standard error of each parameter if all others were known."""
+    diagonal = information.diagonal()
+    units: Floats = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    return units
+
+
 class Curvature(NamedTuple):
     """The information's spectrum: `steep' · information · steep` is the diagonal of `sizes`.
 
-    The columns of `flat` span the directions in which the likelihood does not change, and `units`
-    has one row's standard error of each parameter if all others were known.
+    The columns of `flat` span the directions in which the likelihood does not change.
     """
 
     units: Floats
@@ -25,8 +31,7 @@ class Curvature(NamedTuple):
     @classmethod
     def of(cls, information: Floats) -> "Curvature":
         """The spectrum of a positive semidefinite matrix."""
-        diagonal = information.diagonal()
-        units = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        units = units_of(information)
         sizes, vectors = np.linalg.eigh(information * np.outer(units, units))
         vectors, steep = vectors * units[:, None], sizes > FLAT
         return cls(units, sizes[steep], vectors[:, steep], vectors[:, ~steep])

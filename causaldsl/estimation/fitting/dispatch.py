@@ -47,25 +47,48 @@ def check_fittable(model: Model, source: Source) -> None:
 
 
 def reading_kinds(model: Model, linear: bool, given: Collection[str]) -> Model:
-    """The model, with the kinds that its equations or `linear` imply for columns not `given` one.
-
-    A variable with a `<->` can have no table, so it is numeric if the model computes with it.
-    """
-    graph, stated = model.graph, stated_mechanisms(model)
-    numeric = set(graph.observed if linear else continuous_variables(model))
-    computed = {x for y in numeric & stated.keys() for x in stated[y].parents}
-    numeric.update(name for name in computed - stated.keys() if graph.linked(name, "<->"))
-    numeric.update(name for each in model.covariances for name in each.pair)
+    """The model, with the kinds that its equations or `linear` imply, unless `given` one."""
+    numeric = set(model.graph.observed if linear else continuous_variables(model))
     implied = [Kind(name, "continuous") for name in sorted(numeric - {*model.kind_of, *given})]
     return replace(model, kinds=(*model.kinds, *implied))
+
+
+def _with_numbers(model: Model, data: Table) -> Table:
+    """Take an undeclared column as numbers if the model computes with it, and it has a `<->`.
+
+    It could have no table, and that is how lavaan reads a dummy or a rating among its predictors.
+    """
+    graph, stated = model.graph, stated_mechanisms(model)
+    computed = {x for y in continuous_variables(model) & stated.keys() for x in stated[y].parents}
+    computed.update(name for each in model.covariances for name in each.pair)
+    columns, chosen = list(data.columns), []
+    for j, (name, _, levels, declared) in enumerate(data.columns):
+        if (
+            levels
+            and not declared
+            and name in computed - stated.keys()
+            and graph.linked(name, "<->")
+        ):
+            if any(isinstance(level, str) for level in levels):
+                raise DataError(
+                    f"the model computes with {name!r}, whose levels are words; code them as "
+                    "columns of 0 and 1, or write only arrows out of it, in an .scm file"
+                )
+            columns[j] = Column(name)
+            chosen.append(j)
+    if not chosen:
+        return data
+    values = np.where(np.isin(range(len(columns)), chosen), data.numbers(), data.values)
+    return replace(data, columns=tuple(columns), values=values)
 
 
 def fit_model(model: Model, data: Table | Covariance, options: FitOptions) -> Fit:
     """Count the categorical variables, and fit the others given those."""
     reading, tables, completions, incomplete = data.summary, {}, None, 0
+    if isinstance(data, Table):
+        data = usable_rows(_with_numbers(model, data), drop=options.missing == "drop")
     categorical = {c.name: c for c in sorted(data.columns) if c.scale != "continuous"}
     if isinstance(data, Table):
-        data = usable_rows(data, drop=options.missing == "drop")
         tables = _tables(model, data, categorical)
     else:
         _check_matrix(model, options)

@@ -14,6 +14,7 @@ from causaldsl.estimation.fitting.ram import Ram
 from causaldsl.estimation.fitting.result import Fitted
 from causaldsl.estimation.fitting.specification import Specification
 from causaldsl.ir.mechanisms import Parameter
+from causaldsl.ir.parameters import number_of
 from causaldsl.ir.weights import Slot
 from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.language.formula_printer import print_formula
@@ -99,8 +100,9 @@ class Estimates:
                 yield fitted
                 continue
             value, gradient = here[name]
-            if gradient is None:
-                yield replace(fitted, value=float(value))
+            form = self._specification.forms[name]
+            if gradient is None or (form is not None and number_of(form) is not None):
+                yield replace(fitted, value=float(value), free=False)
             elif self._is_identified(gradient, there[name].gradient):
                 standardised = unitless.get(name, Dual(np.nan)).value
                 yield self._with_test(fitted, value, float(self._errors(gradient)), standardised)

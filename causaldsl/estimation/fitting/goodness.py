@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, chndtrinc, ndtri
 
-from causaldsl.estimation.fitting.likelihood import Likelihood
+from causaldsl.estimation.fitting.likelihood import Likelihood, whitener_of
 from causaldsl.estimation.fitting.result import Goodness, ScaledTest
 from causaldsl.estimation.fitting.robust import complete_trace, saturated_trace
 from causaldsl.estimation.fitting.sample import Sample
@@ -73,6 +73,9 @@ def goodness_of(
     goodness = Goodness(test.chi_square, degrees, p_value, srmr=srmr, **indices)
     if trace is None:
         return goodness
+    if not with_means:  # The means, which lavaan then leaves out, add tr(Σ⁻¹S) here and p there.
+        whitener = whitener_of(model.ram.seen(model.ram.implied(theta))[1])
+        trace += len(names) - float(np.sum(whitener @ sample.covariance * whitener))
     return replace(goodness, scaled=_scaled(test, baseline, trace, together, sample))
 
 

@@ -4,11 +4,10 @@ It is consistent if values are missing at random (Rubin 1976). By Fisher's ident
 that of complete rows with the moments of the E-step.
 """
 
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
-from causaldsl.estimation.fitting.curvature import Curvature
 from causaldsl.estimation.fitting.em import converge
 from causaldsl.estimation.fitting.likelihood import Expansion, Likelihood, Moments
 from causaldsl.estimation.fitting.ram import Ram
@@ -43,12 +42,7 @@ class Gaps:
         """Few sets of columns that hold together just the pairs that some row does."""
         if self.covered.all():
             return [np.arange(len(self.covered))]
-        waiting, chosen = self.covered.copy(), []
-        for gaps in sorted(self.rows.patterns, key=np.count_nonzero):
-            if waiting[pairs := np.ix_(~gaps, ~gaps)].any():
-                waiting[pairs] = False
-                chosen.append(np.flatnonzero(~gaps))
-        return chosen
+        return _covering(self.rows.patterns)
 
     def step(self, start: Moments) -> tuple[float, Moments]:
         """The deviance at some moments, and the moments after one step of EM."""
@@ -74,8 +68,19 @@ class Gaps:
         return Moments(found[0], found[1:]) if converged else None
 
 
+def _covering(patterns: Flags) -> list[Indices]:
+    covered, chosen = np.zeros((patterns.shape[1],) * 2, bool), []
+    for gaps in sorted(patterns, key=np.count_nonzero):
+        if not covered[pairs := np.ix_(~gaps, ~gaps)].all():
+            covered[pairs] = True
+            chosen.append(np.flatnonzero(~gaps))
+    return chosen
+
+
 class IncompleteLikelihood(Likelihood):
     """That of rows with gaps. They are centred on the saturated model's means, as `ram` is."""
+
+    is_complete = False
 
     def __init__(self, ram: Ram, covariance: Floats, gaps: Gaps) -> None:
         self.gaps = gaps
@@ -94,16 +99,22 @@ class IncompleteLikelihood(Likelihood):
         implied = self.ram.implied(theta)
         return Expansion(self.ram, implied, self.gaps.step(Moments(*self.ram.seen(implied)))[1])
 
-    def curvature(self, at: Expansion) -> Curvature:
-        """An information that is flat in the same directions as that of the rows."""
-        parts = (Expansion(self.ram, at.implied, self.sample, kept) for kept in self.gaps.covering)
-        total = reduce(np.add, (part.expected_information() for part in parts))
-        return Curvature.of(self.ram.in_theta(total / len(self.gaps.covering)))
+    def expected_information(self, at: Expansion) -> Floats:
+        """A cheaper one than the rows' own, which is flat in the same directions."""
+        return self._information_of(at, self.gaps.covering)
+
+    def information_without(self, at: Expansion, pairs: Flags) -> Floats:
+        """The same, without the rows that have one of these pairs of columns."""
+        seen = ~self.gaps.rows.patterns
+        kept = ~(seen @ pairs & seen).any(axis=1)
+        return self._information_of(at, _covering(~seen[kept]))
+
+    def _information_of(self, at: Expansion, covering: list[Indices]) -> Floats:
+        total = np.zeros((len(self.ram.slots),) * 2)
+        for kept in covering:
+            total += Expansion(self.ram, at.implied, self.sample, kept).expected_information()
+        return self.ram.in_theta(total / max(len(covering), 1))
 
     def observed_information(self, at: Expansion) -> Floats:
         """Minus the Hessian in theta: the complete rows' information, less the missing."""
         return self.ram.in_theta(at.observed_information() - self.gaps.lost_information(at))
-
-    def derivatives(self, theta: Floats, newton: bool) -> tuple[Floats, Curvature]:
-        """The score and the observed information. Scoring would be as slow as EM."""
-        return super().derivatives(theta, True)

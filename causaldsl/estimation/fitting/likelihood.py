@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from causaldsl.estimation.fitting.curvature import Curvature
 from causaldsl.estimation.fitting.ram import Implied, Places, Ram
 from causaldsl.kernels.arrays import Floats, Indices
 
@@ -128,6 +127,8 @@ class Expansion:
 class Likelihood:
     """That of a sample of complete rows, whose means are 0 since the model is centred on them."""
 
+    is_complete = True
+
     def __init__(self, ram: Ram, covariance: Floats) -> None:
         self.ram, self.sample = ram, Moments(np.zeros(len(covariance)), covariance)
         self._saturated = self._deviance(*self.sample)
@@ -153,18 +154,10 @@ class Likelihood:
         """What has this likelihood's score at theta."""
         return Expansion(self.ram, self.ram.implied(theta), self.sample)
 
-    def curvature(self, at: Expansion) -> Curvature:
-        """The expected information, whose rank is the number of parameters that are identified."""
-        return Curvature.of(self.ram.in_theta(at.expected_information()))
+    def expected_information(self, at: Expansion) -> Floats:
+        """In theta. Its rank is the number of parameters that are identified."""
+        return self.ram.in_theta(at.expected_information())
 
     def observed_information(self, at: Expansion) -> Floats:
         """Minus the Hessian in theta."""
         return self.ram.in_theta(at.observed_information())
-
-    def derivatives(self, theta: Floats, newton: bool) -> tuple[Floats, Curvature]:
-        """The score, and the information: the observed one for `newton`, else the expected."""
-        at = self.expansion(theta)
-        curvature = self.curvature(at)
-        if newton:
-            curvature = curvature.refined(self.observed_information(at))
-        return at.score() @ self.ram.design, curvature

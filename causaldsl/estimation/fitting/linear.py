@@ -27,6 +27,8 @@ from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.tables.table import listing
 
 _MOST_WEIGHTS = 2_000
+_HANDFUL = 10
+_FAINT = 1e-8  # The observed information in some direction, as a share of the expected.
 
 
 class Solution(NamedTuple):
@@ -59,18 +61,24 @@ def solve(specification: Specification, sample: Sample, options: FitOptions) -> 
     if options.robust:
         check_robust(sample)
     model = complete = Likelihood(ram, sample.covariance)
+    elsewhere = generic_point(complete)
     if sample.gaps is None:
         theta, _, converged = maximise(model)
     else:
         model = IncompleteLikelihood(ram, sample.covariance, sample.gaps)
+        _check_coverage(model, complete.expansion(elsewhere), sample)
         theta, _, converged = maximise_incomplete(model, complete)
-    theta, elsewhere = _turned(ram, specification.scaled, theta), generic_point(complete)
+    theta = _turned(ram, specification.scaled, theta)
     at = model.expansion(theta)
-    maximum = Point(theta, model.curvature(at))
-    generic = Point(elsewhere, model.curvature(complete.expansion(elsewhere)))
+    maximum = Point(theta, Curvature.of(model.expected_information(at)))
+    generic = Point(
+        elsewhere, Curvature.of(model.expected_information(complete.expansion(elsewhere)))
+    )
     if not converged:
-        raise _no_maximum(ram, specification, maximum.curvature)
-    covariance, trace = _covariance(model, at, maximum.curvature, sample, options.robust)
+        raise _no_maximum(ram, specification, maximum.curvature, sample)
+    covariance, trace = _covariance(
+        model, at, maximum.curvature, specification, sample, options.robust
+    )
     estimates = Estimates(ram, specification, maximum, generic, covariance, options.level)
     weights = estimates.weights()
     params = list(estimates.params(weights))
@@ -113,6 +121,24 @@ def _nuisances(specification: Specification, sample: Sample) -> dict[Slot, Affin
     }
 
 
+def _check_coverage(model: IncompleteLikelihood, at: Expansion, sample: Sample) -> None:
+    """Refuse a fit that rests on a handful of rows, whose errors would be far too small."""
+    assert sample.values is not None
+    seen = 1.0 * ~np.isnan(sample.values)
+    counts = seen.T @ seen
+    is_thin = (counts > 0) & (counts < min(_HANDFUL, sample.rows / 10))
+    if not is_thin.any():
+        return
+    whole, rest = model.expected_information(at), model.information_without(at, is_thin)
+    if len(Curvature.of(rest).sizes) < len(Curvature.of(whole).sizes):
+        i, j = min(np.argwhere(is_thin).tolist(), key=lambda p: (counts[*p], p[0] != p[1]))
+        names = " and ".join(map(repr, sorted({sample.names[i], sample.names[j]})))
+        raise DataError(
+            f"the fit would rest on the rows that have {names}, and there are only "
+            f"{counts[i, j]:.0f}; leave one of these columns out of the model"
+        )
+
+
 def _turned(ram: Ram, scaled: list[str], theta: Floats) -> Floats:
     """Turn each latent whose unit is ours, so that its first loading by name is positive."""
     turned, weights = np.ones(len(ram.nodes)), ram.weights(theta)
@@ -123,7 +149,9 @@ def _turned(ram: Ram, scaled: list[str], theta: Floats) -> Floats:
     return ram.moved(theta, (signs - 1) * weights)
 
 
-def _no_maximum(ram: Ram, specification: Specification, curvature: Curvature) -> DataError:
+def _no_maximum(
+    ram: Ram, specification: Specification, curvature: Curvature, sample: Sample
+) -> DataError:
     loosest = abs(ram.design @ (curvature.steep[:, 0] / curvature.units))
     chief = [
         specification.name_of(ram.slots[i]) for i in np.flatnonzero(loosest > loosest.max() / 2)
@@ -131,11 +159,17 @@ def _no_maximum(ram: Ram, specification: Specification, curvature: Curvature) ->
     return DataError(
         f"the fit did not converge, chiefly in {listing(chief)}: the likelihood may have no "
         "maximum, as when a latent's indicators are barely or inconsistently correlated"
+        + ("" if sample.gaps is None else ", or too few rows have some columns together")
     )
 
 
 def _covariance(
-    model: Likelihood, at: Expansion, curvature: Curvature, sample: Sample, robust: bool
+    model: Likelihood,
+    at: Expansion,
+    curvature: Curvature,
+    specification: Specification,
+    sample: Sample,
+    robust: bool,
 ) -> tuple[Floats, float | None]:
     """That of theta and, if it is the sandwich A⁻¹BA⁻¹/n, tr(A⁻¹B).
 
@@ -144,8 +178,8 @@ def _covariance(
     """
     if robust or sample.gaps is not None:
         curvature = curvature.refined(model.observed_information(at))
-        if (curvature.sizes <= 0).any():
-            raise DataError("the likelihood has no clear maximum, so there are no standard errors")
+        if (curvature.sizes < _FAINT).any():
+            raise _no_maximum(model.ram, specification, curvature, sample)
     inverse = curvature.inverse()
     if not robust or sample.values is None:
         return inverse / sample.rows, None

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse.csgraph import shortest_path
 from scipy.special import chdtrc
 
 from causaldsl.errors import LimitError
@@ -34,9 +33,6 @@ def candidates(ram: Ram, specification: Specification) -> list[Slot]:
     """
     observed = {ram.nodes[j] for j in ram.observed}
     linear = [name for name in ram.nodes if name not in specification.regressors]
-    arrows = np.zeros((len(ram.nodes),) * 2)
-    arrows[ram.left[ram.is_slope], ram.right[ram.is_slope]] = 1
-    ancestry = np.isfinite(shortest_path(arrows, unweighted=True))  # [y, x]: x is y or causes it.
     slopes = [(y, x) for y, operator, x in ram.slots if operator == "~"]
     structural = {x for _, x in slopes} | {y for y, x in slopes if x in observed}
     indicators = ({y for y, _ in slopes} & observed) - structural
@@ -44,7 +40,7 @@ def candidates(ram: Ram, specification: Specification) -> list[Slot]:
         (y, "~", x)
         for j, y in enumerate(ram.nodes)
         for i, x in enumerate(ram.nodes)
-        if x not in indicators and y not in specification.regressors and not ancestry[i, j]
+        if x not in indicators and y not in specification.regressors and not ram.ancestry[i, j]
     ]
     pairs = combinations(linear, 2)
     found += [(a, "~~", b) for a, b in pairs if (a in observed) == (b in observed)]

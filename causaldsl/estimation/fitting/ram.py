@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import shortest_path
 
 from causaldsl.ir.parameters import Affine
 from causaldsl.ir.weights import Slot
@@ -56,6 +58,10 @@ class Ram(Places):
         slots = [slot for slot in weights if slot[1] != "~1" or means is not None]
         super().__init__(slots, sorted({slot[0] for slot in weights}))
         self.observed = np.searchsorted(np.array(self.nodes, object), np.array(names, object))
+        arrows = self._matrix(np.ones(len(slots)), self.is_slope)
+        self.ancestry: Flags = np.isfinite(shortest_path(arrows, "D", unweighted=True))
+        """[y, x]: whether x is y or causes it."""
+        self._order = self.ancestry.sum(axis=1).argsort()
         column: dict[str | Slot, int] = {}
         self._offset, entries = np.zeros(len(slots)), []
         for i, slot in enumerate(slots):
@@ -81,6 +87,7 @@ class Ram(Places):
         if means is not None:
             self._centre(means, design)
         self.design: Any = csr_array(design)
+        self._transposed = self.design.T.tocsr()
 
     def _centre(self, means: Floats, design: Floats) -> None:
         self._centres[self.observed] = means
@@ -106,7 +113,7 @@ class Ram(Places):
 
     def in_theta(self, matrix: Floats) -> Floats:
         """A symmetric bilinear form in the weights, as one in theta."""
-        form: Floats = self.design.T @ (self.design.T @ matrix).T
+        form: Floats = self._transposed @ (self._transposed @ matrix).T
         return form
 
     def moved(self, theta: Floats, change: Floats) -> Floats:
@@ -119,7 +126,7 @@ class Ram(Places):
     def _shifts(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
         """The slopes, their path sums into floating latents, and the centre of each variable."""
         slopes = self._matrix(self.weights(theta), self.is_slope)
-        reach = _path_sums(slopes * self._floating[:, None])
+        reach = self._path_sums(slopes * self._floating[:, None])
         return slopes, reach, reach @ self._centres
 
     def origins(self, theta: Floats) -> Floats:
@@ -148,12 +155,20 @@ class Ram(Places):
         matrix[self.left[chosen], self.right[chosen]] = weights[chosen]
         return matrix
 
+    def _path_sums(self, slopes: Floats) -> Floats:
+        """(I − slopes)⁻¹. With causes first that is triangular, which keeps its zeros exact."""
+        order, back = self._order, self._order.argsort()
+        sums = dtrtri(-slopes[order][:, order], lower=1, unitdiag=1)[0]
+        np.fill_diagonal(sums, 1)
+        restored: Floats = sums[back][:, back]
+        return restored
+
     def implied(self, theta: Floats) -> Implied:
         """The moments of all variables, latent ones too, about their centres."""
         weights = self.weights(theta)
         noise = self._matrix(weights, self.is_noise)
         noise += np.triu(noise, 1).T
-        effects = _path_sums(self._matrix(weights, self.is_slope))
+        effects = self._path_sums(self._matrix(weights, self.is_slope))
         intercepts = self._matrix(weights, self.is_intercept).diagonal()
         return Implied(noise, effects, effects @ noise @ effects.T, effects @ intercepts)
 
@@ -164,11 +179,3 @@ class Ram(Places):
     def standardised(self, theta: Floats) -> Floats:
         """The weights of the variables in sds; NaN for intercepts."""
         return self.weights(theta) * self.standardisers(self.implied(theta))
-
-
-def _path_sums(slopes: Floats) -> Floats:
-    """(I − slopes)⁻¹ of an acyclic graph. Unlike an inverse, the sum keeps zeros exact."""
-    sums = np.eye(len(slopes))
-    while slopes.any() and np.isfinite(slopes).all():
-        sums, slopes = sums + sums @ slopes, slopes @ slopes
-    return sums

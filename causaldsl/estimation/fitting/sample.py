@@ -61,7 +61,8 @@ def sample_of(
     if isinstance(data, Covariance):
         return _regular(Sample(names, rows, data.select(names).matrix * (rows - 1) / rows))
     sampler: Callable[[Rows], Gaps] | None = None
-    if completions is not None and len(completions.joined):
+    first_whole = 0 if completions is None else len(completions.joined)
+    if completions is not None and first_whole:
         data = _completed(data, specification.parents, completions)
         given = np.flatnonzero([name in specification.regressors for name in names])
         sampler = partial(Mixture, completions=completions, regressors=given, count=rows)
@@ -74,6 +75,7 @@ def sample_of(
         raise DataError(f"cannot fit a constant column: {listing(constant)}")
     with np.errstate(all="ignore"):
         if sampler or np.isnan(values).any():
+            _check_overlap(names, values[first_whole:])
             return _incomplete(names, rows, values, sampler)
         values -= (means := values.mean(axis=0))
         return _regular(Sample(names, rows, values.T @ values / rows, means, values))
@@ -82,6 +84,32 @@ def sample_of(
 def _check_enough(names: list[str], rows: int) -> None:
     if rows <= len(names):
         raise DataError(f"{len(names)} variables need more than {rows} rows")
+
+
+def _check_overlap(names: list[str], values: Floats) -> None:
+    """Refuse a column that is recorded only where the complete ones do not vary freely.
+
+    That is a question which some were never asked, and no fit could tell how they would answer.
+    """
+    is_gap = np.isnan(values)
+    whole = np.flatnonzero(~is_gap.any(axis=0))
+    if not len(whole):
+        return
+    centred = values[:, whole] - values[:, whole].mean(axis=0)
+    second, spread = centred.T @ centred, centred.std(axis=0)
+    if constant := [names[j] for j in whole[spread == 0]]:
+        raise DataError(f"cannot fit a constant column: {listing(constant)}")
+    _regular(Sample([names[j] for j in whole], len(values), second / len(values)))
+    for j in np.flatnonzero(is_gap.any(axis=0)):
+        absent, count = centred[is_gap[:, j]], max(len(values) - is_gap[:, j].sum(), 1)
+        total = absent.sum(axis=0)
+        covariance = (second - absent.T @ absent - np.outer(total, total) / count) / count
+        if chief := [names[i] for i in whole[_dependent(covariance, spread)]]:
+            raise DataError(
+                f"{names[j]!r} has values only in rows where {listing(chief)} "
+                f"{'are tied together' if chief[1:] else 'is constant'}, so nothing shows how they "
+                "are related; fit those rows alone, or leave one of these columns out of the model"
+            )
 
 
 def _completed(data: Table, parents: list[str], completions: Completions) -> Table:
@@ -123,9 +151,9 @@ def _incomplete(
     return _regular(Sample(names, count, found.covariance, means, centred, gaps, is_saturated))
 
 
-def _dependent(covariance: Floats) -> Flags:
+def _dependent(covariance: Floats, spread: Floats | None = None) -> Flags:
     """The columns of a linear combination that does not vary, if there is one."""
-    spread = np.sqrt(covariance.diagonal())
+    spread = np.sqrt(covariance.diagonal()) if spread is None else spread
     sizes, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
     chief: Flags = (abs(vectors[:, 0]) > 1e-3) & (sizes[0] < _SINGULAR)
     return chief

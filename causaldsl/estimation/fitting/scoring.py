@@ -4,14 +4,16 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv, dpotrf
 
-from causaldsl.estimation.fitting.curvature import FLAT
+from causaldsl.estimation.fitting.curvature import FLAT, Curvature, units_of
 from causaldsl.estimation.fitting.likelihood import Likelihood
 from causaldsl.estimation.fitting.starts import starts
 from causaldsl.kernels.arrays import Floats
 
 _STEPS = 500
 _STARTS = 5
+_LIGHT, _CLEAR = 1e-3, 1e-6  # A damping, and an eigenvalue, beside a unit diagonal.
 # Of the squared distance to the maximum, in one row's errors.
 _EXACT, _CLOSE, _NEAR = 1e-16, 1e-10, 1e-2
 
@@ -39,7 +41,7 @@ def maximise(model: Likelihood) -> Climb:
     for start in points:
         if found.converged and found.discrepancy < _CLOSE:
             break
-        if (other := climb(model, start)).beats(found):
+        if (other := climb(model, start, found)).beats(found):
             found = other
     return found
 
@@ -58,8 +60,7 @@ def maximise_incomplete(model: Likelihood, completed: Likelihood) -> Climb:
 def generic_point(model: Likelihood) -> Floats:
     """Random parameters, at which the information's rank is the model's dimension."""
     theta = next(islice(starts(model), 1, None))
-    diagonal = model.ram.in_theta(model.expansion(theta).expected_information()).diagonal()
-    units = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    units = units_of(model.expected_information(model.expansion(theta)))
     nudge = 0.1 * units * np.random.default_rng(0).normal(size=len(theta))
     while np.isinf(model.discrepancy(theta + nudge)):
         nudge /= 2
@@ -67,11 +68,30 @@ def generic_point(model: Likelihood) -> Floats:
     return point
 
 
-def climb(model: Likelihood, theta: Floats) -> Climb:
-    """Fisher scoring and, near the maximum, Newton's method, with Levenberg-Marquardt damping."""
-    value, damping, distance = model.discrepancy(theta), 1e-3, np.inf
+def climb(model: Likelihood, theta: Floats, known: Climb | None = None) -> Climb:
+    """Fisher scoring and, near the maximum, Newton's method. It ends early near a `known` one.
+
+    With gaps, scoring would be as slow as EM, so all steps are Newton's. A step that fails, or has
+    no clear direction, is damped as by Levenberg and Marquardt.
+    """
+    value, damping, distance = model.discrepancy(theta), _LIGHT, np.inf
     for _ in range(_STEPS):
-        score, curvature = model.derivatives(theta, newton=distance < _NEAR)
+        at = model.expansion(theta)
+        score, expected = at.score() @ model.ram.design, model.expected_information(at)
+        if known and known.converged and value > known.discrepancy:
+            apart = theta - known.theta
+            if apart @ expected @ apart < _NEAR:
+                return known
+        is_newton = distance < _NEAR or not model.is_complete
+        observed = model.observed_information(at) if is_newton else None
+        if damping <= _LIGHT and (step := _full_step(score, expected, observed)) is not None:
+            if (distance := float(score @ step)) < (_CLOSE if is_newton else _EXACT):
+                return Climb(theta + step, model.discrepancy(theta + step), True)
+            if (lower := model.discrepancy(theta + step)) < value:
+                theta, value = theta + step, lower
+                continue
+        curvature = Curvature.of(expected)
+        curvature = curvature if observed is None else curvature.refined(observed)
         pull, sizes = score @ curvature.steep, np.maximum(abs(curvature.sizes), FLAT)
         distance = float(pull**2 @ (1 / sizes))
         while distance > _EXACT and damping < 1e6:
@@ -83,3 +103,16 @@ def climb(model: Likelihood, theta: Floats) -> Climb:
         else:
             break
     return Climb(theta, value, bool(distance < _CLOSE))
+
+
+def _full_step(score: Floats, expected: Floats, observed: Floats | None) -> Floats | None:
+    """The undamped step, if the information is clearly positive definite.
+
+    Cholesky factors tell that, at a small share of the cost of a spectrum.
+    """
+    units = units_of(expected)
+    scale = np.outer(units, units)
+    if not len(score) or dpotrf(expected * scale - _CLEAR * np.eye(len(score)))[1]:
+        return None
+    _, step, failed = dposv((expected if observed is None else observed) * scale, score * units)
+    return None if failed else step * units

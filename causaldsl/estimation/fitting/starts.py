@@ -24,6 +24,8 @@ def starts(model: Likelihood) -> Iterator[Floats]:
     values = np.select([ram.is_slope, ram.is_noise], [slopes[left, right], noise[left, right]])
     theta = _nearest(ram, values)
     if (first := _feasible(model, theta)) is None:
+        theta = _with_positive_variances(ram, theta, values)
+    if first is None and (first := _feasible(model, theta)) is None:
         raise UsageError(
             "the equations make an observed variable an exact function of others, or fix variances "
             "or covariances that no noises can have; give each observed variable a Normal noise"
@@ -85,11 +87,31 @@ def _unit(ram: Ram, latent: int, loadings: Indices, covariances: Floats) -> floa
     return float(np.sqrt(abs(ram.offset[own].sum()) or 1))
 
 
+def _with_positive_variances(ram: Ram, theta: Floats, weights: Floats) -> Floats:
+    """Under constraints, give each variance the largest share of its value that all can have."""
+    from scipy.optimize import linprog  # It is slow to import, and seldom needed.
+
+    rows = np.flatnonzero(ram.is_variance & ram.is_free)
+    design = ram.design[rows].toarray() / weights[rows, None]
+    tied = np.flatnonzero(design.any(axis=0))
+    units = abs(design[:, tied]).max(axis=0, initial=0)
+    found = linprog(
+        np.append(np.zeros(len(tied)), -1),
+        np.column_stack([-design[:, tied] / units, np.ones(len(rows))]),
+        ram.offset[rows] / weights[rows],
+        bounds=[*[(None, None)] * len(tied), (0, 1)],
+    )
+    moved = theta.copy()
+    if found.x is not None:
+        moved[tied] = found.x[:-1] / units
+    return moved
+
+
 def _feasible(model: Likelihood, theta: Floats) -> Floats | None:
-    """The start, with its free variances raised, or else lowered, until it is a distribution."""
+    """The start, with its free variances raised until it is a distribution."""
     ram = model.ram
     is_variance = ram.is_variance @ abs(ram.design) > 0
-    for power in (*range(60), *range(-1, -60, -1)):
+    for power in range(60):
         if np.isfinite(model.discrepancy(trial := np.where(is_variance, 2.0**power, 1) * theta)):
             return trial
     return None
