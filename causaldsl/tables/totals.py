@@ -124,7 +124,8 @@ class _Numbers:
     def is_total(self, row: int, terms: slice) -> bool:
         """Whether the row is the sum in every column, or in a third of them and far out."""
         totals = self._rows(slice(row, row + 1))[0]
-        filled = np.flatnonzero(np.isfinite(totals))
+        totals[np.isinf(totals)] = np.nan
+        filled = np.flatnonzero(~np.isnan(totals))
         probe = self._rows(slice(terms.start, min(terms.stop, _PROBED_ROWS)))
         far = np.flatnonzero(abs(totals) > _OUTLYING * np.fmax.reduce(abs(probe)))
         if 3 * len(far) >= len(filled) > 0:

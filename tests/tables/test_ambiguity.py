@@ -169,6 +169,11 @@ def test_chance_seldom_makes_a_total(law):
     assert refused <= 1
 
 
+def test_an_infinite_value_is_no_total():
+    with pytest.raises(DataError, match="line 42: column 'a' has an infinite value"):
+        read(ROWS + "inf,50\n", totals="drop")
+
+
 def test_a_count_that_is_the_sum_by_chance():
     counts = [30, 8, 5, 4, 3, 2, 2, 2, 1, 1, 1, 1]
     assert read("a\n" + "\n".join(map(str, counts))).rows == len(counts)

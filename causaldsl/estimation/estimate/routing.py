@@ -135,7 +135,9 @@ class Tables:
         if not isinstance(table, Table):
             raise DataError("estimate needs rows, and not a covariance matrix; fit takes one")
         whole = Sample(model, source, table, np.ones(table.rows))
-        kept = ~np.isnan(table.values).any(axis=1) if table.has_missing else whole.matching({})
+        kept = whole.matching({})
+        if table.has_missing:
+            kept &= ~np.isnan(table.values).any(axis=1)
         zero_rows = {}
         for flag in flags:
             zero_rows[flag] = _leave_out(kept, ~whole.matching({flag: 1}))
