@@ -194,6 +194,13 @@ def test_a_small_violation_is_put_down_to_sampling():
     assert "sampling error can explain" in str(result)
 
 
+def test_the_interval_keeps_to_the_sign_that_monotone_gives():
+    random = np.random.default_rng(0)
+    data = TRIAL.assign(c=random.integers(0, 2, len(TRIAL)), y=random.integers(0, 2, len(TRIAL)))
+    result = bounded(INSTRUMENT + "; c -> x, y; monotone x -> y", data, ATE)
+    assert result.interval[0] == pytest.approx(0, abs=1e-7)
+
+
 def test_the_same_violation_in_many_rows_contradicts_the_graph():
     result = bounded(INSTRUMENT, counted(1000 * np.array([104, 36, 30, 30, 20, 100, 40, 40])))
     assert not result.answers

@@ -119,7 +119,13 @@ def test_an_instrument_on_three_levels_equals_the_programme_over_whole_types(
 
 
 @pytest.mark.parametrize(
-    "design", ["", "data P(y | do(x), s)", "data P(y | x, s)", "selection t; x -> t"]
+    "design",
+    [
+        "",
+        "selection t; x -> t",
+        pytest.param("data P(y | do(x), s)", marks=pytest.mark.slow),
+        pytest.param("data P(y | x, s)", marks=pytest.mark.slow),
+    ],
 )
 def test_selection_on_the_outcome_leaves_what_the_odds_ratio_allows(design):
     model, data = cd.parse(f"{CASE_CONTROL}; {design}"), rows("xy", [400, 200, 100, 300])

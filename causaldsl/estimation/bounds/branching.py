@@ -140,18 +140,19 @@ class Search:
     ) -> None:
         self._programme, self._data, self._root = programme, data, root
         self._objective, self._direction = objective, direction
-        self._relaxation, self._local = Relaxation(programme, data), LocalSearch(programme, data)
+        self._relaxation, self._local = Relaxation(programme, data), LocalSearch(programme, data, 0)
         self._best = Extreme(-inf)
         self._numbers = count()
         self._open: list[_Node] = []
-        self._settled, self._most_work = inf, 0.0
+        self._settled = inf
 
     def run(self, most_work: float, known: Floats | None = None, *, fine: bool = True) -> Extreme:
         """Search until the gap closes or the work is spent. `known` is a model to start from.
 
         With `fine`, a little of the work may go on closing it further than sharpness needs.
+        Without any work, the bound is that of the root.
         """
-        self._most_work = most_work
+        self._local.most_work = most_work
         if known is not None:
             self._offer(self._programme.evaluated(known))
         for node in self._signs():
@@ -193,10 +194,7 @@ class Search:
         if bound == inf:
             return
         bound = max(bound, node.bound)
-        if point is None:
-            self._settled = min(self._settled, bound)
-            return
-        if not self._most_work:
+        if point is None or not self._local.most_work:
             self._settled = min(self._settled, bound)
             return
         self._look_near(point, bound, node.sign)

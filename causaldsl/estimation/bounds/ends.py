@@ -6,9 +6,11 @@ from typing import NamedTuple
 from causaldsl.estimation.bounds.bootstrap import LeastValue, margin
 from causaldsl.estimation.bounds.branching import GAP, Relaxation, Search, is_linear
 from causaldsl.estimation.bounds.frequencies import Frequencies
-from causaldsl.estimation.bounds.programme import Box, Objective, Programme
+from causaldsl.estimation.bounds.programme import Objective, Programme
 from causaldsl.estimation.bounds.reconciling import Reconciled
 from causaldsl.estimation.bounds.reformulation import with_identities
+
+_NEARLY_SURE = 1 - 1e-9
 
 
 class Effort(NamedTuple):
@@ -69,9 +71,8 @@ def ends_of(
     # Adjusted frequencies lie on the edge of the model, where any programme may shrink to a point.
     fixed = given if fit.status == "adjusted" else root
     linear = is_linear(programme, fixed) and all(each.is_within(GAP) for each in extremes.values())
-    # The bootstrap's interval is only cut back to the values that any data would allow.
-    anything = Box(0 * frequencies.values, 0 * frequencies.values + 1)
-    region = anything if linear else frequencies.region(effort.level).hull(fit.data)
+    # A bootstrap interval is only cut back to what a region that all but never misses allows.
+    region = frequencies.region(_NEARLY_SURE if linear else effort.level).hull(fit.data)
     work = 0 if linear else effort.work / 2
     wide = Relaxation(programme, region).root(work / 2) or programme.box
     ends = []

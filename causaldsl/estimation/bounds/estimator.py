@@ -32,6 +32,7 @@ from causaldsl.language.names import print_name
 
 MAX_PROGRAMMES = 128
 _MOST_NAMED = 10
+_MOST_REASONS = 4
 
 
 def programmed(verdict: Identification, tables: Tables, settings: Settings) -> Estimate:
@@ -144,7 +145,10 @@ def _notes(solution: Solution, is_closed: bool) -> Iterator[str]:
 
 
 def _omissions(omitted: Mapping[str, str]) -> Iterator[str]:
-    for reason in dict.fromkeys(omitted.values()):
+    reasons = list(dict.fromkeys(omitted.values()))
+    for reason in reasons[:_MOST_REASONS]:
         names = [name for name in omitted if omitted[name] == reason]
         more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         yield f"The programme leaves out {', '.join(names[:_MOST_NAMED])}{more}: {reason}."
+    if more_left_out := sum(reason in reasons[_MOST_REASONS:] for reason in omitted.values()):
+        yield f"It leaves out {more_left_out:,} more, which the JSON result lists."

@@ -100,9 +100,13 @@ class Tangent:
 
 
 class LocalSearch:
-    """Descents from given points, to models whose observed strata are all possible."""
+    """Descents from given points, to models whose observed strata are all possible.
 
-    def __init__(self, programme: Programme, data: Box) -> None:
+    Once `most_work` is spent, a descent stops where it is.
+    """
+
+    def __init__(self, programme: Programme, data: Box, most_work: float) -> None:
+        self.most_work = most_work
         self._programme, self._data, self._tangent = programme, data, Tangent(programme)
 
     @property
@@ -157,6 +161,8 @@ class LocalSearch:
         merit = self._merit(objective, direction, prices, of_assumptions)
         current, tolerance = merit(model), 1e-6 if objective else 1e-10
         for _ in range(_MOST_STEPS):
+            if self.work > self.most_work:
+                break
             self._tangent.load(model, self._data, self._region(model, radius, objective))
             cost, value = penalty, 0.0
             if objective:

@@ -16,6 +16,7 @@ from causaldsl.kernels.arrays import Floats
 
 LEVEL_OF_TEST = 0.99
 _RANDOM_STARTS = 4
+_NEGLIGIBLE = 1e-3
 
 
 class Reconciled(NamedTuple):
@@ -41,7 +42,7 @@ def reconciled(programme: Programme, frequencies: Frequencies, most_work: float)
     exact = any_model(programme, data, most_work / 4)
     if exact.model is not None:
         return Reconciled("compatible", data, exact.model)
-    region, search = frequencies.region(LEVEL_OF_TEST), LocalSearch(programme, data)
+    region, search = frequencies.region(LEVEL_OF_TEST), LocalSearch(programme, data, 4 * most_work)
     fits: list[tuple[float, Floats]] = []
     for start in _starts(programme):
         if not fits or search.work < most_work / 4:
@@ -55,12 +56,11 @@ def reconciled(programme: Programme, frequencies: Frequencies, most_work: float)
         distance, model = min(fits, key=lambda fit: fit[0])
         model = plausible.model if distance == inf else model
     nearest = programme.frequencies_of(model)
-    if np.abs(nearest - seen).max() <= FITS:
-        return Reconciled("compatible", data, model)
+    shift = float((np.abs(nearest - seen) * prices).max())
     adjusted = Box(np.maximum(nearest - FITS / 10, 0), np.minimum(nearest + FITS / 10, 1))
     if exact.bound < inf:  # A model that gives the sample may exist after all, and must count.
         adjusted = adjusted.hull(data)
-    return Reconciled("adjusted", adjusted, model, float((np.abs(nearest - seen) * prices).max()))
+    return Reconciled("adjusted" if shift > _NEGLIGIBLE else "compatible", adjusted, model, shift)
 
 
 def _starts(programme: Programme) -> Iterator[Floats]:
