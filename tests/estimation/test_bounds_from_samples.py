@@ -195,9 +195,10 @@ def test_a_small_violation_is_put_down_to_sampling():
 
 
 def test_the_interval_keeps_to_the_sign_that_monotone_gives():
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(2)
     data = TRIAL.assign(c=random.integers(0, 2, len(TRIAL)), y=random.integers(0, 2, len(TRIAL)))
     result = bounded(INSTRUMENT + "; c -> x, y; monotone x -> y", data, ATE)
+    assert result.bounds[0] > 0.01
     assert result.interval[0] == pytest.approx(0, abs=1e-7)
 
 

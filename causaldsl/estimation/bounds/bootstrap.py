@@ -13,6 +13,8 @@ from causaldsl.kernels.arrays import Floats
 _PRICE = 1e3
 """So high that meeting the frequencies comes before the objective."""
 _STEP = 0.02
+_KAPPA = 1.5
+"""At 1, a bound of the form |a − b| with a = b is missed nearly twice as often as it should be."""
 
 
 class LeastValue:
@@ -69,10 +71,10 @@ def margin(least: LeastValue, frequencies: Frequencies, draws: int, level: float
     The percentile of L over smoothed draws allows for skew and for empty cells. But L is a maximum
     of linear terms, so where those nearly tie, L(p̂) is too high and its draws are higher still.
 
-    The second answer has no such bias. If e is a draw of the sampling error, p̂ + e and p̂ − e are
-    independent. The term that is largest at p̂ + e, taken at p̂ − e, is then unbiased for a term
-    that is at most L(p). It equals L(p̂ + e) − 2g, where g = ∇L(p̂ + e) · e. Its mean over draws
-    corrects L(p̂), and the standard deviation of g is the error.
+    The second answer has no such bias. If e is a draw of the sampling error, p̂ + κe and p̂ − e/κ are
+    independent. The term that is largest at the first, taken at the second, is then unbiased for a
+    term that is at most L(p). It equals L(p̂ + κe) − (κ + 1/κ)g, where g = ∇L(p̂ + κe) · e. Its mean
+    over draws corrects L(p̂), and the standard deviation of g is the error.
     """
     seen, tail = frequencies.values, (1 - level) / 2
     plain, smoothed = frequencies.draws(draws)
@@ -81,11 +83,11 @@ def margin(least: LeastValue, frequencies: Frequencies, draws: int, level: float
     errors = plain[: (draws + 1) // 2] - seen
     values, nearer = np.transpose(
         [
-            (least.linear(seen + e), least.linear(seen + (1 - _STEP) * e))
-            for e in (*errors, *-errors)
+            [least.linear(seen + reach * error) for reach in (_KAPPA, _KAPPA - _STEP)]
+            for error in (*errors, *-errors)
         ]
     )
     changes = (values - nearer) / _STEP
-    bias = least.linear(seen) - np.mean(values - 2 * changes)
+    bias = least.linear(seen) - np.mean(values - (_KAPPA + 1 / _KAPPA) * changes)
     corrected = bias + ndtri(1 - tail) * changes.std()
     return inf if np.isnan(corrected) else float(max(0, percentile, corrected))

@@ -136,7 +136,7 @@ def _notes(solution: Solution, is_closed: bool) -> Iterator[str]:
     if solution.fit.status == "adjusted":
         yield (
             "The frequencies do not fit the model exactly, which sampling error can explain. The "
-            f"bounds are for the nearest that do, up to {solution.fit.shift:.1f} standard errors "
+            f"bounds are for the nearest that do, up to {solution.fit.shift:.2g} standard errors "
             "away."
         )
     if not is_closed:

@@ -144,7 +144,7 @@ class LocalSearch:
     def _inside(self, point: Floats) -> Floats:
         """Nearly the same model, with every event possible."""
         programme = self._programme
-        return programme.evaluated(0.98 * point[: programme.variables] + 0.02 * programme.uniform)
+        return programme.evaluated(0.98 * programme.evaluated(point) + 0.02 * programme.uniform)
 
     def _descend(
         self,

@@ -78,14 +78,14 @@ def _largest_problem(
 def _easier_problem(
     scope: Scope, whole: Solution, means: Means, seed: int
 ) -> tuple[Problem, dict[str, str]] | None:
-    """The selected units alone, or else only the variables that the model assumes something of."""
+    """The selected units alone, or else fewer variables: the essential ones, or the query's."""
     diagram = whole.problem.diagram
     if whole.ends and (model := selected_population(diagram.model, list(means))):
         within = scope.within(model)
         plain = {key: without_selection(mean, model.graph.selection) for key, mean in means.items()}
         return _largest_problem(within, within.optional, plain, seed)
     used = [name for name in scope.optional if name in diagram.levels]
-    if not (idle := [name for name in used if name not in scope.essential]):
+    if not (idle := [name for name in used if name not in scope.essential] or used):
         return None
     problem, omitted = _largest_problem(scope, [n for n in used if n not in idle], means, seed)
     return problem, {**whole.omitted, **dict.fromkeys(map(print_name, idle), _NOT_FOUND), **omitted}
