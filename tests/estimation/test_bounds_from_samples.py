@@ -195,10 +195,9 @@ def test_a_small_violation_is_put_down_to_sampling():
 
 
 def test_the_interval_keeps_to_the_sign_that_monotone_gives():
-    random = np.random.default_rng(2)
-    data = TRIAL.assign(c=random.integers(0, 2, len(TRIAL)), y=random.integers(0, 2, len(TRIAL)))
-    result = bounded(INSTRUMENT + "; c -> x, y; monotone x -> y", data, ATE)
-    assert result.bounds[0] > 0.01
+    data = counted([400, 400, 100, 100, 120, 130, 365, 385])
+    result = bounded(INSTRUMENT + "; monotone x -> y", data, ATE)
+    assert result.bounds[0] == pytest.approx(0.515 - 0.5)
     assert result.interval[0] == pytest.approx(0, abs=1e-7)
 
 
