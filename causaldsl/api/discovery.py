@@ -12,7 +12,6 @@ from typing import Any
 
 from causaldsl.api.models import ModelLike, as_causal_model, as_model, parse
 from causaldsl.discovery.default import Wishes, default_method, named_method
-from causaldsl.discovery.options import switch, whole_number
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.registry import METHODS
 from causaldsl.discovery.result import Discovery
@@ -24,6 +23,7 @@ from causaldsl.formats.registry import COMMENTS, FORMAT_OF_SUFFIX, FORMATS
 from causaldsl.graphs.graph import Graph
 from causaldsl.ir.model import Model
 from causaldsl.lazy import resolve
+from causaldsl.options import switch, whole_number
 from causaldsl.tables.options import DEFAULTS, KEYWORDS, ReadOptions
 from causaldsl.tables.read import read_table
 from causaldsl.tables.table import Covariance, Table

@@ -5,13 +5,13 @@ from numbers import Real
 from typing import Any, Unpack
 
 from causaldsl.api.graphs import GraphLike, implications, legal_model
-from causaldsl.discovery.options import significance_level, switch, whole_number
 from causaldsl.discovery.workers import start_workers
 from causaldsl.errors import UsageError, unknown
 from causaldsl.estimation.declared_data import graph_of, source_of
 from causaldsl.estimation.falsify import Falsification, check_implications
 from causaldsl.estimation.fitting.dispatch import check_fittable, fit_model, reading_kinds
 from causaldsl.estimation.fitting.result import Fit, FitOptions
+from causaldsl.options import significance_level, switch, whole_number
 from causaldsl.tables.options import ReadKeywords, ReadOptions
 from causaldsl.tables.read import read_table
 

@@ -8,10 +8,10 @@ from causaldsl.discovery.ci import correlation
 from causaldsl.discovery.ci.base import Finding
 from causaldsl.discovery.ci.choice import choose_test, name_of_test
 from causaldsl.discovery.ci.result import Independence
-from causaldsl.discovery.options import whole_number
 from causaldsl.discovery.workers import Workers
 from causaldsl.errors import UsageError
 from causaldsl.lazy import resolve
+from causaldsl.options import whole_number
 from causaldsl.tables.options import ReadKeywords, ReadOptions
 from causaldsl.tables.read import read_table
 from causaldsl.tables.table import Covariance, Table

@@ -16,7 +16,6 @@ from causaldsl.discovery.bootstrap.checkpoint import digest_of_model
 from causaldsl.discovery.bootstrap.replicates import Effect, Job
 from causaldsl.discovery.bootstrap.resampling import resamplable
 from causaldsl.discovery.bootstrap.run import MOST_REPLICATES, Plan, run_replicates, summed_up
-from causaldsl.discovery.options import whole_number
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery
 from causaldsl.errors import CausalDslError, CausalDslWarning, DataError, LimitError, UsageError
@@ -26,6 +25,7 @@ from causaldsl.identification.answer import answer
 from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.queries import Query
 from causaldsl.language.printer import print_query
+from causaldsl.options import whole_number
 from causaldsl.tables.table import Covariance, Table
 
 

@@ -16,11 +16,11 @@ from typing import IO
 import numba
 
 from causaldsl.api.rehearsals import plan
-from causaldsl.discovery.options import whole_number
 from causaldsl.discovery.registry import METHODS
 from causaldsl.discovery.workers import usable_cores
 from causaldsl.errors import CausalDslError, FileError, UsageError, unknown
 from causaldsl.kernels import store
+from causaldsl.options import whole_number
 
 _ADVICE = "set NUMBA_CACHE_DIR to a writable folder"
 _SERVE = "from causaldsl.api.rehearsals import serve; serve()"

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from causaldsl.discovery.knowledge import Knowledge, Pair, check_knowledge
-from causaldsl.discovery.options import seconds
 from causaldsl.discovery.patterns import pattern_of
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery
@@ -17,6 +16,7 @@ from causaldsl.errors import DataError, UsageError
 from causaldsl.graphs.graph import Graph
 from causaldsl.ir.model import Model
 from causaldsl.kernels.arrays import Flags
+from causaldsl.options import seconds
 from causaldsl.tables.table import Covariance, Table, listing
 
 

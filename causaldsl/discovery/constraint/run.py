@@ -13,12 +13,12 @@ from causaldsl.discovery.constraint.skeleton import Skeleton
 from causaldsl.discovery.constraint.triples import RULES, Triples, count_paths
 from causaldsl.discovery.gpu.choice import wants_gpu
 from causaldsl.discovery.knowledge import Knowledge, Pair, check_knowledge
-from causaldsl.discovery.options import seconds, significance_level, whole_number
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery
 from causaldsl.errors import UsageError, unknown
 from causaldsl.graphs.graph import Graph
 from causaldsl.ir.model import Model
+from causaldsl.options import seconds, significance_level, whole_number
 
 _PATHS_WHEN_CUT = 50_000
 

@@ -10,7 +10,6 @@ from causaldsl.discovery.gradient.admg_polish import polished, score_of
 from causaldsl.discovery.gradient.admg_result import admg_result
 from causaldsl.discovery.gradient.mixed_graphs import Space
 from causaldsl.discovery.moments import Moments, moments_of, refuse_singular
-from causaldsl.discovery.options import number, switch, whole_number
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery
 from causaldsl.discovery.task import begin
@@ -18,6 +17,7 @@ from causaldsl.errors import LimitError, unknown
 from causaldsl.kernels.admg_constraints import ANCESTRAL, ARID, BOW_FREE
 from causaldsl.kernels.admg_moves import new_fitter
 from causaldsl.kernels.arrays import Floats, Indices
+from causaldsl.options import number, switch, whole_number
 
 CLASSES = {"ancestral": ANCESTRAL, "arid": ARID, "bow-free": BOW_FREE}
 MOST_COLUMNS = {"ancestral": 50, "arid": 20, "bow-free": 50}

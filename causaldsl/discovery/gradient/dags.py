@@ -27,13 +27,13 @@ from causaldsl.discovery.gradient.scores import (
     Score,
     many_valued,
 )
-from causaldsl.discovery.options import number, switch, whole_number
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery
 from causaldsl.discovery.task import Task, begin
 from causaldsl.errors import LimitError, UsageError, unknown
 from causaldsl.graphs.graph import Graph
 from causaldsl.kernels.arrays import Floats
+from causaldsl.options import number, switch, whole_number
 from causaldsl.tables.table import listing
 
 MOST_VARIABLES = 1000

@@ -12,7 +12,6 @@ from causaldsl.discovery.noise.canonical import Canonical, Rules
 from causaldsl.discovery.noise.latent_checks import draw
 from causaldsl.discovery.noise.latent_search import MOST_LATENTS, Found, LatentSearch
 from causaldsl.discovery.noise.orienting import Direction, Parents, orient_edges
-from causaldsl.discovery.options import significance_level, whole_number
 from causaldsl.discovery.patterns import pattern_of
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery, Doubt
@@ -20,6 +19,7 @@ from causaldsl.discovery.task import Task, begin
 from causaldsl.errors import LimitError, UsageError
 from causaldsl.graphs.graph import Graph
 from causaldsl.kernels.arrays import Flags, Floats
+from causaldsl.options import significance_level, whole_number
 
 MOST_VARIABLES = 20
 

@@ -15,7 +15,6 @@ from causaldsl.discovery.moments import Moments, refuse_singular, standard_colum
 from causaldsl.discovery.noise import checks, laws
 from causaldsl.discovery.noise.orienting import Direction, Parents, orient_edges
 from causaldsl.discovery.noise.pruning import prune
-from causaldsl.discovery.options import number
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery
 from causaldsl.discovery.task import Task, begin
@@ -23,6 +22,7 @@ from causaldsl.discovery.watch import Watch
 from causaldsl.errors import LimitError, UsageError
 from causaldsl.graphs.graph import Graph
 from causaldsl.kernels.arrays import Flags, Floats
+from causaldsl.options import number
 
 MOST_VARIABLES = 2_000
 

@@ -13,7 +13,6 @@ from causaldsl.discovery.noise.judging import Verdict, judge_pair
 from causaldsl.discovery.noise.mechanisms import Additive, AdditiveNoise, PostNonlinear, without
 from causaldsl.discovery.noise.ordering import greedy, resit
 from causaldsl.discovery.noise.orienting import Direction, Judge, Oriented, Parents, orient_edges
-from causaldsl.discovery.options import significance_level
 from causaldsl.discovery.patterns import pattern_of
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery, Doubt
@@ -22,6 +21,7 @@ from causaldsl.errors import LimitError
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.meek import close_pdag, with_arrows
 from causaldsl.kernels.tolerances import DETERMINED
+from causaldsl.options import significance_level
 
 _UNCHECKED = "the search was cut short before this edge was checked"
 _REVERSED = "the search of all the variables favours this direction, and the pair's noise the other"

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from causaldsl.discovery.options import whole_number
 from causaldsl.discovery.orders import shaken, within
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery
@@ -22,6 +21,7 @@ from causaldsl.discovery.task import begin
 from causaldsl.errors import LimitError
 from causaldsl.kernels.arrays import Indices
 from causaldsl.kernels.order_search import Rules, empty_search, fit_families, move_each
+from causaldsl.options import whole_number
 
 RESTARTS = 20
 MOST_VARIABLES = 5_000

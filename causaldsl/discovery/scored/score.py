@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from causaldsl.discovery.options import number
 from causaldsl.discovery.registry import SCORES
 from causaldsl.discovery.task import Task
 from causaldsl.errors import unknown
 from causaldsl.kernels.arrays import Indices
 from causaldsl.lazy import resolve
+from causaldsl.options import number
 
 Parents = Sequence[int]
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from causaldsl.discovery.constraint.fci import fci
 from causaldsl.discovery.constraint.pc import pc
 from causaldsl.discovery.constraint.run import Run, start
-from causaldsl.discovery.options import whole_number
 from causaldsl.discovery.problem import Problem
 from causaldsl.discovery.result import Discovery
 from causaldsl.discovery.sparsest.descent import Descent, Moves
@@ -19,6 +18,7 @@ from causaldsl.graphs.cpdag import cpdag_of
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.pag import pag_of
 from causaldsl.ir.model import Model
+from causaldsl.options import whole_number
 
 MOST_VARIABLES = {"gsp": 1_000, "gspo": 200}
 

@@ -1,4 +1,4 @@
-"""Checks of the options that searches share."""
+"""Checks of the options that commands share."""
 
 from numbers import Integral, Real
 
