@@ -19,11 +19,21 @@ def seconds(time_limit: object) -> float:
     return float(time_limit)
 
 
-def whole_number(name: str, value: object, least: int) -> int:
-    """The option `name` as an int that is not below `least`."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}")
-    return int(value)
+def confidence_level(level: object) -> float:
+    """`level` as a float strictly between 0 and 1."""
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise UsageError(f"level is between 0 and 1, such as 0.95, and not {level!r}")
+    return float(level)
+
+
+def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
+    """The option `name` as an int in that range. A float such as 1e6 will do; a bool will not."""
+    if isinstance(value, Integral | float) and not isinstance(value, bool):
+        is_whole = isinstance(value, Integral) or value.is_integer()
+        if is_whole and least <= int(value) and (most is None or int(value) <= most):
+            return int(value)
+    limits = f"{least:,} or more" if most is None else f"from {least:,} to {most:,}"
+    raise UsageError(f"{name} must be a whole number, {limits}, not {value!r}")
 
 
 def number(name: str, value: object, least: float = 0.0) -> float:

@@ -1,8 +1,11 @@
 """`estimate`."""
 
 from collections.abc import Iterator, Sequence
-from numbers import Integral, Real
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, Unpack
+
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from causaldsl.api.models import ModelLike, as_causal_model, as_query
 from causaldsl.errors import UsageError, unknown
@@ -15,9 +18,10 @@ from causaldsl.estimation.estimate.unidentified import estimate_unidentified
 from causaldsl.identification.answer import answer
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
+from causaldsl.options import confidence_level, whole_number
 from causaldsl.tables.options import ReadKeywords, ReadOptions
 
-_RANGES = {"folds": (2, 100), "bootstrap": (20, 100_000), "seed": (0, 2**32 - 1)}
+_RANGES = {"folds": (2, 100), "bootstrap": (20, 100_000), "seed": (0, None), "threads": (1, None)}
 
 
 def estimate(
@@ -32,8 +36,8 @@ def estimate(
     weights: str | None = None,
     clusters: str | None = None,
     level: float = 0.95,
-    folds: int = 5,
-    bootstrap: int = 1000,
+    folds: int | None = None,
+    bootstrap: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     **reading: Unpack[ReadKeywords],
@@ -62,7 +66,7 @@ def estimate_each(
     options: ReadOptions,
 ) -> Iterator[Estimate]:
     """Several queries, from one reading of the data."""
-    check_settings(settings)
+    settings = checked_settings(settings)
     for role, column in {"weights": weights, "clusters": clusters}.items():
         if column is not None and not (isinstance(column, str) and column):
             raise UsageError(f"{role} takes the name of a column")
@@ -72,19 +76,19 @@ def estimate_each(
     for query in [as_query(model, each) for each in queries]:
         verdict = answer(model, query)
         method = estimate_or_extrapolate if verdict.identified else estimate_unidentified
-        yield method(verdict, tables, settings)
+        with threadpool_limits(settings.threads) if settings.threads else nullcontext():
+            result = method(verdict, tables, settings)
+        yield result
 
 
-def check_settings(settings: Settings) -> None:
+def checked_settings(settings: Settings) -> Settings:
     """Refuse an unknown estimator, and numbers out of range."""
     names = list(dict.fromkeys(name for entry in ESTIMATORS for name in entry.names))
     if settings.estimator is not None and settings.estimator not in names:
         raise unknown("estimator", str(settings.estimator), names)
-    if not (isinstance(settings.level, Real) and 0 < settings.level < 1):
-        raise UsageError(f"level is between 0 and 1, such as 0.95, and not {settings.level!r}")
-    ranges = _RANGES | ({} if settings.threads is None else {"threads": (1, 1024)})
-    for name, (least, most) in ranges.items():
-        if not (
-            isinstance(value := getattr(settings, name), Integral) and least <= int(value) <= most
-        ):
-            raise UsageError(f"{name} is a whole number from {least} to {most:,}, not {value!r}")
+    numbers: dict[str, Any] = {
+        name: whole_number(name, value, *limits)
+        for name, limits in _RANGES.items()
+        if (value := getattr(settings, name)) is not None or name == "seed"
+    }
+    return replace(settings, level=confidence_level(settings.level), **numbers)

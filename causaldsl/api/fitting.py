@@ -1,17 +1,16 @@
 """A model against data: testing what it implies, and putting numbers in it."""
 
 from dataclasses import replace
-from numbers import Real
 from typing import Any, Unpack
 
 from causaldsl.api.graphs import GraphLike, implications, legal_model
 from causaldsl.discovery.workers import start_workers
-from causaldsl.errors import UsageError, unknown
+from causaldsl.errors import unknown
 from causaldsl.estimation.declared_data import graph_of, source_of
 from causaldsl.estimation.falsify import Falsification, check_implications
 from causaldsl.estimation.fitting.dispatch import check_fittable, fit_model, reading_kinds
 from causaldsl.estimation.fitting.result import Fit, FitOptions
-from causaldsl.options import significance_level, switch, whole_number
+from causaldsl.options import confidence_level, significance_level, switch, whole_number
 from causaldsl.tables.options import ReadKeywords, ReadOptions
 from causaldsl.tables.read import read_table
 
@@ -71,8 +70,7 @@ def fit(
     model, how = legal_model(model), ReadOptions.of(reading)
     if missing not in _MISSING:
         raise unknown("way to treat missing values", str(missing), _MISSING)
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise UsageError(f"level is between 0 and 1, such as 0.95, and not {level!r}")
+    level = confidence_level(level)
     robust, modifications = switch("robust", robust), switch("modifications", modifications)
     check_fittable(model, source_of(model, data))
     kinds = reading_kinds(model, switch("linear", linear), how.kinds)

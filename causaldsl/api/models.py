@@ -5,7 +5,7 @@ import re
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from charset_normalizer import from_bytes
 
@@ -21,7 +21,16 @@ from causaldsl.language.printer import print_query
 from causaldsl.language.scope import listing
 from causaldsl.language.stability import read_stability
 
-ModelLike: TypeAlias = Model | Graph | str | os.PathLike[str]
+
+@runtime_checkable
+class HasModel(Protocol):
+    """A result that stands for a model, as a `Discovery` does."""
+
+    def to_model(self) -> Model:
+        """That model."""
+
+
+ModelLike: TypeAlias = Model | Graph | HasModel | str | os.PathLike[str]
 
 # With code pages among the candidates, some short UTF-8 files would be misread as one of them.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32"]
@@ -68,12 +77,14 @@ def _compile(text: str, name: str, format: str) -> Model:
 
 
 def as_model(model: ModelLike) -> Model:
-    """A model from a model, a graph or the path of a file."""
+    """A model from a model, a graph, a discovery or the path of a file."""
     if isinstance(model, Model):
         note_input(*files_of(model))
         return model
     if isinstance(model, Graph):
         return Model(model)
+    if isinstance(model, HasModel):
+        return model.to_model()
     if not isinstance(model, str | os.PathLike):
         raise UsageError(f"expected a model, a graph or the path of a file, not {_kind(model)}")
     return _announced(_read(model))

@@ -21,6 +21,7 @@ from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 from causaldsl.language.names import shown
 from causaldsl.language.scope import listing
+from causaldsl.options import whole_number
 
 Setting: TypeAlias = Mapping[str, Value] | str
 Actions: TypeAlias = Setting | Sequence[Setting] | None
@@ -41,7 +42,7 @@ def simulate(
     `do` is a mapping of values, the name of an intervention, or a list of those. With `selection`
     only selected units are delivered. `latents` adds the latent and selection variables.
     """
-    rows = whole(n, "n", 1)
+    rows = whole_number("n", n, 1)
     options = {"seed": seed, "domain": domain, "selection": selection, "latents": latents}
     return simulation(as_causal_model(model), do, **options).frame(rows)
 
@@ -49,7 +50,7 @@ def simulate(
 def simulation(model: Model, do: Actions, *, seed: Any, **options: Any) -> Simulation:
     """The source of rows behind `simulate`."""
     return Simulation(
-        model.with_defaults(), *_actions(model, do), seed=whole(seed, "seed", 0), **options
+        model.with_defaults(), *_actions(model, do), seed=whole_number("seed", seed, 0), **options
     )
 
 
@@ -58,7 +59,7 @@ def compute(
 ) -> Computation:
     """The query's value in a fully specified model: exact, or else from `draws` simulated units."""
     model = as_causal_model(model)
-    draws, seed = whole(draws, "draws", FEWEST_UNITS), whole(seed, "seed", 0)
+    draws, seed = whole_number("draws", draws, FEWEST_UNITS), whole_number("seed", seed, 0)
     return computed(model.with_defaults(), as_query(model, query), draws, seed)
 
 
@@ -77,15 +78,7 @@ def random_equations(model: ModelLike, kind: str = "linear", *, seed: int = 0) -
     """A graph with random "linear" equations, or a random "table" for each variable."""
     if kind not in tuple(KINDS):
         raise unknown("kind of equations", str(kind), KINDS)
-    return with_random_equations(as_causal_model(model), kind, whole(seed, "seed", 0))
-
-
-def whole(number: Any, role: str, least: int) -> int:
-    """An argument that must be a whole number."""
-    is_whole = isinstance(number, Integral) or (isinstance(number, float) and number.is_integer())
-    if isinstance(number, bool) or not is_whole or number < least:
-        raise UsageError(f"{role} must be a whole number of at least {least:,}, not {number!r}")
-    return int(number)
+    return with_random_equations(as_causal_model(model), kind, whole_number("seed", seed, 0))
 
 
 def _actions(model: Model, do: Actions) -> tuple[dict[str, Value], list[str]]:

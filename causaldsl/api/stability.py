@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from causaldsl.api.estimation import check_settings, estimate
+from causaldsl.api.estimation import checked_settings, estimate
 from causaldsl.api.models import as_model, as_query
 from causaldsl.discovery.bootstrap.checkpoint import digest_of_model
 from causaldsl.discovery.bootstrap.replicates import Effect, Job
@@ -103,7 +103,7 @@ class _Question:
         """The question, if the data can answer such a query in some graph."""
         if isinstance(data, Covariance):
             raise UsageError("a query is estimated from rows, and a covariance matrix has none")
-        check_settings(Settings(estimator))
+        checked_settings(Settings(estimator))
         kinds = tuple(Kind(column.name, column.scale, column.levels) for column in data.columns)
         queries = knowledge.queries if knowledge else ()
         model = Model(Graph("dag", data.names, ()), kinds, queries=queries)
@@ -126,7 +126,7 @@ class _Question:
                 return Effect(False)
             # An estimator of effects refuses these graphs, and the spread would lose its zeros.
             estimator = None if verdict.method == "no effect" else self.estimator
-            rows = estimate(model, data, self.query, estimator=estimator, threads=1).answers
+            rows = estimate(model, data, self.query, estimator=estimator).answers
         except CausalDslError as error:
             return Effect(identified, failure=str(error))
         values = [(tuple(r.at.items()), r.estimate) for r in rows if r.estimate is not None]

@@ -41,8 +41,10 @@ def estimate(
     weights: Annotated[str | None, typer.Option(help="The column of sampling weights.")] = None,
     clusters: Annotated[str | None, typer.Option(help="The column that names clusters.")] = None,
     level: Annotated[float, typer.Option(help="The confidence level.")] = 0.95,
-    folds: Annotated[int, typer.Option(help="Folds for cross-fitting.")] = 5,
-    bootstrap: Annotated[int, typer.Option(help="Bootstrap draws.")] = 1000,
+    folds: Annotated[int | None, typer.Option(help="Folds for cross-fitting. Default: 5.")] = None,
+    bootstrap: Annotated[
+        int | None, typer.Option(help="Bootstrap draws. Default: up to 1000.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="The seed of folds and draws.")] = 0,
     threads: Annotated[int | None, typer.Option(help="Default: all cores.")] = None,
     style: Format = None,

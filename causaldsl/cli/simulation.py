@@ -16,6 +16,7 @@ from causaldsl.cli.output import Format, Output, OutputFile
 from causaldsl.errors import UsageError
 from causaldsl.ir.formulas import Value
 from causaldsl.ir.model import Model
+from causaldsl.options import whole_number
 
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Do = Annotated[
@@ -42,7 +43,7 @@ def simulate(
     output: OutputFile = None,
 ) -> None:
     """Draw rows from a model. Formats: csv, parquet, json, and scm for the model itself."""
-    from causaldsl.api.simulation import simulation, whole
+    from causaldsl.api.simulation import simulation
     from causaldsl.estimation.simulation.files import write_frames
 
     loaded = read_model(model)
@@ -55,7 +56,9 @@ def simulate(
         destination.show(loaded)
         return
     options = {"seed": seed, "domain": domain, "selection": selection, "latents": latents}
-    frames = simulation(loaded, _settings(loaded, do), **options).frames(whole(rows, "-n", 1))
+    frames = simulation(loaded, _settings(loaded, do), **options).frames(
+        whole_number("-n", rows, 1)
+    )
     with destination.stream() as file:
         write_frames(frames, destination.style, file)
 

@@ -147,6 +147,10 @@ class Discovery(Displayable):
             "bootstrap": self.stability and self.stability.to_dict(),
         }
 
+    def to_model(self) -> Model:
+        """The graph, with its equations where the method fits them."""
+        return self.model or Model(self.graph)
+
     def to_scm(self) -> str:
         """The graph and any equations as .scm text, with how it was found in comments."""
         return self.render("scm")

@@ -56,6 +56,9 @@ def value_at(model: Model, formula: Formula, leaves: Mapping[Any, Value]) -> Val
         case Conditional(condition, consequent, alternative):
             chosen = consequent if value_at(model, condition, leaves) else alternative
             return value_at(model, chosen, leaves)
+        case Logical(word, operands):
+            truths = (value_at(model, operand, leaves) for operand in operands)
+            return int(all(truths) if word == "and" else any(truths))
     children: Sequence[Any] = children_of(formula)
     return _operate(model, formula, [value_at(model, child, leaves) for child in children])
 

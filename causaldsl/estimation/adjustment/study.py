@@ -194,7 +194,7 @@ class Study:
         most = MAX_PARTITIONS if is_quick else MAX_SLOW_PARTITIONS
         random = np.random.default_rng(self.settings.seed)
         return [
-            assign_folds(len(self), self.settings.folds, random, clusters, strata)
+            assign_folds(len(self), self.settings.fold_count, random, clusters, strata)
             for _ in range(min(most, max(1, PARTITIONED_ROWS // len(self))))
         ]
 

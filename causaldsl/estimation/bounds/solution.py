@@ -13,7 +13,7 @@ from causaldsl.estimation.bounds.reconciling import Reconciled, reconciled
 from causaldsl.estimation.bounds.scope import Scope
 from causaldsl.estimation.bounds.subpopulation import selected_population, without_selection
 from causaldsl.estimation.estimate.clusters import check_arms, fewest_clusters
-from causaldsl.estimation.estimate.interface import Settings
+from causaldsl.estimation.estimate.interface import DEFAULT_DRAWS, Settings
 from causaldsl.estimation.estimate.intervals import widening_for
 from causaldsl.identification.leaves import leaves_of
 from causaldsl.ir.formulas import Formula
@@ -99,10 +99,9 @@ def _solved(
     omitted: Mapping[str, str],
 ) -> Solution:
     fit = reconciled(problem.programme, problem.frequencies, work)
-    draws = settings.bootstrap
-    if "bootstrap" not in settings.chosen:
+    if (draws := settings.bootstrap) is None:
         affordable = _WORK_OF_DRAWS // (len(parts) * (1_000 + problem.programme.size))
-        draws = min(draws, max(affordable, LEAST_DRAWS))
+        draws = min(DEFAULT_DRAWS, max(affordable, LEAST_DRAWS))
     widening = widening_for(fewest_clusters(problem.samples, ()), settings.level)
     effort = Effort(settings.level, draws // 2, widening, work / len(parts))
     solvable = parts if fit.model is not None else ()

@@ -13,7 +13,7 @@ from causaldsl.estimation.estimate.contraction import Contraction, Lemmas
 from causaldsl.estimation.estimate.counts import Counts
 from causaldsl.estimation.estimate.factors import MAX_CELLS
 from causaldsl.estimation.estimate.imagined_rows import imagined
-from causaldsl.estimation.estimate.interface import Fitted, Reading, Settings, Task
+from causaldsl.estimation.estimate.interface import DEFAULT_DRAWS, Fitted, Reading, Settings, Task
 from causaldsl.estimation.estimate.robustness import has_contrasts, is_causal
 from causaldsl.estimation.estimate.samples import Sample, source_of
 from causaldsl.estimation.estimate.tilting import Codes, tilted_readings
@@ -131,16 +131,17 @@ def count(
         return np.column_stack(values), work
 
     values, work = evaluated([each.observed[None] for each in counts], 1)
-    if work.cells * settings.bootstrap > MAX_WORK:
+    total = settings.bootstrap or DEFAULT_DRAWS
+    if work.cells * total > MAX_WORK:
         raise LimitError(
-            f"the formula takes {work.cells:,} cells for each of {settings.bootstrap:,} bootstrap "
+            f"the formula takes {work.cells:,} cells for each of {total:,} bootstrap "
             f"draws, and the limit is {MAX_WORK:,} in all; ask for fewer draws"
         )
     batch = max(1, MAX_CELLS // max(work.cells, 1, *(each.width for each in counts)))
     *streams, prior = np.random.default_rng(settings.seed).spawn(len(counts) + 1)
     replicates, smoothed = [], []
-    for done in range(0, settings.bootstrap, batch):
-        draws = min(batch, settings.bootstrap - done)
+    for done in range(0, total, batch):
+        draws = min(batch, total - done)
         weights = [each.drawn(random, draws) for each, random in zip(counts, streams, strict=True)]
         replicates.append(evaluated(weights, draws)[0])
         if any(each.imagined for each in counts):

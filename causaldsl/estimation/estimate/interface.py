@@ -17,26 +17,36 @@ from causaldsl.kernels.arrays import Floats
 CROSS_FITTING = frozenset({"learner", "treatment_learner", "terms", "folds"})
 RESAMPLING = frozenset({"bootstrap"})
 OPTIONS = CROSS_FITTING | RESAMPLING
+DEFAULT_FOLDS = 5
+DEFAULT_DRAWS = 1000
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The user's choices. `learner` is for outcomes, and `treatment_learner` for treatments."""
+    """The user's choices. `learner` is for outcomes, and `treatment_learner` for treatments.
+
+    None leaves an option to the estimator, so a chosen value is never taken for a default.
+    """
 
     estimator: str | None = None
     learner: Any = None
     treatment_learner: Any = None
-    folds: int = 5
+    folds: int | None = None
     level: float = 0.95
-    bootstrap: int = 1000
+    bootstrap: int | None = None
     seed: int = 0
     threads: int | None = None
     terms: str | None = None
 
     @property
     def chosen(self) -> frozenset[str]:
-        """The options that only some estimators take, where they are not at their defaults."""
-        return frozenset(name for name in OPTIONS if getattr(self, name) != getattr(Settings, name))
+        """The options that only some estimators take, where the user gave them."""
+        return frozenset(name for name in OPTIONS if getattr(self, name) is not None)
+
+    @property
+    def fold_count(self) -> int:
+        """The number of folds for cross-fitting."""
+        return self.folds or DEFAULT_FOLDS
 
     def refuse_all_but(self, taken: Collection[str], who: str) -> None:
         """An option that would have no effect is an error."""

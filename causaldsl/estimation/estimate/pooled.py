@@ -32,7 +32,7 @@ class Pooled:
         self._origin = np.repeat(np.arange(len(samples)), [sample.rows for sample in samples])
         self._levels = {c.name: c.levels for sample in samples for c in sample.table.columns}
         random = np.random.default_rng(settings.seed)
-        folds = [assign_folds(s.rows, settings.folds, random, s.clusters) for s in samples]
+        folds = [assign_folds(s.rows, settings.fold_count, random, s.clusters) for s in samples]
         self._folds = np.concatenate(folds)
         self._fits: dict[object, Floats] = {}
         self.ones = np.ones(len(self._origin))

@@ -78,7 +78,8 @@ def operate(model: Model, part: Any, inner: list[Operand]) -> Operand:
         case Coefficient(name):
             return Operand(_coefficient(model, name))
         case Comparison(_, relation, _):
-            return Operand(1.0 * OPERATIONS[relation](*_comparable(part, *inner)))
+            sides = _comparable(part, *inner)
+            return Operand(_unless_undefined(OPERATIONS[relation](*sides), *sides))
     return Operand(1.0 * arithmetic(part, [_numbers(part, each) for each in inner]))
 
 
@@ -89,18 +90,33 @@ def arithmetic(part: Formula, inner: list[Any]) -> Any:
             steps = zip(operators, inner[1:], strict=True)
             return reduce(lambda left, step: OPERATIONS[step[0]](left, step[1]), steps, inner[0])
         case Logical(word):
-            return reduce(OPERATIONS[word], inner)
+            # An operand counts only where those before it leave the result open.
+            def combined(left: Any, right: Any) -> Any:
+                truth = _unless_undefined(right != 0, right)
+                is_open = left == (word == "and")
+                return np.where(is_open, truth, left)
+
+            return reduce(combined, inner, float(word == "and"))
         case Negative():
             return -inner[0]
         case Not():
-            return inner[0] == 0
+            return _unless_undefined(inner[0] == 0, inner[0])
         case Power():
-            return np.power(*inner)
+            return _unless_undefined(np.power(*inner), *inner)
         case Conditional():
-            return np.where(*inner)
+            return _unless_undefined(np.where(*inner), inner[0])
         case Call(function) if function in OPERATIONS:
             return OPERATIONS[function](*inner)
     raise UsageError(f"{_text(part)} has no known value")
+
+
+def _unless_undefined(result: Any, *operands: Any) -> Any:
+    """The result as numbers, with NaN where an operand is NaN: a comparison would hide that."""
+    numbers = 1.0 * result
+    for operand in operands:
+        if np.asarray(operand).dtype.kind == "f" and (undefined := np.isnan(operand)).any():
+            numbers = np.where(undefined, np.nan, numbers)
+    return numbers
 
 
 def _coefficient(model: Model, name: str) -> float:

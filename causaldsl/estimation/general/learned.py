@@ -24,7 +24,7 @@ class Learned:
     ) -> None:
         self._levels = levels
         units = places if sample.clusters is None else sample.clusters[places]
-        self.fold = assign_folds(len(places), settings.folds, settings.seed, units)
+        self.fold = assign_folds(len(places), settings.fold_count, settings.seed, units)
         x, weights = self._features(columns), sample.weights[places]
         self._fits = [
             regress(

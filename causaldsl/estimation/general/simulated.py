@@ -50,7 +50,7 @@ def by_simulation(task: Task) -> Fitted | None:
         return np.where(events, means.clip(0, 1), means)
 
     found = [values(first := Run(study, 0, None))]
-    draws = settings.bootstrap if "bootstrap" in settings.chosen else BOOTSTRAP
+    draws = settings.bootstrap or BOOTSTRAP
     if (work := len(first.fits) * rows + first.steps * size) * (REPEATS + draws) > MAX_WORK:
         raise LimitError(
             f"simulating the estimand takes {work:,} values in each of {REPEATS + draws:,} runs, "

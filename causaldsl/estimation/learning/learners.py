@@ -208,7 +208,7 @@ def _scikit(learner: Learner, seed: int, *, classes: bool) -> Any:
         raise UsageError(f"a learner is a name or a scikit-learn estimator, not {learner!r}")
     model = base.clone(learner)
     unset = (k for k, v in model.get_params().items() if k.endswith("random_state") and v is None)
-    return model.set_params(**dict.fromkeys(unset, seed))
+    return model.set_params(**dict.fromkeys(unset, seed % 2**32))  # The most that it takes.
 
 
 def _fit(model: Any, x: Floats, y: NDArray[Any], weights: Floats | None) -> Any:
