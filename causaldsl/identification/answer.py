@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
-from causaldsl.errors import LimitError, UsageError
+from causaldsl.errors import LimitError, ModelError, UsageError
 from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
 from causaldsl.graphs.reach import ancestors
 from causaldsl.identification.calculus import Calculus, ClassCalculus
@@ -21,7 +21,7 @@ from causaldsl.identification.expressions import (
     Probability,
     walk,
 )
-from causaldsl.identification.leaves import variables_named
+from causaldsl.identification.leaves import leaves_of, variables_named
 from causaldsl.identification.outcomes import Refusal, Solution
 from causaldsl.identification.plans import Rewritten
 from causaldsl.identification.policies import reduce_policy
@@ -36,6 +36,7 @@ from causaldsl.ir.formulas import Formula
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 from causaldsl.ir.scales import continuous_variables
+from causaldsl.language.compiler import parse_query
 from causaldsl.language.printer import print_query
 from causaldsl.lazy import resolve
 
@@ -52,7 +53,10 @@ def answer(
     as_asked = _derived(question, share=share, shorten=shorten)
     if not as_asked.identified:
         for restated in _equal_queries(model, query.formula):
-            with suppress(LimitError, UsageError):
+            with suppress(LimitError, ModelError, UsageError):
+                if leaves_of(restated):
+                    # A saved result holds it as text, so the language must allow it.
+                    parse_query(model, print_query(Query(restated)))
                 again = _derived(replace(question, restated=restated), share=share, shorten=shorten)
                 if again.identified and are_equal(model, query.formula, restated):
                     return again

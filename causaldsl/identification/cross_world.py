@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from causaldsl.graphs.graph import Graph
 from causaldsl.identification.derivation import Proof
-from causaldsl.identification.expressions import Counterfactual
+from causaldsl.identification.expressions import Counterfactual, Path
 from causaldsl.identification.terms import Events
 from causaldsl.identification.worlds import Claim, State, Worlds
 
@@ -15,11 +15,25 @@ Pairs: TypeAlias = tuple[tuple[Counterfactual, Counterfactual], ...]
 
 def cross_world_pairs(graph: Graph, proof: Proof) -> Pairs:
     """The events taken as independent although they need two values of one variable as causes."""
-    return tuple(dict.fromkeys([*factorised_pairs(proof), *_dropped_evidence(graph, proof)]))
+    return tuple(dict.fromkeys([*_factorised_pairs(proof), *_dropped_evidence(graph, proof)]))
 
 
-def factorised_pairs(proof: Proof) -> Pairs:
-    """Those that are factors of one product."""
+def as_first_listed(graph: Graph, proof: Proof) -> Pairs:
+    """The list of results without checksums, which left out evidence dropped from the query itself.
+
+    Their derivations drop none after a law of probability or `cases`.
+    """
+    splits: list[Path] = []
+    for step in proof.main.steps:
+        is_drop = step.rule == "independence" and isinstance(step.to, Counterfactual)
+        if step.rule == "cases" or (is_drop and any(step.path[: len(p)] == p for p in splits)):
+            return cross_world_pairs(graph, proof)
+        if step.law in ("marginalise", "chain rule"):
+            splits.append(step.path)
+    return _factorised_pairs(proof)
+
+
+def _factorised_pairs(proof: Proof) -> Pairs:
     steps = (step for step in proof.main.steps if step.rule == "independence")
     pairs = (pair for step in steps for pair in combinations(step.to.parts, 2))
     return tuple(dict.fromkeys(pair for pair in pairs if _in_different_worlds(*pair)))

@@ -88,8 +88,8 @@ def variables_named(model: Model, query: Formula) -> Nodes:
 
 
 def with_values(part: Any, cell: Cell, selection: Nodes) -> Any:
-    """A query, or a part of one, with the cell's values for its symbols."""
-    if isinstance(part, Action) and part.value is None:
+    """A query, or a part of one, with values for those of its symbols that the cell has."""
+    if isinstance(part, Action) and part.value is None and (part.variable, 0) in cell:
         return Action(part.variable, Constant(cell[part.variable, 0]))
     changed = with_children(part, lambda child: with_values(child, cell, selection))
     if not isinstance(part, Quantity):
@@ -99,8 +99,8 @@ def with_values(part: Any, cell: Cell, selection: Nodes) -> Any:
     def settled(event: Formula, acted: Formula) -> Formula:
         if not isinstance(event, Variable):
             return acted
-        value = 1 if event.name in selection else cell[symbols[event]]
-        return Comparison(acted, "==", Constant(value))
+        value = 1 if event.name in selection else cell.get(symbols[event])
+        return acted if value is None else Comparison(acted, "==", Constant(value))
 
     if isinstance(part, ProbabilityOf):
         changed = replace(changed, events=tuple(map(settled, part.events, changed.events)))

@@ -8,6 +8,7 @@ from causaldsl.identification.counterfactuals import reduce_counterfactual
 from causaldsl.identification.expressions import Counterfactual, Path, Probability, Ratio, walk
 from causaldsl.identification.outcomes import Refusal
 from causaldsl.identification.policy_rule import (
+    affects_conditions,
     assignments,
     constants,
     policy_product,
@@ -29,20 +30,18 @@ def reduce_policy(work: Rewriting, path: Path = ()) -> None:
         raise UsageError("a variable is set both by an action and by a named intervention")
     if not model.graph.is_diagram and len(constants(model, term)) < len(new):
         raise UnreachableError(Refusal("a policy needs one causal diagram, not a class"))
-    if term.given and len(constants(model, _joint(term))) < len(new):
-        work.by_first_route(path, _conditional_routes(work, path, term))
-        return
     if policy_variables(model, _joint(term))[1] & (model.graph.latent | model.graph.selection):
         raise UnreachableError(Refusal("the policy reads a variable that is not observed"))
-    symbols = policy_symbols(model, term, work.taken)
+    is_conditional = term.given and len(constants(model, _joint(term))) < len(new)
+    work.by_first_route(path, (_conditional_routes if is_conditional else _sums)(work, path, term))
 
-    def routes() -> Iterator[Route]:
-        yield partial(_rewrite, work, path, symbols.slots, policy_product(model, term, symbols))
-        # P(y[x′], x) for a binary x follows from P(y[x′]) and P(y, x), but only level by level.
-        if (cases := written_out(model, term, symbols)) is not None:
-            yield partial(_rewrite, work, path, *cases)
 
-    work.by_first_route(path, routes())
+def _sums(work: Rewriting, path: Path, term: Term) -> Iterator[Route]:
+    model, symbols = work.model, policy_symbols(work.model, term, work.taken)
+    yield partial(_rewrite, work, path, symbols.slots, policy_product(model, term, symbols))
+    # P(y[x′], x) for a binary x follows from P(y[x′]) and P(y, x), but only level by level.
+    if (cases := written_out(model, term, symbols)) is not None:
+        yield partial(_rewrite, work, path, *cases)
 
 
 def _conditional_routes(work: Rewriting, path: Path, term: Term) -> Iterator[Route]:
@@ -55,6 +54,8 @@ def _conditional_routes(work: Rewriting, path: Path, term: Term) -> Iterator[Rou
     yield by_bayes
     if (plain := without_policy(work.model, term)) is not None:
         yield partial(work.by_rule, "policy", path, plain)
+    if not affects_conditions(work.model, term):
+        yield from _sums(work, path, term)
 
 
 def _rewrite(work: Rewriting, path: Path, summed: Sequence[Slot], body: Expression) -> None:

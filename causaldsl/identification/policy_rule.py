@@ -11,7 +11,7 @@ from itertools import count, product
 from typing import NamedTuple
 
 from causaldsl.graphs.graph import NO_NODES, Edge, Graph, Nodes
-from causaldsl.graphs.reach import ancestors
+from causaldsl.graphs.reach import ancestors, descendants
 from causaldsl.graphs.separation import is_separated
 from causaldsl.identification.expressions import (
     Counterfactual,
@@ -113,12 +113,16 @@ def policy_product(model: Model, term: Term, symbols: Symbols) -> Expression:
     at = {**symbols.assigned, **fixed, **dict(term.slots)}
     do = {name: at[name] for name in acting} | dict(term.do)
     outcomes = {name: at[name] for name in read.union(dict(term.outcomes)) if name not in do}
+    outcomes = {name: to for name, to in outcomes.items() if name not in dict(term.given)}
     factors: list[Expression] = []
     if symbols.natural:
         slots = sort_slots(outcomes | dict(symbols.natural))
-        factors.append(Counterfactual.of(_event(model.graph, slot, do) for slot in slots))
+        events, evidence = (
+            [_event(model.graph, s, do) for s in side] for side in (slots, term.given)
+        )
+        factors.append(Counterfactual.of(events, evidence))
     elif outcomes:
-        factors.append(Probability.of(Term.of(outcomes, {}, do, term.domain)))
+        factors.append(Probability.of(Term.of(outcomes, dict(term.given), do, term.domain)))
     for name in sorted(acting.difference(fixed)):
         inputs = {p: symbols.natural[p] if p == name else at[p] for p in new[name].parents}
         rule = Term.of({name: at[name]}, inputs, {})
@@ -167,6 +171,11 @@ def policy_symbols(model: Model, term: Term, taken: Iterable[Slot]) -> Symbols:
     return Symbols(fresh(summed_variables(model, term)), natural)
 
 
+def affects_conditions(model: Model, term: Term) -> bool:
+    """Whether a rule can change a condition. If none can, the conditions pass into the sum."""
+    return not descendants(model.graph, assignments(model, term)).isdisjoint(dict(term.given))
+
+
 def without_policy(model: Model, term: Term) -> Probability | None:
     """P(y | z, do(policy)) = P(y | z, do(x)) at any x, if given z the choice of rule cannot matter.
 
@@ -199,7 +208,10 @@ def by_policy(model: Model, before: Probability, after: Expression) -> bool:
     if not term.policies or new.keys() & dict(term.do).keys():
         return False
     if term.given and len(constants(model, term)) < len(new):
-        return bool(after == without_policy(model, term))
+        if after == without_policy(model, term):
+            return True
+        if affects_conditions(model, term):
+            return False
     if term.domain is not None and natural_variables(model, term):
         return False
     # The step may skip symbols, which the formula around it uses.

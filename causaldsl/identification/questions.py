@@ -150,8 +150,14 @@ class _Terms:
         if not averaged:
             at = sort_slots({variable.name: settings[variable.name] for variable in read})
             return Product.of([Weight.of(formula, at), *[Probability.of(term)] * bool(asked)])
-        if twice := [variable.name for variable in read if variable.name in asked]:
-            raise UsageError(f"'{twice[0]}' is asked for both alone and in a joint condition")
+        if twice := [variable for variable in read if variable.name in asked]:
+            # The formula is a joint condition, which can take the variable's own event in.
+            if not isinstance(level := outcomes[twice[0]], Fixed):
+                raise UsageError(
+                    f"'{twice[0].name}' is asked for both alone and in a joint condition"
+                )
+            joint = Logical("and", (formula, Comparison(twice[0], "==", Constant(level.value))))
+            return self._average(joint, {v: to for v, to in outcomes.items() if v != twice[0]})
         return Expectation.of(formula, term)
 
     def _across_worlds(
@@ -209,7 +215,8 @@ def split_events(events: Iterable[Formula]) -> tuple[Settings, list[Formula]]:
     for event in events:
         match event:
             case Variable():
-                settings[event] = 0
+                if settings.setdefault(event, 0) != 0:
+                    raise OutOfReachError(f"'{event.name}' is both a symbol and at a value")
             case Comparison(Variable() as variable, "==", Constant(value)) if (
                 variable not in settings
             ):

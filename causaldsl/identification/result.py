@@ -69,7 +69,8 @@ class Identification(Displayable):
     def reason(self) -> str | None:
         """Why there is no estimand, where the hedge does not say it all."""
         if self.status != "undecided":
-            return self.obstacle
+            # Without an expression the obstacle is a limit of the solver, and not the cause.
+            return None if self.query is None else self.obstacle
         obstacle = self.obstacle or "a term that it needs is not identifiable"
         return f"{obstacle}; but no two models were found that differ on the query itself"
 

@@ -45,13 +45,9 @@ def respelt(model: Model, query: Formula) -> Formula:
             return with_children(part, respell)
         if isinstance(part, MeanOf) and (linear := _by_linearity(part)):
             return respell(in_leaves(model, linear))
-        if isinstance(part, MeanOf) and is_event(part.formula):
-            part = ProbabilityOf(
-                (part.formula,), given=part.given, do=part.do, policies=part.policies
-            )
-        if isinstance(part, ProbabilityOf):
-            part = replace(part, events=_plain_events(model, part.events))
-        return _with_do(model, replace(part, given=_plain_events(model, part.given)))
+        part = _without_idle_policies(model, part)
+        plain = _with_plain_events(model, part)
+        return _with_do(model, part if _sets_a_variable_twice(plain) else plain)
 
     formula: Formula = respell(in_leaves(model, query))
     return formula
@@ -95,6 +91,36 @@ def _by_linearity(mean: MeanOf) -> Formula | None:
                 inner = replace(mean, formula=operands[place])
                 return Arithmetic((*operands[:place], inner, *operands[place + 1 :]), signs)
     return None
+
+
+def _without_idle_policies(model: Model, leaf: Quantity) -> Quantity:
+    """Named interventions go if nothing that the leaf reads descends from what they set."""
+    rules = (
+        m for each in model.interventions if each.name in leaf.policies for m in each.mechanisms
+    )
+    if not (targets := {rule.variable for rule in rules}) or not model.graph.is_diagram:
+        return leaf
+    is_idle = descendants(model.graph, targets).isdisjoint(variables_in(leaf))
+    return replace(leaf, policies=()) if is_idle else leaf
+
+
+def _with_plain_events(model: Model, leaf: Quantity) -> Quantity:
+    if isinstance(leaf, MeanOf) and is_event(leaf.formula):
+        leaf = ProbabilityOf((leaf.formula,), given=leaf.given, do=leaf.do, policies=leaf.policies)
+    if isinstance(leaf, ProbabilityOf):
+        leaf = replace(leaf, events=_plain_events(model, leaf.events))
+    return replace(leaf, given=_plain_events(model, leaf.given))
+
+
+def _sets_a_variable_twice(leaf: Quantity) -> bool:
+    """As in P(y = 1 | y), which the language does not allow and no solver expects."""
+    events = (*(leaf.events if isinstance(leaf, ProbabilityOf) else ()), *leaf.given)
+    held = [event for event in events if isinstance(event, Variable)]
+    for event in events:
+        match event:
+            case Comparison(Variable() as variable, "==", Constant()):
+                held.append(variable)
+    return len(set(held)) < len(held)
 
 
 def _plain_events(model: Model, events: Sequence[Formula]) -> tuple[Formula, ...]:

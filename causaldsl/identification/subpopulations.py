@@ -30,6 +30,8 @@ def subpopulation_plan(data: Data, source: Goal, core: Goal) -> Plan | None:
         return None
     if not (selected <= graph.selection and core.variables <= source.variables):
         return None
+    if core.outcomes & selected:
+        return None
     above = ancestors(graph, selected)
     goal = Goal(core.outcomes, core.given | selected | (core.do & above), core.do - above)
 
@@ -47,6 +49,8 @@ def _plan(data: Data, graph: Graph, above: Nodes, goal: Goal) -> Plan | None:
     if seen := data.term_for(goal):
         return Known(seen)
     below = (goal.outcomes | goal.given) - above
+    if not below:
+        return None
     given_above = Data.observing(Calculus(_given(graph, above)))
     inner = plan_from_source(given_above, given_above.sources[0], Goal(below, do=goal.do))
     if inner is None:

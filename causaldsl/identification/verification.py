@@ -8,7 +8,7 @@ from causaldsl.errors import ProofError, UsageError
 from causaldsl.identification.answer import answer
 from causaldsl.identification.checker import check_proof
 from causaldsl.identification.checksums import check_checksums
-from causaldsl.identification.cross_world import cross_world_pairs, factorised_pairs
+from causaldsl.identification.cross_world import as_first_listed, cross_world_pairs
 from causaldsl.identification.derivation import Proof
 from causaldsl.identification.expressions import Summation, walk
 from causaldsl.identification.json_form import FORMAT_VERSION, JsonReader, JsonWriter
@@ -103,9 +103,8 @@ def _check_formula(model: Model, proof: Proof, saved: Saved) -> str:
             raise ProofError(f"in this model, '{index.variable}' needs {right}")
     if proof.member and not saved["member"].items() <= proof.member.to_dict().items():
         raise ProofError("'member' says something of its diagram that is not so")
-    # Results from before there were checksums list only the factors of products.
     lists = [cross_world_pairs(model.graph, proof)]
-    lists += [] if "checksums" in saved else [factorised_pairs(proof)]
+    lists += [] if "checksums" in saved else [as_first_listed(model.graph, proof)]
     if saved.get("cross_world", []) not in ([[str(a), str(b)] for a, b in each] for each in lists):
         raise ProofError("'cross_world' does not list what the derivation assumes across worlds")
     if "method" in saved:

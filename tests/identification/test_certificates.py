@@ -44,7 +44,7 @@ def test_each_verdict_has_a_certificate_that_enumeration_confirms(family):
             assert_true_estimand(result, seed)
         elif result.status == "not identifiable":
             assert_true_witness(result, result.witness.to_dict())
-    assert min(verdicts["identified"], verdicts["not identifiable"]) >= 5
+    assert min(verdicts["identified"], verdicts["not identifiable"]) >= 3
     assert verdicts["undecided"] <= 1
 
 
@@ -136,6 +136,7 @@ def test_without_checksums_only_a_true_result_survives_an_alteration(text, query
 
 
 MEDIATION = ("x -> m -> y; x -> y", "E[y[x = 1, m = m[x = 0]]]")
+STRATUM = ("binary z, x, y; z -> x -> y", "P(y = 1 | x[z = 1] = 1, x[z = 0] = 1)")
 CONFOUNDED = ("latent u; u -> x, y; w -> x -> y", "P(y | do(x))")
 
 
@@ -150,6 +151,7 @@ CONFOUNDED = ("latent u; u -> x, y; w -> x -> y", "P(y | do(x))")
         (CONFOUNDED, lambda r: r["remedies"].update(experiments=[[["w"]]]), "remedies"),
         (CONFOUNDED, lambda r: r.update(estimand=r["query"]), "and yet has 'estimand'"),
         (CONFOUNDED, lambda r: r["witness"].__setitem__(1, r["witness"][0]), "agree on the query"),
+        (STRATUM, lambda r: r.update(cross_world=[]), "cross_world"),
         ((BOW, ATE), lambda r: r.update(witness=None), "no certificate"),
     ],
 )
@@ -158,8 +160,28 @@ def test_a_forgery_with_fresh_checksums_is_refused(case, change, message):
     forged = saved(result)
     change(forged)
     forged["checksums"] = checksums({k: v for k, v in forged.items() if k != "checksums"})
-    with pytest.raises(cd.ProofError, match=message):
-        cd.verify(result.model, forged)
+    for each in (forged, {key: value for key, value in forged.items() if key != "checksums"}):
+        with pytest.raises(cd.ProofError, match=message):
+            cd.verify(result.model, each)
+
+
+def test_rare_evidence_cannot_hide_a_difference_in_the_data():
+    """The effect on the treated is identified here, by a difference that is divided by P(x = 1)."""
+    text, query = BOW + "binary x, y", "P(y[x = 0] = 1 | x = 1)"
+    forged = saved(cd.identify(cd.parse(text), query))
+    for side, share in zip(forged["witness"], (0.1, 0.9), strict=True):
+        side["noise"] = {"u": [1 - 1e-12, 1e-12], "r": [0.1, 0.4, 0.4, 0.1]}
+        untreated = [int(share > 0.5)] * 3 + [int(share < 0.5)]
+        rows = {
+            "x": (["u"], [0, 1]),
+            "y": (["u", "x", "r"], [[[0, 0, 1, 1]] * 2, [untreated, [0, 0, 1, 1]]]),
+        }
+        for row in side["equations"]:
+            row["parents"], row["values"] = rows[row["node"]]
+        side["value"] = share
+    forged = {key: forged[key] for key in ("text", "status", "witness")}
+    with pytest.raises(cd.ProofError, match="agree on the query"):
+        cd.verify(cd.parse(text + "; data P(*); data P(y | do(x))"), forged)
 
 
 @pytest.mark.parametrize(

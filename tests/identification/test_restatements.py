@@ -131,3 +131,35 @@ def test_a_restated_query_is_estimated():
     rows = pd.DataFrame({"x": x, "m": m, "y": x + 2 * m + 3 * hidden + rng.normal(size=len(x))})
     found = cd.estimate(cd.parse("x -> m -> y; x -> y; m <-> y"), rows, f"{NDE} + {NIE}")
     assert found.interval[0] < 3 < found.interval[1] < found.interval[0] + 0.3
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("binary x, y; x -> y", "P(y[x = 1] > y[x = 0] | y[x = 0])"),
+        (BOW + "binary x, y", "E[x * y + (1 - x) * y[x = 1] | x]"),
+        (BOW + "binary x, z; z -> y", "E[z * y | z, do(x = 1)] - E[y | z, do(x = 1)]"),
+        (BOW, "P(y > 3 and y < 3.5 | do(x = 1))"),
+    ],
+)
+def test_a_symbol_that_a_formula_reads_keeps_all_its_levels(text, query):
+    assert cd.identify(cd.parse(text), query).status == "not identifiable"
+
+
+def test_the_spot_check_alone_stops_a_false_restatement(monkeypatch):
+    monkeypatch.setattr("causaldsl.identification.restatement._have_one_form", lambda *_: True)
+    model = cd.parse(BOW + "binary x, y")
+    first, second, third = (
+        as_query(model, q).formula for q in ("E[x * y | x]", "E[y | x]", "E[y[x] | x]")
+    )
+    assert not are_equal(model, first, second)
+    assert are_equal(model, second, third)
+
+
+def test_a_query_whose_terms_all_cancel_is_estimated_as_its_number():
+    rows = pd.DataFrame({"x": [0, 1] * 20, "y": [0, 0, 1, 1] * 10})
+    found = cd.estimate(
+        cd.parse(BOW + "binary y"), rows, "P(y = 1 | do(x = 1)) + P(y = 0 | do(x = 1))"
+    )
+    assert (found.estimate, found.interval) == (1, (1, 1))
+    assert "cancel" in str(found)

@@ -15,6 +15,8 @@ FAMILIES = [
     "transport",
     "policy",
     "spelling",
+    "symbols",
+    "selected_policy",
 ]
 
 
@@ -40,8 +42,8 @@ class _Question:
         self.lines = [f"observed {', '.join(nodes)}"]
         self.lines += [f"{a} -> {b}" for a, b in pairs if rng.random() < density]
         self.lines += [f"{a} <-> {b}" for a, b in pairs if rng.random() < density / 2.5]
-        if family in ("strata", "spelling") or self.bit():
-            ternary = rng.choice(nodes) if family != "policy" and rng.random() < 0.25 else None
+        if family in ("strata", "spelling", "symbols") or self.bit():
+            ternary = rng.choice(nodes) if "policy" not in family and rng.random() < 0.25 else None
             self.lines += [f"binary {v}" for v in nodes if v != ternary]
             self.lines += [f"discrete {ternary} {{0, 1, 2}}"] if ternary else []
 
@@ -131,13 +133,17 @@ class _Question:
         self.lines += self.some(["data P(*)", f"data P(* | do({self.x})) in lab"], 0.5)
         return self.effect()
 
-    def policy(self):
+    def selected_policy(self):
+        self.select()
+        return self.policy(", s = 1" * self.bit())
+
+    def policy(self, selected=""):
         read = self.rng.choice(self.nodes[: self.nodes.index(self.x) + 1])
         rules = ["Bernoulli(0.3)", f"if {read} == 1 then 0 else 1"]
         rules += [f"if {read} == 0 then Bernoulli(0.5) else 1"]
         self.lines += [f"intervention rule {{ {self.x} := {self.rng.choice(rules)} }}"]
         given = "".join(f", {v} = {self.bit()}" for v in self.some(self.others))
-        return f"E[{self.y} | do(rule){given}]" + f" - E[{self.y}]" * self.bit()
+        return f"E[{self.y} | do(rule){given}{selected}]" + f" - E[{self.y}]" * self.bit()
 
     def spelling(self):
         x, y = self.x, self.y
@@ -149,5 +155,20 @@ class _Question:
             f"E[2 * ({y}[{x} = 1] - {y}[{x} = 0])]",
             f"P(not {y}[{x} = 1] = 0 | {self.rng.choice(self.causes)} != 0)",
             f"P({y} = 1 | do({x} = 1)) + P({y} != 1 | do({x} = 1))",
+        ]
+        return self.rng.choice(forms)
+
+    def symbols(self):
+        """Conditions without a value, which the events and formulas read too."""
+        x, y, w = self.x, self.y, self.rng.choice(self.causes)
+        self.lines += ["data P(*)", f"data P({y} | do({x}))"] * self.bit()
+        forms = [
+            f"E[{w} * {y} + (1 - {w}) * {y}[{x} = 1] | {w}]",
+            f"P({y}[{x} = 1] = 1 or {w} = 1 | {w})",
+            f"E[{w} * {y}[{x} = 1] | {w}] - E[{y}[{x} = 1] | {w}]",
+            f"E[{y}[{x} = 1] - {y}[{x} = 0] | {w}]",
+            f"P({y}[{x} = 1] > {y}[{x} = 0] | {y})",
+            f"P({w} > 0, {y}[{x} = 0] = 1 | {w})",
+            f"P({y} = 1 | {y} = 1 or {w} = 1)",
         ]
         return self.rng.choice(forms)

@@ -17,18 +17,26 @@ from causaldsl.estimation.estimate.routing import Tables
 from causaldsl.estimation.estimate.samples import Sample
 from causaldsl.estimation.estimate.sources import describe
 from causaldsl.estimation.estimate.unseen import allowing_for_unseen
-from causaldsl.identification.leaves import Cell
+from causaldsl.identification.leaves import Cell, leaves_of
 from causaldsl.identification.result import Identification
+from causaldsl.ir.evaluation import number_at
 from causaldsl.ir.formulas import Value
 from causaldsl.ir.queries import ProbabilityOf
 from causaldsl.kernels.arrays import Floats
 from causaldsl.lazy import resolve
 
+_CANCELS = "All the terms of the query cancel, so the graph alone gives its value."
 _NO_WIDTH = "An interval has no width because the rows fit the formula exactly."
 
 
 def estimate_identified(verdict: Identification, tables: Tables, settings: Settings) -> Estimate:
     """The estimate of an identified query."""
+    if verdict.restated is not None and not leaves_of(verdict.restated):
+        value = number_at(verdict.model, verdict.restated, {})
+        row, grounds = Row({}, value, 0.0, (value, value)), ("the graph is right",)
+        return Estimate(
+            verdict, verdict.text, settings.level, (row,), "graph", (), grounds, notes=(_CANCELS,)
+        )
     if found := by_first_estimator(verdict, tables, settings):
         return found
     name = f"the estimator '{settings.estimator}'"

@@ -27,13 +27,16 @@ def find_certificate(result: Identification) -> Hedge | Counterexample | Witness
 
 def find_witness(result: Identification) -> Witness | None:
     """The counterexample of parities where that will do, since its numbers are round."""
-    model, query, parities = result.model, result.asked.formula, result.counterexample
-    if parities and parities.keeps_levels and (witness := as_witness(parities, query)):
-        return witness
-    # These import numpy.
-    found: Witness | None
+    model, query = result.model, result.asked.formula
+    parities = result.counterexample
+    if parities and parities.keeps_levels and (tabulated := as_witness(parities, query)):
+        return tabulated
+    # The searches import numpy, so they are loaded only now.
+    in_diagram = resolve("identification.witnesses.search:find_witness")
     if model.graph.is_diagram:
-        found = resolve("identification.witnesses.search:find_witness")(model, query)
-    else:
-        found = resolve("identification.witnesses.classes:find_class_witness")(result)
-    return found
+        found: Witness | None = in_diagram(model, query)
+        return found
+    in_class: Witness | None = resolve("identification.witnesses.classes:find_class_witness")(
+        result
+    )
+    return in_class

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from causaldsl.errors import ProofError
+from causaldsl.graphs.reach import ancestors
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.hedge_checker import check_hedge, refutes
+from causaldsl.identification.leaves import variables_named
 from causaldsl.identification.refusals.forms import checked_counterexample
 from causaldsl.identification.spelling import plain_expression
 from causaldsl.identification.witnesses.checker import check_witness
@@ -22,6 +24,9 @@ def replay_certificates(model: Model, query: Formula, saved: Mapping[str, Any]) 
         if saved.get("hedge") is not None:
             hedge = Hedge.from_dict(saved["hedge"])
             check_hedge(model, hedge)
+            named = variables_named(model, query) | model.graph.selection
+            if not hedge.effect.variables <= ancestors(model.graph, named):
+                raise ProofError("the hedge is for an effect that has no part in the query")
             if expression is not None and refutes(model, hedge, expression):
                 proofs.append("hedge")
         if (parities := checked_counterexample(model, expression, saved)) and parities.keeps_levels:

@@ -7,12 +7,13 @@ from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
 from causaldsl.errors import LimitError
+from causaldsl.identification.leaves import Cell, concrete_mean, leaves_of
 from causaldsl.identification.witnesses.finite_models import FiniteModel, level_of
 from causaldsl.identification.witnesses.parallel_worlds import Copy, rule_distribution, unfold
 from causaldsl.ir.evaluation import UndefinedError, number_at
-from causaldsl.ir.formulas import Value
+from causaldsl.ir.formulas import Formula, Value
 from causaldsl.ir.model import Model
-from causaldsl.ir.queries import MeanOf
+from causaldsl.ir.queries import MeanOf, Quantity
 
 MOST_CELLS = 2**18
 _LEAST_EVIDENCE = 1e-30
@@ -23,7 +24,10 @@ _Item: TypeAlias = int | str
 
 
 class Mean(NamedTuple):
-    """E[f | evidence], and E[|f| | evidence], to which its rounding error is proportional."""
+    """E[f | evidence], and E[|f| | evidence] / P(evidence), which bounds how errors grow.
+
+    A formula may subtract probabilities before it divides by that of the evidence.
+    """
 
     value: float
     scale: float
@@ -37,7 +41,19 @@ class Enumerator:
         readers = Counter(name for each in finite.equations.values() for name in each.parents)
         self._shared = {name for name in finite.noise if readers[name] > 1}
 
-    def mean(self, mean: MeanOf) -> Mean:
+    def query(self, formula: Formula, cell: Cell) -> float:
+        """The value of arithmetic on leaves, at the cell's values of its symbols."""
+        values = {leaf: mean.value for leaf, mean in self.means(formula, cell).items()}
+        return number_at(self._model, formula, values)
+
+    def means(self, formula: Formula, cell: Cell) -> dict[Quantity, Mean]:
+        """The value of each of its leaves."""
+        selection = self._model.graph.selection
+        return {
+            leaf: self._mean(concrete_mean(leaf, cell, selection)) for leaf in leaves_of(formula)
+        }
+
+    def _mean(self, mean: MeanOf) -> Mean:
         """The value of a mean whose actions and conditions all have values."""
         copies, numbers = unfold(self._model, mean, self._finite.observed_parents)
         total = scale = evidence = 0.0
@@ -50,7 +66,7 @@ class Enumerator:
                 evidence += mass
         if evidence < _LEAST_EVIDENCE:
             raise UndefinedError("the conditions of the query are impossible")
-        return Mean(total / evidence, scale / evidence)
+        return Mean(total / evidence, scale / evidence**2)
 
     def joint(self, copies: Sequence[Copy], wanted: Sequence[int]) -> Joint:
         """The probability of each possible list of values of the wanted copies."""

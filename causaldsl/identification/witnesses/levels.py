@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, count, islice, product
+from itertools import chain, count, islice, pairwise, product
 from typing import NamedTuple
 
 from causaldsl.identification.leaves import Cell, leaves_of, symbols_of
@@ -81,23 +81,29 @@ class LevelChooser:
         declared = kind.levels if kind else ()
         candidates = (*declared[:1], *declared[:0:-1]) or self._undeclared(name, least)
         active = [value for value in self._named[name] if not declared or value in declared]
-        for (variable, comparison), truth in product(self._comparisons[name], (1, 0)):
-            options = (*active, *candidates)
-            fitting = (
-                v for v in options if value_at(self._model, comparison, {variable: v}) == truth
-            )
-            active += islice(fitting, 1)
+        # One level for each pattern of truth values, so that `y > 3 and y < 10` can hold and fail.
+        patterns = {self._truths(name, value) for value in active}
+        for value in candidates if self._comparisons[name] else ():
+            if (truths := self._truths(name, value)) not in patterns:
+                patterns.add(truths)
+                active.append(value)
         size = max(2, len(set(active))) + spare
         chosen = set(islice(dict.fromkeys([*active, *candidates]), size))
         labels = declared or tuple(sorted(chosen, key=lambda v: (isinstance(v, str), v)))
         return Levels(labels, tuple(label for label in labels if label in chosen))
+
+    def _truths(self, name: str, value: Value) -> tuple[Value, ...]:
+        comparisons = self._comparisons[name]
+        return tuple(value_at(self._model, each, {v: value}) for v, each in comparisons)
 
     def _undeclared(self, name: str, least: int) -> tuple[Value, ...]:
         sides = (side for _, c in self._comparisons[name] for side in (c.left, c.right))
         constants = [side.value for side in sides if isinstance(side, Constant)]
         if any(isinstance(value, str) for value in constants + self._named[name]):
             return (*constants, *(f"other{number}" for number in range(1, 4)))
-        near = (n + step for n in constants if not isinstance(n, str) for step in (0, 1, -1))
+        numbers = sorted(n for n in constants if not isinstance(n, str))
+        near = [n + step for n in numbers for step in (1, 0, -1)]
+        near += [(low + high) / 2 for low, high in pairwise(numbers)]
         further = islice(count(self._beyond + least), 3)
         return tuple(chain((least, least + 1), further, near))
 

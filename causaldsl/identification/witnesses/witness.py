@@ -8,9 +8,7 @@ from typing import Any
 from causaldsl.identification.json_form import symbol_of
 from causaldsl.identification.leaves import (
     Cell,
-    concrete_mean,
     in_leaves,
-    leaves_of,
     symbols_of,
     with_values,
 )
@@ -50,10 +48,7 @@ class Witness:
     @cached_property
     def means(self) -> list[dict[Quantity, Mean]]:
         """Each leaf's value in each model."""
-        selection = self.model.graph.selection
-        leaves = {leaf: concrete_mean(leaf, self.at, selection) for leaf in leaves_of(self.formula)}
-        enumerators = (Enumerator(self.model, finite) for finite in self.pair)
-        return [{leaf: each.mean(mean) for leaf, mean in leaves.items()} for each in enumerators]
+        return [Enumerator(self.model, finite).means(self.formula, self.at) for finite in self.pair]
 
     @cached_property
     def values(self) -> tuple[float, float]:
