@@ -81,6 +81,8 @@ class Cells:
     labels: Mapping[str, Labels] = field(default_factory=dict)
     strays: Mapping[str, Strays] = field(default_factory=dict)
     value_labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
+    is_from_package: bool = False
+    """Whether the source is a file of Stata, SPSS or SAS."""
     marks_missing: bool = True
     """Whether the format has its own mark for a missing value, so that no text is one."""
     marks: Marks = field(default_factory=lambda: Marks(usual="."))
@@ -91,6 +93,11 @@ class Cells:
     options: ReadOptions = DEFAULTS
     is_scratch: bool = False
     """Whether nobody else holds `values`, so that they may be recoded in place."""
+
+    @property
+    def may_have_codes(self) -> bool:
+        """Whether a number such as -99 may stand for a missing value, as in surveys' files."""
+        return self.is_from_package or not self.marks_missing
 
     def select(self, names: Sequence[str]) -> "Cells":
         """The named columns, which are in the source's order."""

@@ -6,19 +6,24 @@ from unicodedata import normalize
 
 import numpy as np
 
-from causaldsl.kernels.arrays import Flags, Floats
+from causaldsl.kernels.arrays import Flags, Floats, Indices
 
 LARGEST_EXACT = 2**53
 """From here on, floats skip whole numbers."""
 
 # As surveys and instruments write them: 99, 998, 7777, 999.9, -99.99 and so on.
 _CODES = [
-    *(10**digits - less for digits in range(2, 10) for less in (1, 2, 3)),
-    *(float(digit * count) for digit in "78" for count in range(2, 6)),
+    *(10**digits - less for digits in range(2, 10) for less in (1, 2, 3, 4)),
+    *(float(digit * count) for digit in "678" for count in range(2, 6)),
     *(float(f"{'9' * count}.{tail}") for count in range(2, 6) for tail in ("9", "99")),
 ]
-_MISSING_CODES = np.array([-1, -9, 9, *_CODES, *(-code for code in _CODES)], np.float64)
+_MISSING_CODES = np.array([*range(-9, 0), 9, *_CODES, *(-code for code in _CODES)], np.float64)
 _MANY_VALUES = 10
+_RECURRING = 5  # So many rows on each side of a gap are not the thin tail of a count.
+_NO_ANSWER = re.compile(
+    r"refus(ed|al)\b.*|(don.?t|do not) know\b.*|dk|missing|no answer|not (applicable|ascertained)",
+    re.IGNORECASE,
+)
 _PADDED = re.compile(r"0\d+")
 _NEEDLESS = re.compile(r"[.,]0*$|^[-+−]?0(?=[.,])")
 
@@ -33,8 +38,12 @@ def missing_code(numbers: Floats, labelled: Mapping[float, str]) -> float | None
     """A usual code or a labelled value that lies apart from the other numbers.
 
     It lies apart if it is farther from them than they are wide, or is negative where they are not.
+    A value with a label such as "Refused" is a code wherever it lies.
     """
     distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    unanswered = [number for number, label in labelled.items() if _NO_ANSWER.fullmatch(label)]
+    if (found := np.isin(distinct, unanswered) | _digit_codes(distinct, counts)).any():
+        return float(distinct[found][counts[found].argmax()])
     is_labelled = np.isin(distinct, list(labelled))
     is_labelled &= not is_labelled.all()
     is_code = is_labelled | (np.isin(distinct, _MISSING_CODES) & (abs(distinct) > 9))
@@ -57,12 +66,38 @@ def missing_code(numbers: Floats, labelled: Mapping[float, str]) -> float | None
     return float(distinct[suspect][counts[suspect].argmax()]) if suspect.any() else None
 
 
+def _digit_codes(distinct: Floats, counts: Indices) -> Flags:
+    """Codes of one digit that hide each other: 8 and 9 above a scale, or -9 to -1 below values."""
+    is_negative = distinct < 0
+    negative, rest = distinct[is_negative], distinct[~is_negative]
+    none = np.zeros(len(distinct), np.bool_)
+    if len(rest) < 2 or distinct[0] < -9 or np.isinf(rest[-1]) or (negative % 1).any():
+        return none
+    steps = np.diff(rest)
+    if negative.size and counts[0] >= _RECURRING:
+        gap = np.diff([*negative, rest[0]]).max()
+        is_many = len(rest) > _MANY_VALUES
+        is_cut_off = negative[0] <= -8 and gap >= 3 * max(1, np.median(steps))
+        is_dwarfed = is_many and np.median(rest) > -100 * negative[0]
+        if is_dwarfed or (is_cut_off and (is_many or (steps == 1).all())):
+            return is_negative
+    if not negative.size and rest[0] in (0, 1) and rest[-1] == 9:
+        top = int((steps != 1).argmax())  # Where the scale ends.
+        is_above: Flags = distinct > rest[top]
+        recurs = min(counts[top], counts[is_above].sum()) >= _RECURRING
+        if top and recurs and np.isin(distinct[is_above], (7, 8, 9)).all():
+            return is_above
+    return none
+
+
 def looks_grouped(numbers: Floats) -> bool:
     """Whether numbers read with three decimals could be 950 and 1.234, meaning 950 and 1234."""
     sizes = abs(numbers[~np.isnan(numbers) & (numbers != 0)])
-    whole = int(np.count_nonzero((sizes >= 10) & (sizes % 1 == 0)))
-    # By chance, one in a thousand is whole.
-    return whole >= max(5, len(sizes) / 50) and bool(((sizes >= 1) & (sizes < 1000)).all())
+    is_whole = (sizes >= 10) & (sizes % 1 == 0)
+    # By chance, one in a thousand is whole, but is then no larger than the others.
+    are_many = np.count_nonzero(is_whole) >= max(5, len(sizes) / 50)
+    are_far = sizes[is_whole].max(initial=0) > 10 * sizes[~is_whole].max(initial=1)
+    return bool((are_many or are_far) and ((sizes >= 1) & (sizes < 1000)).all())
 
 
 def merged_labels(texts: Mapping[int, str], numbers: Mapping[int, float]) -> tuple[int, int] | None:

@@ -29,12 +29,17 @@ MOST_NUMERIC_LEVELS = 10
 MOST_TEXT_LEVELS = 100
 _FIRST_ROWS = 16
 _IDENTIFIER = re.compile(r"(.*[ _.])?(id|Id|ID)|.*[a-z]I[dD]")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|"
+    "oct(ober)?|(nov|dec)(ember)?)"
+)
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d\d?\2\d|\d\d?:\d\d|\d\d?[-. ]*{_MONTH}[-., ]*\d|{_MONTH}[-. ]+\d).*",
     re.IGNORECASE,
 )
-_AMOUNT = re.compile(r"[-+(]?[$€£¥]?\s?-?\d[\d.,]*\s?[%$€£¥)]?")
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[¢£¥\u20a0-\u20c0]|USD|EUR|GBP|CHF)"
+_AMOUNT = re.compile(rf"[-+(]?{_CURRENCY}?\s?-?\d[\d.,]*\s?(?:[%)]|{_CURRENCY})?")
+_WITH_UNIT = re.compile(r"-?\d[\d.,]*\s?(\D+)")
 
 
 def typed_table(cells: Cells, kinds: Mapping[str, Kind]) -> Table:
@@ -88,7 +93,7 @@ def _to_examine(cells: Cells, kinds: Mapping[str, Kind]) -> list[int]:
         return list(range(len(cells.names)))
     first = np.sort(cells.values[:_FIRST_ROWS], axis=0)
     doubtful = (first[1:] > first[:-1]).sum(axis=0) < MOST_NUMERIC_LEVELS
-    if not cells.marks_missing:
+    if cells.may_have_codes:
         doubtful |= may_hold_codes(cells.values)
     named = {*kinds, *cells.labels, *cells.strays, *cells.value_labels, *cells.marks.unclear}
     return [
@@ -176,7 +181,7 @@ class _ColumnReader:
         if name in cells.marks.unclear and looks_grouped(numbers):
             raise unclear_error(name, cells.marks.unclear[name])
         labelled = cells.value_labels.get(name, {})
-        is_settled = "" in cells.options.na_of(name) or (cells.marks_missing and not labelled)
+        is_settled = "" in cells.options.na_of(name) or not cells.may_have_codes
         if is_settled or not (labelled or may_hold_codes(numbers[:, None])[0]):
             return
         if (code := missing_code(numbers, labelled)) is not None:
@@ -184,7 +189,7 @@ class _ColumnReader:
             label = f", labelled {labelled[code]!r}" if code in labelled else ""
             raise DataError(
                 f"{cells.locate(int((numbers == code).argmax()))}: column {name!r} has {token}"
-                f"{label}, far from its other values, like a code for a missing value; give "
+                f"{label or ', far from its other values'}, like a code for a missing value; give "
                 f"{option_text('na', token, name)} if it is one, or "
                 f"{option_text('na', '', name)} if it is a number"
             )
@@ -261,7 +266,7 @@ class _ColumnReader:
         if dates := [i for i in words if _DATE.fullmatch(texts[i])]:
             advice = f"turn it into a number, {self._leave_out()}, or {as_labels}"
             raise spelling.fault(dates, f"a date or time; {advice}")
-        if self.kind or spelling.has_numbers or all(_AMOUNT.fullmatch(texts[i]) for i in words):
+        if self.kind or spelling.has_numbers or _are_amounts([texts[i] for i in words]):
             as_missing = (
                 f"give {option_text('na', spelling.first(words).text, name)} if it is missing"
             )
@@ -324,6 +329,13 @@ def _are_few(spelling: Spelling) -> bool:
     """Whether the texts are few enough, and recur often enough, to be categories."""
     count = int(spelling.counts[list(spelling.texts)].sum())
     return len(spelling.texts) <= min(MOST_TEXT_LEVELS, count // 2)
+
+
+def _are_amounts(texts: Sequence[str]) -> bool:
+    """Whether all are sums of money or shares, or they are many numbers with one unit."""
+    units = {found[1] if (found := _WITH_UNIT.fullmatch(text)) else None for text in texts}
+    has_unit = len(texts) > MOST_NUMERIC_LEVELS and len(units) == 1 and None not in units
+    return has_unit or all(map(_AMOUNT.fullmatch, texts))
 
 
 def _folded(text: str) -> str:

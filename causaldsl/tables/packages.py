@@ -68,7 +68,7 @@ def _chosen(header: list[str], request: Request) -> list[str]:
 
 def _from_records(frame: pd.DataFrame, header: list[str], request: Request) -> Cells:
     cells = from_columns(list(map(str, frame.columns)), frame, lambda i: f"row {i + 1}", request)
-    return replace(cells, header=checked_names(header))
+    return replace(cells, header=checked_names(header), is_from_package=True)
 
 
 def _labelled(

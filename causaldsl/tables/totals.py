@@ -22,11 +22,12 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 # These are also names, such as South Dakota's, so they say nothing of the rows below them.
-_LAST_SUMMARY = re.compile(r"all|avg|sd|std|stdev|count", re.IGNORECASE)
+_LAST_SUMMARY = re.compile(r"all|avg|sd|std|stdev|count|n|(min|max)(imum)?", re.IGNORECASE)
 _PROBED_ROWS = 64
 _OUTLYING = 1.5  # Times the largest term.
 # The largest of a few skewed counts is now and then the sum of the others by chance.
 _SMALL_COUNT, _OUTLYING_COUNT = 100, 8
+_LARGE_SUM = 1_000
 _ROUNDED, _EXACT = 1e-3, 1e-9
 _FEWEST_TERMS, _FEWEST_TERMS_ALONE = 3, 10
 
@@ -56,8 +57,10 @@ def footer_labels(
         j, text = next(((j, text) for j, text in filled if not is_number(text)), (0, ""))
         if not row or is_token(text) or text in levels:
             continue
-        ends = row == max(last) and (
-            len(filled) == 1 < len(record) or _LAST_SUMMARY.fullmatch(text)
+        ends = (row == max(last) and len(filled) == 1 < len(record)) or all(
+            _LAST_SUMMARY.fullmatch("".join(other[j : j + 1]).strip())
+            for below, other in last.items()
+            if below >= row
         )
         is_new = sum(other[j].strip() == text for other in records.values() if len(other) > j) == 1
         if is_new and (ends or _SUMMARY.fullmatch(text)):
@@ -122,16 +125,17 @@ class _Numbers:
         }
 
     def is_total(self, row: int, terms: slice) -> bool:
-        """Whether the row is the sum in every column, or in a third of them and far out."""
+        """Whether the row is the sum in every column, or far out in a third, or exactly in one."""
         totals = self._rows(slice(row, row + 1))[0]
         totals[np.isinf(totals)] = np.nan
         filled = np.flatnonzero(~np.isnan(totals))
         probe = self._rows(slice(terms.start, min(terms.stop, _PROBED_ROWS)))
         far = np.flatnonzero(abs(totals) > _OUTLYING * np.fmax.reduce(abs(probe)))
-        if 3 * len(far) >= len(filled) > 0:
-            sums = [self._is_far_sum(totals[j], j, terms) for j in far.tolist()]
-            if 3 * sum(sums) >= len(filled):
-                return True
+        sums = [j for j in far.tolist() if self._is_far_sum(totals[j], j, terms)]
+        # The other columns may hold means, or a row number.
+        large = [j for j in sums if abs(totals[j]) >= _LARGE_SUM]
+        if 3 * len(sums) >= len(filled) > 0 or any(self._exact_sums(totals, large, terms)):
+            return True
         # Small whole numbers often add up by chance.
         is_telling = len(filled) > 1 and bool((probe % 1 > 0).any() or len(far) > 1)
         return is_telling and all(self._exact_sums(totals, filled.tolist(), terms))
