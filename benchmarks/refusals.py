@@ -64,7 +64,7 @@ def small_queries() -> Comparison:
     """The whole JSON result, beside all of it that needs no search for a witness."""
     questions = []
     for family in FAMILIES:
-        for seed in range(30):
+        for seed in range(15):
             text, query = random_question(family, seed, (3, 5))
             with suppress(causaldsl.UsageError):
                 questions.append((causaldsl.identify(causaldsl.parse(text), query).model, query))
@@ -90,7 +90,7 @@ def main() -> None:
     text = options.model.read_text("utf-8") if options.model else generated_study()
     with tempfile.TemporaryDirectory() as folder:
         comparisons = [*whole_processes(text, options.cause, Path(folder)), small_queries()]
-        print_table(comparisons, repeats=5, threads=1)
+        print_table(comparisons, repeats=3, threads=1)
 
 
 if __name__ == "__main__":

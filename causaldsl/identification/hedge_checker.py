@@ -68,26 +68,33 @@ def refutes(model: Model, hedge: Hedge, query: Expression) -> bool:
     the hedge must be for the joint of the outcomes and all the conditions that rule 2 cannot turn
     into actions (Shpitser and Pearl 2006, IDC; Kivva, Etesami and Kiyavash 2023).
     """
-    if not _is_one_term(query) or any(source.do & hedge.outer for source in model.data):
+    if not is_one_term(query) or any(source.do & hedge.outer for source in model.data):
         return False
     graph, (outcomes, given, do, _) = model.graph, Goal.of(query.term)
     kept = given & hedge.effect.outcomes
     acted = do | (given - kept)
+    return (
+        hedge.effect.outcomes == outcomes | kept
+        and hedge.effect.do <= acted
+        and hedge.inner <= ancestors(graph, outcomes | kept, avoiding=acted)
+        and is_what_rule_2_leaves(graph, Goal.of(query.term), kept)
+    )
+
+
+def is_what_rule_2_leaves(graph: Graph, goal: Goal, kept: Nodes) -> bool:
+    """Whether all other conditions can become actions, and then none of these can."""
+    outcomes, given, do, _ = goal
 
     def is_exchangeable(moved: Nodes, actions: Nodes) -> bool:
         others = (kept - moved) | actions
         return is_separated(graph, outcomes, moved, others, cut_into=actions, cut_out_of=moved)
 
-    return (
-        hedge.effect.outcomes == outcomes | kept
-        and hedge.effect.do <= acted
-        and hedge.inner <= ancestors(graph, outcomes | kept, avoiding=acted)
-        and is_exchangeable(given - kept, do)
-        and not any(is_exchangeable(frozenset([name]), acted) for name in kept)
-    )
+    acted = do | (given - kept)
+    stay = (not is_exchangeable(frozenset([name]), acted) for name in kept)
+    return kept <= given and is_exchangeable(given - kept, do) and all(stay)
 
 
-def _is_one_term(query: Expression) -> bool:
+def is_one_term(query: Expression) -> bool:
     """Relabelling levels turns two models that differ on P(y | …) into two that differ on these."""
     if not isinstance(query, Probability | Expectation) or query.term.policies:
         return False

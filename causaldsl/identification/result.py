@@ -13,6 +13,7 @@ from causaldsl.identification.expressions import Counterfactual
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.json_form import FORMAT_VERSION, JsonWriter
 from causaldsl.identification.symbolic import Expression
+from causaldsl.identification.thicket import Thicket
 from causaldsl.ir.formulas import Formula
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from causaldsl.identification.witnesses.witness import Witness
 
 MAX_TREE_TERMS = 10_000
+Certificate: TypeAlias = "Hedge | Counterexample | Witness | Thicket"
 Status: TypeAlias = Literal["identified", "not identifiable", "undecided"]
 
 
@@ -100,10 +102,10 @@ class Identification(Displayable):
         return cross_world_pairs(self.model.graph, self.proof) if self.proof else ()
 
     @cached_property
-    def certificate(self) -> "Hedge | Counterexample | Witness | None":
+    def certificate(self) -> "Certificate | None":
         """A checked proof that the query is not identifiable: the cheapest that is found."""
         find = resolve("identification.refusals.certificates:find_certificate")
-        found: Hedge | Counterexample | Witness | None = None if self.identified else find(self)
+        found: Certificate | None = None if self.identified else find(self)
         return found
 
     @cached_property
@@ -182,6 +184,8 @@ class Identification(Displayable):
                 self.counterexample
             )
             data["witness"] = self.witness.to_dict() if self.witness else None
+            if isinstance(self.certificate, Thicket):
+                data["thicket"] = self.certificate.to_dict()
             data["remedies"] = self.remedies.to_dict() if self.remedies else None
         return data | {"checksums": checksums(data)}
 

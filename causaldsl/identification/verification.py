@@ -36,7 +36,7 @@ _FORMULA_KEYS = (
     "cross_world",
 )
 _OBSTACLE_KEYS = ("reason", "hedge", "bounds", "kinds_for_bounds", "remedies")
-_MODEL_KEYS = ("witness", "counterexample", "counterexample_equations")
+_MODEL_KEYS = ("witness", "thicket", "counterexample", "counterexample_equations")
 _EXCLUDED_BY = {
     "identified": _OBSTACLE_KEYS + _MODEL_KEYS,
     "not identifiable": _FORMULA_KEYS,

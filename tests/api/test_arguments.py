@@ -1,6 +1,7 @@
 """One kind of argument is taken in one way by every function."""
 
 import pytest
+from sklearn.linear_model import Ridge
 from support.commands import EXAMPLES
 from support.studies import STUDIES
 from threadpoolctl import threadpool_info
@@ -12,7 +13,9 @@ STUDY = STUDIES["adjustment"]
 EQUATIONS = cd.parse(STUDY.equations)
 SEEDED = {
     "simulate": lambda seed: cd.simulate(EQUATIONS, 5, seed=seed).to_numpy().tolist(),
-    "estimate": lambda seed: STUDY.estimate(0, 300, seed=seed, learner="forest").estimate,
+    "estimate": lambda seed: (
+        STUDY.estimate(0, 300, seed=seed, learner=Ridge(), treatment_learner="linear").estimate
+    ),
     "discover": lambda seed: cd.discover(cd.simulate(EQUATIONS, 300), "pc", seed=seed).graph,
 }
 

@@ -132,7 +132,7 @@ def test_the_example_gives_the_graph_that_it_was_drawn_from():
     assert found.graph == cpdag_of(load(EXAMPLES / "crops.scm").graph)
     assert found.to_scm().splitlines()[:2] == [
         "# method pc, test fisher-z, alpha 0.01, colliders max-p, rows 500",
-        "# continuous: all columns",
+        "# continuous (inferred): all columns",
     ]
     assert json.loads(found.render("json"))["options"]["alpha"] == 0.01
 

@@ -151,7 +151,8 @@ def test_the_result_says_how_the_table_was_read():
     frame.loc[:2, "a"], frame.loc[9] = np.nan, None
     found = discover(frame, "pc")
     assert found.data[:3] == (199, 1, 3)
-    for line in "test mixed", "# binary: k\n", "# continuous: a, b, c\n", "# incomplete rows: 3":
+    kinds = "# binary (inferred): k\n", "# continuous (inferred): a, b, c\n"
+    for line in "test mixed", *kinds, "# incomplete rows: 3":
         assert line in found.to_scm()
 
 

@@ -96,6 +96,7 @@ SAMPLES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "query"), SAMPLES)
 def test_altering_any_field_fails_verification(text, query):
     result = cd.identify(cd.parse(text), query)
@@ -108,6 +109,7 @@ def test_altering_any_field_fails_verification(text, query):
     assert not survivors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "query"), SAMPLES)
 def test_without_checksums_only_a_true_result_survives_an_alteration(text, query):
     """Wording is no claim, a list that repeats or loses an entry says no more, and some cells of
@@ -230,6 +232,7 @@ def test_the_checker_confirms_a_hedge_exactly_for_effects_that_have_no_formula()
     assert confirmed > 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "query"),
     [

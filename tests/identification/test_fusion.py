@@ -12,6 +12,7 @@ from causaldsl.graphs.reach import topological_order
 from causaldsl.identification import solver
 from causaldsl.identification.answer import data_in
 from causaldsl.identification.fusion import polynomial_plan
+from causaldsl.identification.refusals import certificates
 from causaldsl.identification.search import Search
 from causaldsl.identification.term_masks import TermSpace
 from causaldsl.identification.terms import Goal
@@ -167,3 +168,24 @@ def test_a_false_transport_step_is_refused():
         step.pop("separation", None)
     with pytest.raises(cd.ProofError, match="differences bear on the outcomes"):
         cd.verify(cd.parse(model + ", y"), saved)
+
+
+@pytest.mark.parametrize("kind", ["surrogate", "transport"])
+def test_a_thicket_exists_exactly_where_whole_tables_give_no_formula(kind, monkeypatch):
+    for name in ("witness", "counterexample"):
+        monkeypatch.setattr(cd.Identification, name, None)
+    monkeypatch.setattr(certificates, "refutes", lambda *_: False)
+    refused = 0
+    for seed in range(80):
+        result = cd.identify(*fusion_problem(kind, seed))
+        thicket, sources = certificates.find_certificate(result), result.model.data
+        is_whole = all(len(s.variables | s.do) == len(result.model.graph.observed) for s in sources)
+        assert not (result.identified and thicket)
+        assert result.identified or thicket or not is_whole
+        if thicket and (refused := refused + 1) < 4:
+            saved = result.to_dict() | {"hedge": None, "checksums": {}}
+            assert "the thicket holds" in cd.verify(result.model, saved).checked[0][1]
+            saved["thicket"]["forests"].pop()
+            with pytest.raises(cd.ProofError, match="thicket"):
+                cd.verify(result.model, saved)
+    assert refused > 10

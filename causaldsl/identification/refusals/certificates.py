@@ -3,17 +3,22 @@
 from contextlib import suppress
 
 from causaldsl.errors import ProofError
+from causaldsl.identification.calculus import Calculus
 from causaldsl.identification.hedge import Hedge
-from causaldsl.identification.hedge_checker import check_hedge, refutes
+from causaldsl.identification.hedge_checker import check_hedge, is_one_term, refutes
 from causaldsl.identification.refusals.counterexample import Counterexample
 from causaldsl.identification.refusals.tabulation import as_witness
 from causaldsl.identification.result import Identification
 from causaldsl.identification.spelling import plain_expression
+from causaldsl.identification.terms import Goal
+from causaldsl.identification.thicket import Thicket, candidates
 from causaldsl.identification.witnesses.witness import Witness
+from causaldsl.ir.formulas import Formula
+from causaldsl.ir.model import Model
 from causaldsl.lazy import resolve
 
 
-def find_certificate(result: Identification) -> Hedge | Counterexample | Witness | None:
+def find_certificate(result: Identification) -> Hedge | Counterexample | Witness | Thicket | None:
     """A hedge for the query itself, else two models. Only a search for those needs numpy."""
     model, hedge = result.model, result.hedge
     if hedge and (query := plain_expression(model, result.asked.formula)) is not None:
@@ -22,7 +27,19 @@ def find_certificate(result: Identification) -> Hedge | Counterexample | Witness
             if refutes(model, hedge, query):
                 return hedge
     parities = result.counterexample
-    return parities if parities and parities.keeps_levels else result.witness
+    if parities and parities.keeps_levels:
+        return parities
+    return result.witness or _find_thicket(model, result.asked.formula)
+
+
+def _find_thicket(model: Model, formula: Formula) -> Thicket | None:
+    query = plain_expression(model, formula)
+    if query is None or not (model.graph.is_diagram and is_one_term(query)):
+        return None
+    if (goal := Goal.of(query.term)).variables & model.graph.selection:
+        return None
+    thickets = candidates(model, goal, Calculus(model.graph).core(goal).given)
+    return next((thicket for thicket in thickets if thicket.refutes(model, query)), None)
 
 
 def find_witness(result: Identification) -> Witness | None:

@@ -11,6 +11,7 @@ from causaldsl.identification.hedge_checker import check_hedge, refutes
 from causaldsl.identification.leaves import variables_named
 from causaldsl.identification.refusals.forms import checked_counterexample
 from causaldsl.identification.spelling import plain_expression
+from causaldsl.identification.thicket import Thicket
 from causaldsl.identification.witnesses.checker import check_witness
 from causaldsl.identification.witnesses.witness import Witness
 from causaldsl.ir.formulas import Formula
@@ -31,6 +32,11 @@ def replay_certificates(model: Model, query: Formula, saved: Mapping[str, Any]) 
                 proofs.append("hedge")
         if (parities := checked_counterexample(model, expression, saved)) and parities.keeps_levels:
             proofs.append("counterexample")
+        if saved.get("thicket") is not None:
+            thicket = Thicket.from_dict(saved["thicket"])
+            if expression is None or not thicket.refutes(model, expression):
+                raise ProofError("the thicket proves nothing about this query")
+            proofs.append("thicket")
         if saved.get("witness") is not None:
             witness = Witness.from_dict(model, query, saved["witness"])
             check_witness(witness)
