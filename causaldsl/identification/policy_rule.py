@@ -53,8 +53,7 @@ class Symbols(NamedTuple):
 
 def assignments(model: Model, term: Term) -> dict[str, Mechanism]:
     """The mechanisms that the term's named interventions put in."""
-    chosen = (each for each in model.interventions if each.name in term.policies)
-    return {mechanism.variable: mechanism for each in chosen for mechanism in each.mechanisms}
+    return model.policy(term.policies)
 
 
 def is_assignment(model: Model, term: Term) -> bool:

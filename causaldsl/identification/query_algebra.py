@@ -13,11 +13,11 @@ from causaldsl.graphs.graph import Nodes
 from causaldsl.graphs.separation import is_separated
 from causaldsl.identification.leaves import event_symbols, leaves_of, read_in
 from causaldsl.identification.questions import OutOfReachError, potential_of, split_events
-from causaldsl.identification.spelling import equals, table_of
+from causaldsl.identification.spelling import table_of
 from causaldsl.identification.terms import Fixed
 from causaldsl.identification.worlds import Worlds
 from causaldsl.ir import formulas as ir
-from causaldsl.ir.formulas import Constant, Formula, Variable, read_by, with_variables
+from causaldsl.ir.formulas import Constant, Formula, Variable, equals, read_by, with_variables
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity
 

@@ -22,10 +22,10 @@ from causaldsl.identification.leaves import (
 )
 from causaldsl.identification.query_algebra import DEPTHS, Algebra, Depth, cancelled, product_of
 from causaldsl.identification.questions import OutOfReachError
-from causaldsl.identification.spelling import equals, respelt
+from causaldsl.identification.spelling import respelt
 from causaldsl.identification.witnesses.spot_check import differ_in_a_random_model
 from causaldsl.ir import formulas as ir
-from causaldsl.ir.formulas import Formula, Variable
+from causaldsl.ir.formulas import Formula, Variable, equals
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import MeanOf
 

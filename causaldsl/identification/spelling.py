@@ -23,6 +23,7 @@ from causaldsl.ir.formulas import (
     Relation,
     Value,
     Variable,
+    equals,
     is_event,
     read_by,
     variables_in,
@@ -61,11 +62,6 @@ def plain_expression(model: Model, query: Formula) -> Expression | None:
         return None
 
 
-def equals(variable: Variable, value: Value) -> Comparison:
-    """`variable = value`."""
-    return Comparison(variable, "==", Constant(value))
-
-
 def table_of(model: Model, formula: Formula) -> list[tuple[Assignment, float]] | None:
     """The formula's value at each setting of its variables, if they have few declared levels."""
     variables = read_by([formula])
@@ -95,10 +91,7 @@ def _by_linearity(mean: MeanOf) -> Formula | None:
 
 def _without_idle_policies(model: Model, leaf: Quantity) -> Quantity:
     """Named interventions go if nothing that the leaf reads descends from what they set."""
-    rules = (
-        m for each in model.interventions if each.name in leaf.policies for m in each.mechanisms
-    )
-    if not (targets := {rule.variable for rule in rules}) or not model.graph.is_diagram:
+    if not (targets := model.policy(leaf.policies)) or not model.graph.is_diagram:
         return leaf
     is_idle = descendants(model.graph, targets).isdisjoint(variables_in(leaf))
     return replace(leaf, policies=()) if is_idle else leaf

@@ -194,6 +194,11 @@ def parts_of(root: Node) -> Iterator[Node]:
         stack += reversed(children_of(part))
 
 
+def equals(variable: Variable, value: Value) -> Comparison:
+    """The event `variable = value`."""
+    return Comparison(variable, "==", Constant(value))
+
+
 def is_event(formula: Formula) -> bool:
     """Whether the formula is true or false, so that its mean is a probability."""
     return isinstance(formula, Comparison | Logical | Not)

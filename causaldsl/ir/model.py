@@ -1,6 +1,6 @@
 """The model: everything that one .scm file says."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -93,6 +93,11 @@ class Model(Drawable):
         """The model to simulate: each free param that has a default is fixed at it."""
         valued = (p if p.default is None else Parameter(p.name, p.default) for p in self.parameters)
         return replace(self, parameters=tuple(valued))
+
+    def policy(self, names: Collection[str]) -> dict[str, Mechanism]:
+        """The mechanisms that the named interventions put in, by variable."""
+        chosen = (each for each in self.interventions if each.name in names)
+        return {mechanism.variable: mechanism for each in chosen for mechanism in each.mechanisms}
 
     def to_scm(self) -> str:
         """The model as .scm text, which `parse` reads back unchanged."""

@@ -348,3 +348,14 @@ def test_an_action_without_effect_is_named_as_the_reason():
     assert "has no effect" in result.diagnostics["no_sensitivity"]
     with pytest.raises(cd.UsageError, match="has no effect"):
         cd.estimate(*asked, estimator="regression")
+
+
+def test_a_number_asked_of_a_labelled_column_names_the_declaration_that_settles_it(tmp_path):
+    rows, path = pd.DataFrame({"x": [0, 1] * 50}), tmp_path / "rows.dta"
+    rows["y"] = 2.0 * rows["x"] + np.tile([0.1, 0.1, -0.1, -0.1], 25)
+    rows.to_stata(path, write_index=False, value_labels={"x": {0: "no", 1: "yes"}})
+    query = "E[y | do(x = 1)] - E[y | do(x = 0)]"
+    with pytest.raises(cd.DataError, match=r"labels 'no', 'yes'.*discrete x \{0, 1\}"):
+        cd.estimate(cd.parse("x -> y"), path, query)
+    declared = cd.estimate(cd.parse("x -> y; discrete x {0, 1}"), path, query)
+    assert declared.estimate == pytest.approx(2)

@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from causaldsl.errors import UsageError
+from causaldsl.errors import DataError, UsageError
 from causaldsl.estimation.estimate.clusters import arms_of, fewest_clusters
-from causaldsl.estimation.estimate.interface import Estimator, Finished, Fitted, Settings, Task
+from causaldsl.estimation.estimate.interface import (
+    Estimator,
+    Finished,
+    Fitted,
+    Settings,
+    Target,
+    Task,
+)
 from causaldsl.estimation.estimate.intervals import Intervals, intervals, spanning
 from causaldsl.estimation.estimate.questions import Question, cells_of
 from causaldsl.estimation.estimate.registry import ESTIMATORS
@@ -23,7 +31,9 @@ from causaldsl.ir.evaluation import number_at
 from causaldsl.ir.formulas import Value
 from causaldsl.ir.queries import ProbabilityOf
 from causaldsl.kernels.arrays import Floats
+from causaldsl.language.names import print_name
 from causaldsl.lazy import resolve
+from causaldsl.tables.table import listing
 
 _CANCELS = "All the terms of the query cancel, so the graph alone gives its value."
 _NO_WIDTH = "An interval has no width because the rows fit the formula exactly."
@@ -67,6 +77,7 @@ def by_first_estimator(
     targets, combine = question.targets(cells)
     if not targets:
         raise UsageError("the query reads no data")
+    _check_labels(targets, samples)
     task = Task(verdict.model, verdict, targets, samples, settings, tables.observed, combine)
     clusters = fewest_clusters(samples, arms_of(targets))
     for entry in entries:
@@ -77,6 +88,19 @@ def by_first_estimator(
             case Finished() as finished:
                 return _from_finished(task, finished)
     return None
+
+
+def _check_labels(targets: Sequence[Target], samples: Sequence[Sample]) -> None:
+    """A number asked of a column of words is a mismatch of codings, and no lack of overlap."""
+    asked = {item for target in targets for item in (*target.do.items(), *target.given.items())}
+    for sample, (name, value) in product(samples, sorted(asked, key=repr)):
+        levels = sample.levels(name) if name in sample.table.names else ()
+        if levels and all(isinstance(v, str) for v in levels) and not isinstance(value, str):
+            raise DataError(
+                f"the query has {print_name(name)} = {value}, and that column has the labels "
+                f"{listing(levels)}; write one of those or, where the file keeps numbers behind "
+                f"its labels, declare them: `discrete {print_name(name)} {{0, 1}}`"
+            )
 
 
 def rows_of(cells: Sequence[Cell], found: Intervals) -> tuple[Row, ...]:

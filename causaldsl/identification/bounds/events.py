@@ -14,6 +14,7 @@ from causaldsl.ir.formulas import (
     Formula,
     Value,
     Variable,
+    equals,
     read_by,
     with_variables,
 )
@@ -41,11 +42,6 @@ def levels_of(model: Model, name: str) -> tuple[Value, ...]:
 def is_discrete(model: Model, name: str) -> bool:
     """Whether the variable is declared with a kind other than continuous."""
     return name in model.kind_of and model.kind_of[name].scale != "continuous"
-
-
-def equals(variable: Variable, value: Value) -> Formula:
-    """`variable = value`."""
-    return Comparison(variable, "==", Constant(value))
 
 
 def pinned(event: Formula) -> tuple[Variable, Constant | None] | None:

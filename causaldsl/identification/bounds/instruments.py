@@ -9,7 +9,6 @@ from causaldsl.graphs.reach import ancestors, descendants
 from causaldsl.graphs.separation import is_separated
 from causaldsl.identification.bounds.events import (
     Events,
-    equals,
     factual,
     is_open,
     levels_of,
@@ -29,7 +28,7 @@ from causaldsl.identification.bounds.neighbours import parents_and_spouses
 from causaldsl.identification.bounds.problems import Problem, World, taken
 from causaldsl.identification.bounds.sharpness import is_textbook_case
 from causaldsl.identification.symbolic import Expression
-from causaldsl.ir.formulas import Action, Constant, Variable, read_by
+from causaldsl.ir.formulas import Action, Constant, Variable, equals, read_by
 
 MAX_CANDIDATES = 8
 MAX_INSTRUMENTS = 3

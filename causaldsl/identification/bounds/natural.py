@@ -6,7 +6,6 @@ from contextlib import suppress
 from causaldsl.identification.bounds.events import (
     Events,
     cells,
-    equals,
     factual,
     holds,
     is_open,
@@ -23,7 +22,7 @@ from causaldsl.identification.bounds.intervals import (
 from causaldsl.identification.bounds.problems import Problem, taken
 from causaldsl.identification.bounds.sharpness import is_textbook_case
 from causaldsl.identification.symbolic import Expression
-from causaldsl.ir.formulas import Constant, Variable, read_by
+from causaldsl.ir.formulas import Constant, Variable, equals, read_by
 from causaldsl.ir.queries import MeanOf
 
 MANSKI = frozenset(["Manski"])

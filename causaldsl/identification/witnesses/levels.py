@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from causaldsl.identification.leaves import Cell, leaves_of, symbols_of
 from causaldsl.identification.witnesses.finite_models import level_of
-from causaldsl.identification.witnesses.parallel_worlds import policy_of
 from causaldsl.ir.evaluation import value_at
 from causaldsl.ir.formulas import (
     Action,
@@ -48,7 +47,7 @@ class LevelChooser:
     def __init__(self, model: Model, query: Formula) -> None:
         self._model, self._symbols = model, sorted(symbols_of(model, query))
         policies = [name for leaf in leaves_of(query) for name in leaf.policies]
-        rules = [rule for name in policies for rule in policy_of(model, [name]).values()]
+        rules = [rule for name in policies for rule in model.policy([name]).values()]
         formulas = [query, *(rule.formula for rule in rules if isinstance(rule, Equation))]
         parts = [part for formula in formulas for part in parts_of(formula)]
         self._named = defaultdict[str, list[Value]](list)

@@ -88,19 +88,13 @@ def unfold(
     model: Model, mean: MeanOf, parents: Callable[[str], Sequence[str]]
 ) -> tuple[list[Copy], dict[Variable, int]]:
     """The copies behind a mean, and the number of each variable that it reads."""
-    worlds = ParallelWorlds(parents, policy_of(model, mean.policies))
+    worlds = ParallelWorlds(parents, model.policy(mean.policies))
     numbers = {v: worlds.number(v, mean.do) for v in read_by([mean.formula, *mean.given])}
     copies = worlds.copies
     read = {*numbers.values(), *(number for copy in copies if copy.rule for number in copy.inputs)}
     if any(_normal_dose(copies[number].rule) for number in read):
         raise UndefinedError("only equations may read a normal dose, since they round it")
     return copies, numbers
-
-
-def policy_of(model: Model, names: Sequence[str]) -> dict[str, Mechanism]:
-    """The mechanisms that the named interventions put in, by variable."""
-    chosen = (each for each in model.interventions if each.name in names)
-    return {mechanism.variable: mechanism for each in chosen for mechanism in each.mechanisms}
 
 
 def rule_distribution(
