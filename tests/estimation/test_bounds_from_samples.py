@@ -286,3 +286,21 @@ def test_the_interval_covers_each_true_bound(text, query):
     found = np.array([bounded(text, data, query, bootstrap=200).interval for data in samples])
     assert np.mean(found[:, 0] <= low) >= 0.92
     assert np.mean(found[:, 1] >= high) >= 0.92
+
+
+@pytest.mark.slow
+def test_the_interval_of_a_formula_covers_where_all_its_terms_tie(monkeypatch):
+    """The instrument is useless, so the true bounds are Manski's. Percentiles cover in 0 of 80."""
+    monkeypatch.setattr("causaldsl.estimation.estimate.bounded.by_programme", lambda *_: None)
+    model = cd.parse("binary z, x, y, a, b, c; z -> x -> y; x <-> y; a, b, c -> x, y")
+    covered = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        u, *others = rng.integers(0, 2, (5, 1000))
+        x = 1 * (rng.random(1000) < 0.1 + 0.3 * u)
+        y = 1 * (rng.random(1000) < 0.2 + 0.3 * u + 0.3 * x)
+        rows = pd.DataFrame({"x": x, "y": y, **dict(zip("zabc", others, strict=True))})
+        query = "E[y | do(x = 1)] - E[y | do(x = 0)]"
+        low, high = cd.estimate(model, rows, query, bootstrap=200).interval
+        covered += low <= -0.305 and high >= 0.695
+    assert covered >= 36

@@ -303,3 +303,8 @@ def test_a_formula_needs_no_numerical_library_even_after_failed_routes():
         "sys.exit('numpy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_table_that_can_be_inverted_on_equal_levels_does_not_hide_a_witness():
+    model = cd.parse("x -> y -> s; selection s; data P(* | s); data P(x)")
+    assert cd.identify(model, ATE).status == "not identifiable"

@@ -16,7 +16,7 @@ from causaldsl.estimation.estimate.dispatch import (
     usage_of,
 )
 from causaldsl.estimation.estimate.interface import Settings
-from causaldsl.estimation.estimate.intervals import Intervals, intervals
+from causaldsl.estimation.estimate.intervals import Intervals, intervals, spanning
 from causaldsl.estimation.estimate.questions import at_cell, cells_of, data_terms
 from causaldsl.estimation.estimate.regressed_bounds import ASSUMPTION, NoRegressionError, regressed
 from causaldsl.estimation.estimate.result import Estimate, Row
@@ -27,6 +27,7 @@ from causaldsl.identification.result import Identification
 from causaldsl.identification.symbolic import Expression
 from causaldsl.ir.formulas import Action, Constant, parts_of
 from causaldsl.ir.model import Kind
+from causaldsl.kernels.arrays import Floats
 from causaldsl.lazy import resolve
 
 _CROSSED = (
@@ -125,7 +126,21 @@ def counted(
 ) -> Intervals:
     check_arms(samples, treatments_of(verdict))
     fitted = count(verdict.model, [(each, ()) for each in formulas], samples, settings)
-    return intervals(fitted, np.asarray, samples, settings.level)
+    found = intervals(fitted, np.asarray, samples, settings.level)
+    return spanning(found, _without_bias_of_ties(found, fitted.replicates))
+
+
+def _without_bias_of_ties(found: Intervals, replicates: Floats | None) -> Intervals:
+    """The intervals moved by the bias of a maximum or minimum of terms that tie.
+
+    That bias is proportional to the sampling error. Bootstrap draws have √2 times that error about
+    the truth, so their mean passes the estimate by √2 − 1 times the bias. Without ties it is 0.
+    """
+    assert replicates is not None
+    finite = replicates[np.isfinite(replicates).all(axis=1)]
+    drift = finite.mean(axis=0) - found.values
+    shift = drift + drift / (np.sqrt(2) - 1)
+    return found._replace(lower=found.lower - shift, upper=found.upper - shift)
 
 
 def treatments_of(verdict: Identification) -> set[str]:

@@ -37,9 +37,18 @@ class _Richness(NamedTuple):
     confounder_states: int
     spare_levels: int = 0
     least_label: int = 0
+    spares_roots: bool = True
+    """False leaves causes fewer levels than their effects, so that no table can be inverted."""
 
 
-_SCHEDULE = (_Richness(2), _Richness(3), _Richness(3, 1), _Richness(4, 1, 1), _Richness(6, 2))
+_SCHEDULE = (
+    _Richness(2),
+    _Richness(3),
+    _Richness(3, 1),
+    _Richness(2, 1, spares_roots=False),
+    _Richness(4, 1, 1),
+    _Richness(6, 2),
+)
 
 
 def find_witness(model: Model, query: Formula) -> Witness | None:
@@ -127,8 +136,9 @@ class WitnessSearch:
                 yield Witness(self._model, self._query, (first, second), cell)
 
     def _family(self, subgraph: Subgraph, richness: _Richness) -> tuple[Family, list[Cell]]:
-        graph, (states, spare, least) = subgraph.graph, richness
-        levels = {v: self._chooser.levels(v, spare=spare, least=least) for v in graph.nodes}
+        graph, (states, spare, least, spares_roots) = subgraph.graph, richness
+        spares = {v: spare if spares_roots or graph.parents(v) else 0 for v in graph.nodes}
+        levels = {v: self._chooser.levels(v, spare=spares[v], least=least) for v in graph.nodes}
         cells = list(self._chooser.cells(levels))
         cross_world: set[str] = set()
         for cell, leaf in product(cells, leaves_of(self._formula)):
