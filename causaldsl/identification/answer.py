@@ -103,7 +103,7 @@ def _derived(
 ) -> Identification:
     model = question.model
     try:
-        expression = query_expression(model, Query(question.formula))
+        expression = query_expression(model, Query(question.formula), joins=detours)
     except OutOfReachError as obstacle:
         return replace(question, obstacle=str(obstacle))
     question = replace(question, query=expression)

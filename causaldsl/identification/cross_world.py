@@ -5,8 +5,9 @@ from itertools import combinations
 from typing import TypeAlias
 
 from causaldsl.graphs.graph import Graph
-from causaldsl.identification.derivation import Proof
+from causaldsl.identification.derivation import Proof, Step
 from causaldsl.identification.expressions import Counterfactual, Path
+from causaldsl.identification.symbolic import Expression
 from causaldsl.identification.terms import Events
 from causaldsl.identification.worlds import Claim, State, Worlds
 
@@ -24,8 +25,8 @@ def as_first_listed(graph: Graph, proof: Proof) -> Pairs:
     Their derivations drop none after a law of probability or `cases`.
     """
     splits: list[Path] = []
-    for step in proof.main.steps:
-        is_drop = step.rule == "independence" and isinstance(step.to, Counterfactual)
+    for step, before, _ in proof.main.lines():
+        is_drop = _drops_evidence(step, before)
         if step.rule == "cases" or (is_drop and any(step.path[: len(p)] == p for p in splits)):
             return cross_world_pairs(graph, proof)
         if step.law in ("marginalise", "chain rule"):
@@ -48,7 +49,7 @@ def _dropped_evidence(
     graph: Graph, proof: Proof
 ) -> Iterator[tuple[Counterfactual, Counterfactual]]:
     for step, before, _ in proof.main.lines():
-        if step.rule == "independence" and isinstance(step.to, Counterfactual):
+        if _drops_evidence(step, before):
             worlds, (events, evidence) = Worlds(graph), before.sides
             old, new = worlds.claims(evidence, events), worlds.claims(*reversed(step.to.sides))
             claims = zip(evidence, old.known, strict=True)
@@ -57,6 +58,10 @@ def _dropped_evidence(
             kept: Events = step.to.sides[0]
             if len(inputs) > len(dict(inputs)):
                 yield Counterfactual.of(kept), Counterfactual.of(dropped)
+
+
+def _drops_evidence(step: Step, before: Expression) -> bool:
+    return step.rule == "independence" and bool(before.sides[1])
 
 
 def _inputs(worlds: Worlds, claims: list[Claim]) -> set[tuple[str, State]]:

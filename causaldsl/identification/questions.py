@@ -44,13 +44,17 @@ class OutOfReachError(CausalDslError):
     """A well-formed query of a kind that no solver takes."""
 
 
-def query_expression(model: Model, query: Query) -> Expression:
-    """The query as an expression, with the queries that it names written out."""
-    return _Translator(model).translate(query.formula, 0)
+def query_expression(model: Model, query: Query, *, joins: bool = True) -> Expression:
+    """The query as an expression, with the queries that it names written out.
+
+    With `joins`, an event such as y = 1 joins a condition that also reads y.
+    """
+    return _Translator(model, joins).translate(query.formula, 0)
 
 
 class _Translator:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, joins: bool) -> None:
+        self._joins = joins
         self._named = {query.name: query.formula for query in model.queries}
         self._model, self._parts = model, 0
 
@@ -68,7 +72,7 @@ class _Translator:
             case QueryName(name):
                 return self.translate(self._named[name], depth + 1)
             case Quantity():
-                return _Terms(self._model, formula).expression()
+                return _Terms(self._model, formula, self._joins).expression()
             case Constant() | Coefficient():
                 return Weight.of(formula)
             case Arithmetic(operands, operators):
@@ -99,8 +103,8 @@ Settings = dict[Variable, Setting]
 class _Terms:
     """One P(…) or E[…] as an expression."""
 
-    def __init__(self, model: Model, quantity: Quantity) -> None:
-        self._model, self._quantity = model, quantity
+    def __init__(self, model: Model, quantity: Quantity, joins: bool) -> None:
+        self._model, self._quantity, self._joins = model, quantity, joins
         given, self._conditions = split_events(quantity.given)
         selection = model.graph.selection
         self._given = {
@@ -152,7 +156,7 @@ class _Terms:
             return Product.of([Weight.of(formula, at), *[Probability.of(term)] * bool(asked)])
         if twice := [variable for variable in read if variable.name in asked]:
             # The formula is a joint condition, which can take the variable's own event in.
-            if not isinstance(level := outcomes[twice[0]], Fixed):
+            if not (isinstance(level := outcomes[twice[0]], Fixed) and self._joins):
                 raise UsageError(
                     f"'{twice[0].name}' is asked for both alone and in a joint condition"
                 )

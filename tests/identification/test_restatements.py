@@ -163,3 +163,7 @@ def test_a_query_whose_terms_all_cancel_is_estimated_as_its_number():
     )
     assert (found.estimate, found.interval) == (1, (1, 1))
     assert "cancel" in str(found)
+
+
+def test_an_event_joins_a_condition_that_reads_its_variable():
+    assert_true_estimand(cd.identify(cd.parse("x -> y"), "P(y = 1 | y = 1 or x = 1)"))

@@ -26,10 +26,8 @@ def test_a_model_loads_and_prints_back(path):
 def test_a_result_verifies_and_its_formulas_are_still_given(path):
     model, saved = cd.load(path.with_suffix(".scm")), json.loads(path.read_bytes())
     assert len(cd.verify(model, path).checked) == len(saved)
-    for result in saved:
-        assert cd.identify(model, result["text"]).to_dict().get("estimand") == result.get(
-            "estimand"
-        )
+    for result in (each for each in saved if each["status"] == "identified"):
+        assert cd.identify(model, result["text"]).to_dict()["estimand"] == result["estimand"]
 
 
 @files("*.checkpoint")
