@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
+from math import prod
 
-from causaldsl.errors import UsageError
+from causaldsl.errors import LimitError, UsageError
 from causaldsl.identification.counterfactuals import reduce_counterfactual
 from causaldsl.identification.expressions import Counterfactual, Path, Probability, Ratio, walk
 from causaldsl.identification.outcomes import Refusal
@@ -19,7 +21,15 @@ from causaldsl.identification.policy_rule import (
 )
 from causaldsl.identification.rewriting import Rewriting, Route, UnreachableError
 from causaldsl.identification.symbolic import Expression
-from causaldsl.identification.terms import Slot, Term, sort_slots
+from causaldsl.identification.terms import Fixed, Slot, Term, sort_slots
+from causaldsl.ir.evaluation import UndefinedError, distribution_at
+from causaldsl.ir.formulas import Value
+from causaldsl.ir.mechanisms import Mechanism
+from causaldsl.ir.model import Model
+from causaldsl.language.names import print_name
+
+_MOST_CHECKED = 256
+"""Settings of a rule's inputs that are gone through."""
 
 
 def reduce_policy(work: Rewriting, path: Path = ()) -> None:
@@ -28,12 +38,42 @@ def reduce_policy(work: Rewriting, path: Path = ()) -> None:
     new = assignments(model, term)
     if new.keys() & dict(term.do):
         raise UsageError("a variable is set both by an action and by a named intervention")
+    for rule in new.values():
+        _check_rule(model, rule, term)
     if not model.graph.is_diagram and len(constants(model, term)) < len(new):
         raise UnreachableError(Refusal("a policy needs one causal diagram, not a class"))
     if policy_variables(model, _joint(term))[1] & (model.graph.latent | model.graph.selection):
         raise UnreachableError(Refusal("the policy reads a variable that is not observed"))
     is_conditional = term.given and len(constants(model, _joint(term))) < len(new)
     work.by_first_route(path, (_conditional_routes if is_conditional else _sums)(work, path, term))
+
+
+def _check_rule(model: Model, rule: Mechanism, term: Term) -> None:
+    """Refuse a rule that leaves its variable's declared levels, or that rules out a condition."""
+    kinds = [model.kind_of.get(name) for name in (rule.variable, *rule.parents)]
+    own, *levels = (kind.levels if kind else () for kind in kinds)
+    name, given = print_name(rule.variable), dict(term.given)
+    if not 0 < prod(map(len, levels)) <= _MOST_CHECKED:
+        return
+    values = set[Value]()
+    try:
+        for inputs in product(*levels):
+            masses = distribution_at(model, rule, dict(zip(rule.parents, inputs, strict=True)))
+            values.update(value for value, mass in masses.items() if mass)
+    except (LimitError, UndefinedError):
+        return
+    if own and (strays := values.difference(own)):
+        raise UsageError(
+            f"the intervention can give {name} the value {min(strays, key=str)}, which is not "
+            "among its levels; keep the rule to those levels, or declare more"
+        )
+    at = given.get(rule.variable)
+    asked = {at.value} if isinstance(at, Fixed) else set(own) if at is not None else set()
+    if not asked <= values:
+        raise UsageError(
+            f"under the intervention {name} is never {min(asked - values, key=str)}, so that "
+            "cannot be a condition; give it a value that the rule assigns"
+        )
 
 
 def _sums(work: Rewriting, path: Path, term: Term) -> Iterator[Route]:

@@ -168,3 +168,32 @@ def test_the_natural_value_does_not_cancel_the_assigned_one():
     """P(x = 1 | x = 1, do(halve)) is one half, although it reads like a tautology."""
     rule = Term.of({"x": Fixed(1)}, {"x": Fixed(1)}, {})._replace(policies=("halve",))
     assert not equal_by_probability(Probability.of(rule), Product.of([]))
+
+
+PRODUCT_RULE = "z -> x -> y; x <-> y; data P(*); data P(* | do(x)); intervention p { x := x * z }"
+
+
+def test_a_sum_over_several_terms_is_bracketed():
+    result = cd.identify(cd.parse(f"binary x, y, z; {PRODUCT_RULE}"), "P(y | do(p))")
+    assert str(result.estimand).startswith("Σ_z [P(")
+    assert str(result.estimand).endswith("do(p))]")
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "message"),
+    [
+        (f"binary x; discrete z {{0, 1, 2}}; {PRODUCT_RULE}", "P(y | do(p))", "the value 2"),
+        ("x -> y; intervention p { x := 1 }", "E[y | x = 0, do(p)]", "never 0"),
+        ("binary x; x -> y; intervention p { x := 1 }", "E[y | x, do(p)]", "never 0"),
+    ],
+)
+def test_a_rule_must_fit_the_levels_and_the_conditions(text, query, message):
+    with pytest.raises(cd.UsageError, match=message):
+        cd.identify(cd.parse(text), query)
+
+
+def test_a_rule_that_reads_a_latent_is_undecided():
+    model = cd.parse("latent u; u -> x, y; x -> y; intervention p { x := u }")
+    result = cd.identify(model, "P(y | do(p))")
+    assert result.to_dict()["status"] == "undecided"
+    assert "not observed" in str(result)

@@ -6,6 +6,7 @@ from causaldsl.errors import ProofError
 from causaldsl.identification.calculus import Calculus
 from causaldsl.identification.hedge import Hedge
 from causaldsl.identification.hedge_checker import check_hedge, is_one_term, refutes
+from causaldsl.identification.leaves import variables_named
 from causaldsl.identification.refusals.counterexample import Counterexample
 from causaldsl.identification.refusals.tabulation import as_witness
 from causaldsl.identification.result import Identification
@@ -45,6 +46,8 @@ def _find_thicket(model: Model, formula: Formula) -> Thicket | None:
 def find_witness(result: Identification) -> Witness | None:
     """The counterexample of parities where that will do, since its numbers are round."""
     model, query = result.model, result.asked.formula
+    if variables_named(model, query) & model.graph.latent:
+        return None  # A policy reads a latent, which the projection does not have.
     parities = result.counterexample
     if parities and parities.keeps_levels and (tabulated := as_witness(parities, query)):
         return tabulated

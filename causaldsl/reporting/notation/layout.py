@@ -195,7 +195,9 @@ class FormulaPrinter(Printer, ABC):  # type: ignore[misc]
 
     def _print_Summation(self, node: Summation) -> str:  # noqa: N802
         body = node.parts[0]
-        text = self._factor(body, last=True) if isinstance(body, Ratio) else self._print(body)
+        # A sum reaches to the end of its product, so several terms need a bracket.
+        is_compound = isinstance(body, Ratio | Operation)
+        text = self._factor(body, last=True) if is_compound else self._print(body)
         symbols = [(self.symbol(i.variable, i.primes), i.continuous) for i in node.indexes]
         for symbol in (symbol for symbol, continuous in symbols if continuous):
             template = "integral" if len(symbol) == 1 else "wide integral"
