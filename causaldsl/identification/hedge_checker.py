@@ -1,7 +1,7 @@
 """The checker of hedges. It knows the definition, and nothing of how hedges are found."""
 
 from causaldsl.errors import ProofError
-from causaldsl.graphs.graph import NO_NODES, Graph, Nodes, canonical
+from causaldsl.graphs.graph import Graph, Nodes, canonical
 from causaldsl.graphs.reach import Path, ancestors, district
 from causaldsl.graphs.separation import is_separated
 from causaldsl.identification.expressions import Expectation, Probability
@@ -19,8 +19,7 @@ def check_hedge(model: Model, hedge: Hedge) -> None:
     """
     graph, (outcomes, _, do, _) = model.graph, hedge.effect
     named = hedge.outer | outcomes | do
-    recorded = NO_NODES.union(*(s.variables | s.given | s.do for s in model.data))
-    hidden = frozenset(graph.nodes) - recorded - graph.selection - named
+    hidden = frozenset(graph.nodes) - model.recorded - graph.selection - named
     _require(graph.is_diagram, "a class of graphs has none")
     _require(all(v in graph and v not in graph.latent for v in named), "it has unknown variables")
     _require(outcomes and outcomes.isdisjoint(do), "its outcomes are also treatments")

@@ -75,9 +75,8 @@ class Thicket:
 
 def margin_of(model: Model, goal: Goal) -> Margin:
     """The diagram over the recorded variables. Selection is left out, which only adds data."""
-    recorded = NO_NODES.union(*(s.variables | s.given | s.do for s in model.data))
     graph = model.graph.subgraph(frozenset(model.graph.nodes) - model.graph.selection)
-    return Margin(graph, (recorded | goal.variables).intersection(graph.nodes))
+    return Margin(graph, (model.recorded | goal.variables).intersection(graph.nodes))
 
 
 def causes_of(margin: Margin, goal: Goal, conditions: Nodes) -> Nodes:

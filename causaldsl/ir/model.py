@@ -94,6 +94,11 @@ class Model(Drawable):
         valued = (p if p.default is None else Parameter(p.name, p.default) for p in self.parameters)
         return replace(self, parameters=tuple(valued))
 
+    @cached_property
+    def recorded(self) -> Nodes:
+        """The variables that some source of data measures, conditions on or sets."""
+        return frozenset[str]().union(*(s.variables | s.given | s.do for s in self.data))
+
     def policy(self, names: Collection[str]) -> dict[str, Mechanism]:
         """The mechanisms that the named interventions put in, by variable."""
         chosen = (each for each in self.interventions if each.name in names)

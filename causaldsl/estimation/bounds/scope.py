@@ -161,7 +161,7 @@ class Scope:
         return NO_NODES.union(*(source.given | source.do for source in self._sources))
 
     def _measured(self) -> Nodes:
-        return NO_NODES.union(*(s.variables | s.given | s.do for s in self._model.data))
+        return self._model.recorded
 
     def _settle(self, name: str) -> None:
         """Find the variable's levels, or else classes of its values, or say why there are none."""

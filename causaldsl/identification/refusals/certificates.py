@@ -1,6 +1,7 @@
 """The proof behind "not identifiable". Whatever leaves here has passed its checker."""
 
 from contextlib import suppress
+from functools import partial
 
 from causaldsl.errors import ProofError
 from causaldsl.identification.calculus import Calculus
@@ -20,7 +21,7 @@ from causaldsl.lazy import resolve
 
 
 def find_certificate(result: Identification) -> Hedge | Counterexample | Witness | Thicket | None:
-    """A hedge for the query itself, else two models. Only a search for those needs numpy."""
+    """A hedge for the query itself, else two models. A thicket is the last resort."""
     model, hedge = result.model, result.hedge
     if hedge and (query := plain_expression(model, result.asked.formula)) is not None:
         with suppress(ProofError):
@@ -52,11 +53,9 @@ def find_witness(result: Identification) -> Witness | None:
     if parities and parities.keeps_levels and (tabulated := as_witness(parities, query)):
         return tabulated
     # The searches import numpy, so they are loaded only now.
-    in_diagram = resolve("identification.witnesses.search:find_witness")
     if model.graph.is_diagram:
-        found: Witness | None = in_diagram(model, query)
-        return found
-    in_class: Witness | None = resolve("identification.witnesses.classes:find_class_witness")(
-        result
-    )
-    return in_class
+        search = partial(resolve("identification.witnesses.search:find_witness"), model, query)
+    else:
+        search = partial(resolve("identification.witnesses.classes:find_class_witness"), result)
+    found: Witness | None = search()
+    return found
