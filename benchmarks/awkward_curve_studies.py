@@ -49,12 +49,12 @@ def slopes_by_site(random: np.random.Generator, rows: int) -> Tables:
 
 
 def by_rule(
-    rule: Callable[[np.ndarray], np.ndarray], random: np.random.Generator, rows: int
+    rule: Callable[[np.ndarray], np.ndarray], times: float, random: np.random.Generator, rows: int
 ) -> Tables:
-    """A rule in five findings moves treatment and outcome, in 5 times the rows. The effect is 1."""
-    z = random.normal(size=(len(FINDINGS), 5 * rows))
+    """A rule in five findings moves treatment and outcome, in `times` the rows. The effect is 1."""
+    z = random.normal(size=(len(FINDINGS), round(times * rows)))
     x = coin(random, risk := rule(z))
-    y = x + 1.5 * risk + random.normal(size=5 * rows)
+    y = x + 1.5 * risk + random.normal(size=len(x))
     return {"rows": dict(zip(FINDINGS, z, strict=True)) | {"x": x, "y": y}}
 
 
@@ -66,10 +66,45 @@ def worst_finding(z: np.ndarray) -> np.ndarray:
     return 1.2 * (z[:4].max(axis=0) - 1)
 
 
+def three_of_five(z: np.ndarray) -> np.ndarray:
+    return 2.0 * ((z > 0.1).sum(axis=0) >= 3) - 1
+
+
+def out_of_range(z: np.ndarray) -> np.ndarray:
+    return 2.0 * (abs(z[:3]) > 1.2).any(axis=0) - 1
+
+
+def dose_by_guideline(random: np.random.Generator, rows: int) -> Tables:
+    """The guideline raises a dose, whose slope is 1."""
+    z = random.normal(size=(len(FINDINGS), rows))
+    x = 0.5 + 0.4 * guideline(z) + random.normal(size=rows)
+    y = x + 1.5 * guideline(z) + random.normal(size=rows)
+    return {"rows": dict(zip(FINDINGS, z, strict=True)) | {"x": x, "y": y}}
+
+
+def beyond_the_controls(random: np.random.Generator, rows: int) -> Tables:
+    """Few treated and a large pool. 8% of the treated lie past it, where the outcome bends."""
+    pool, count = random.normal(-1.5, 1.2, 8 * rows), rows // 5
+    near, far = random.uniform(-0.5, 1.4, count), random.uniform(1.6, 2.6, count)
+    a = np.append(pool[pool < 1.5], np.where(random.random(count) < 0.08, far, near))
+    x, (b, noise) = 1 * (np.arange(len(a)) >= len(a) - count), random.normal(size=(2, len(a)))
+    y = x + a + b + 3 * np.maximum(a - 1.3, 0) ** 2 + noise
+    return {"rows": {"a": a, "b": b, "x": x, "y": y}}
+
+
 BY_FINDINGS = f"{', '.join(FINDINGS)} -> x, y; x -> y; {ROWS}; {EFFECT}"
 AWKWARD_CURVES = {
-    "guideline": Case(BY_FINDINGS, 1, partial(by_rule, guideline)),
-    "worst-finding": Case(BY_FINDINGS, 1, partial(by_rule, worst_finding)),
+    "guideline": Case(BY_FINDINGS, 1, partial(by_rule, guideline, 5)),
+    "worst-finding": Case(BY_FINDINGS, 1, partial(by_rule, worst_finding, 5)),
+    "guideline-in-a-clinic": Case(BY_FINDINGS, 1, partial(by_rule, guideline, 0.6)),
+    "three-of-five": Case(BY_FINDINGS, 1, partial(by_rule, three_of_five, 1)),
+    "out-of-range": Case(BY_FINDINGS, 1, partial(by_rule, out_of_range, 1)),
+    "dose-by-guideline": Case(BY_FINDINGS, 1, dose_by_guideline),
+    "treated-beyond-the-controls": Case(
+        f"a, b -> x, y; x -> y; binary x; {ROWS}; query E[y[x = 1] - y[x = 0] | x = 1]",
+        1,
+        beyond_the_controls,
+    ),
     "seasons": Case(f"z -> x, y; x -> y; {ROWS}; {EFFECT}", 1, seasons),
     "slopes-by-site": Case(f"site, z -> x, y; x -> y; {ROWS}; {EFFECT}", 1, slopes_by_site),
     "count-of-diagnoses": Case(

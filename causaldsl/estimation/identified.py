@@ -35,6 +35,11 @@ _EXTRAPOLATES = (
     "Some rows have none like them in an arm, so the outcome's model is extrapolated there. The "
     "interval is wider for that."
 )
+_MISFIT = (
+    "The outcome follows the covariates in a way that these rows reveal only in part, so some "
+    "confounding may be left. The interval is wider for that. If a rule or a score decided the "
+    "treatment, a column that holds it would narrow the interval."
+)
 _NO_WIDTH = "An interval has no width because the rows fit the formula exactly."
 
 
@@ -198,8 +203,9 @@ def _from_means(
         rows[cell] = rows[cell]._replace(ruled_out=(low, high))
     if np.isinf(found.lower).any():
         notes.append(_UNBOUNDED)
-    if means.extrapolation is not None and (means.extrapolation > found.errors.min() / 4).any():
-        notes.append(_EXTRAPOLATES)
+    for further, note in (means.extrapolation, _EXTRAPOLATES), (means.misfit, _MISFIT):
+        if further is not None and (further > found.errors.min() / 4).any():
+            notes.append(note)
     has_no_width = (found.errors <= 1e-13 * abs(found.values)).any()
     if has_no_width and inference.samples and len(task.targets) == len(cells):
         notes.append(_NO_WIDTH)

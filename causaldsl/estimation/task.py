@@ -105,6 +105,7 @@ class MeanEstimates:
         smoothed: The same draws with pseudo-counts for unseen outcomes.
         extrapolation: (targets,) further standard errors, independent of each other, for the rows
             that have none like them in a target's arm.
+        misfit: The same, for confounding that the learners have not wholly found.
         representers: For each target, one for each regression of its outcome. None if the
             estimate is not linear in those.
         compared: The pairs whose sensitivity belongs in the comparisons of `diagnostics`.
@@ -120,6 +121,7 @@ class MeanEstimates:
     replicates: Floats | None = None
     smoothed: Floats | None = None
     extrapolation: Floats | None = None
+    misfit: Floats | None = None
     representers: Sequence[Sequence[RieszRepresenter]] | None = None
     compared: Sequence[ComparedTargets] = ()
     benchmarks: Mapping[str, Sequence[Sequence[RieszRepresenter]]] = field(default_factory=dict)

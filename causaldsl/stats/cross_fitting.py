@@ -4,6 +4,7 @@ A partition gives the number of each row's fold.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,6 +55,35 @@ def out_of_fold(partitions: Sequence[Indices], predictions: Sequence[Floats]) ->
     for held, values in zip(folds, predictions, strict=True):
         result[held] += values
     return result / len(partitions)
+
+
+class HeldOut(NamedTuple):
+    """(rows, …) out-of-fold predictions, and their (probes, …) variances in a few rows."""
+
+    means: Floats
+    probes: Indices
+    variances: Floats
+
+    def column(self, place: int) -> "HeldOut":
+        """One of several predictions."""
+        return HeldOut(self.means[:, place], self.probes, self.variances[:, place])
+
+
+def jackknifed(
+    partitions: Sequence[Indices], is_probe: Flags, predictions: Sequence[Floats]
+) -> HeldOut:
+    """As `out_of_fold`, from each split's predictions in its held rows and the probes together.
+
+    The variance is that of the delete-a-group jackknife: K − 1 times that among K folds.
+    """
+    held = [held for each in partitions for _, held in splits(each)]
+    both = [
+        (np.flatnonzero(own | is_probe), own, values)
+        for own, values in zip(held, predictions, strict=True)
+    ]
+    means = out_of_fold(partitions, [values[own[rows]] for rows, own, values in both])
+    among_folds = np.var([values[is_probe[rows]] for rows, _, values in both], axis=0)
+    return HeldOut(means, np.flatnonzero(is_probe), among_folds * int(partitions[0].max()))
 
 
 def observed_floor(probabilities: Floats, events: Flags, weights: Floats) -> float:

@@ -63,3 +63,11 @@ def stratum_means(strata: Indices, values: Floats, weights: Floats) -> Floats:
     """The weighted mean of the values in each stratum; 0 in a stratum without weight."""
     totals = np.bincount(strata, weights)
     return np.asarray(np.bincount(strata, weights * values) / np.where(totals > 0, totals, 1))
+
+
+def thinned(rows: Indices, most: int) -> Indices:
+    """At most so many of the rows, by golden-ratio steps, which no order of rows follows."""
+    if len(rows) <= most:
+        return rows
+    shares = np.arange(most) * (1 + np.sqrt(5)) / 2 % 1
+    return np.take(rows, np.sort((shares * len(rows)).astype(np.int64)))

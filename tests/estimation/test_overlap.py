@@ -11,7 +11,7 @@ from support.estimates import EFFECT, TRIANGLE, coin, covers, estimated
 
 from causaldsl.data.table import Column, Table
 from causaldsl.errors import DataError, UsageError
-from causaldsl.estimation.overlap.positivity import unsupported_share
+from causaldsl.estimation.overlap.positivity import unsupported_region
 from causaldsl.estimation.overlap.regions import emptiest_region
 
 TWO = "a, b -> x, y; x -> y"
@@ -105,7 +105,7 @@ def test_a_dose_between_two_groups_of_rows_is_refused():
 def test_a_trial_has_no_empty_region(seed):
     random = np.random.default_rng(seed)
     table = Table(tuple(map(Column, "abcdef")), random.normal(size=(120, 6)), False)
-    assert unsupported_share(table, random.random(120) < 0.5, np.ones(120), "x = 1") == 0
+    assert not unsupported_region(table, random.random(120) < 0.5, np.ones(120), "x = 1")
 
 
 def test_the_emptiest_region_is_the_planted_box():

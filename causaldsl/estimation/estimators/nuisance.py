@@ -21,7 +21,7 @@ from causaldsl.language.compiler import parse_query
 from causaldsl.runtime.threads import start_workers
 from causaldsl.stats.adaptive import TrainingRows
 from causaldsl.stats.codes import looks_like_codes
-from causaldsl.stats.cross_fitting import assign_folds, out_of_fold, splits
+from causaldsl.stats.cross_fitting import HeldOut, assign_folds, jackknifed, out_of_fold, splits
 from causaldsl.stats.features import Features, encode
 from causaldsl.stats.learners import (
     FittedLearner,
@@ -32,7 +32,7 @@ from causaldsl.stats.learners import (
     is_worth_threads,
 )
 from causaldsl.stats.ridge import Predictor
-from causaldsl.stats.strata import varies_within
+from causaldsl.stats.strata import thinned, varies_within
 
 _Result = TypeVar("_Result")
 
@@ -41,6 +41,7 @@ _PARTITIONED_ROWS = 5_000
 _PARTITIONS, _PARTITIONS_OF_SLOW_LEARNERS = 5, 3
 # With fewer rows than this, intervals in simulated linear studies covered under 90% of the time.
 _ROWS_PER_COVARIATE, _SPARE_ROWS = 4, 15
+_PROBES, _FEWEST_PROBES_PER_STRATUM = 128, 8
 
 
 def features_of(sample: Sample, names: Sequence[str], terms: Sequence[Formula] = ()) -> Floats:
@@ -216,6 +217,17 @@ class CrossFitting:
                         return None
         return clusters
 
+    @cached_property
+    def probes(self) -> Flags:
+        """A few rows of each stratum, in which all folds' predictions are compared."""
+        is_probe = np.zeros(self._sample.rows, np.bool_)
+        strata = is_probe.astype(np.int64) if self._strata is None else self._strata
+        count = int(strata.max()) + 1
+        for stratum in range(count):
+            rows = np.flatnonzero(strata == stratum)
+            is_probe[thinned(rows, max(_PROBES // count, _FEWEST_PROBES_PER_STRATUM))] = True
+        return is_probe
+
     def each_split(
         self, job: Callable[[Flags, Flags], _Result], partitions: Sequence[Indices]
     ) -> list[_Result]:
@@ -233,6 +245,12 @@ class CrossFitting:
     def cross_fit(self, predict: Callable[[Flags, Flags], Floats]) -> Floats:
         """Each row's mean over the partitions of `predict(train, held)`: (held rows, …) values."""
         return out_of_fold(self.partitions, self.each_split(predict, self.partitions))
+
+    def jackknife(self, predict: Callable[[Flags, Flags], Floats]) -> HeldOut:
+        """As `cross_fit`, with the predictions' variances in the `probes`."""
+        probes, partitions = self.probes, self.partitions
+        found = self.each_split(lambda train, held: predict(train, held | probes), partitions)
+        return jackknifed(partitions, probes, found)
 
     def fit_mean(
         self, x: Features, y: Floats, rows: Flags, learner: Learner, group: Flags | None = None

@@ -99,7 +99,7 @@ def percentile_intervals(
 class LinearisedError:
     """The error of some estimates, as a sum of independent parts: one for each row or cluster.
 
-    Each allowance for extrapolation is one more part.
+    Each allowance for extrapolation or misfit is one more part.
 
     Attributes:
         of_targets: (targets,) standard errors.
@@ -109,8 +109,9 @@ class LinearisedError:
         assert estimates.influence is not None
         self._parts = [(unit_totals(s, own), s.rows) for s, own in estimates.influence.items()]
         self._allowances = np.zeros(len(estimates.values))
-        if estimates.extrapolation is not None:
-            self._allowances = estimates.extrapolation
+        for further in (estimates.extrapolation, estimates.misfit):
+            if further is not None:
+                self._allowances = np.hypot(self._allowances, further)
         squares = (np.vecdot(totals.T, totals.T) / rows**2 for totals, rows in self._parts)
         self.of_targets: Floats = np.sqrt(sum(squares, self._allowances**2))
 

@@ -13,7 +13,12 @@ import numpy as np
 from causaldsl.data.sample import print_stratum
 from causaldsl.data.table import Column, Table
 from causaldsl.errors import DataError, OverlapError
-from causaldsl.estimation.overlap.regions import LARGEST_SHARE, emptiest_region, most_rows_per_row
+from causaldsl.estimation.overlap.regions import (
+    LARGEST_SHARE,
+    Region,
+    emptiest_region,
+    most_rows_per_row,
+)
 from causaldsl.ir.formulas import Value
 from causaldsl.ir.names import listing
 from causaldsl.kernels.arrays import Flags, Floats
@@ -122,19 +127,17 @@ def require_propensity(
         )
 
 
-def unsupported_share(
+def unsupported_region(
     covariates: Table, own: Flags, bearing: Floats, arm: str, limit: float | None = None
-) -> float:
-    """The share of an estimate for which the arm's own rows cannot stand; an error if too large.
+) -> Region | None:
+    """The part of an estimate for which the arm's own rows cannot stand; an error if too large.
 
     Without `limit`, the region's own applies.
     """
     region = emptiest_region(covariates, own, bearing)
-    if region is None:
-        return 0.0
-    if region.unsupported > (limit or region.limit):
+    if region and region.unsupported > (limit or region.limit):
         raise OverlapError(f"overlap fails: {region.fault()} {arm}")
-    return region.beyond_noise
+    return region if region and region.beyond_noise else None
 
 
 def propensity_floor(rows: int, share: float) -> float:

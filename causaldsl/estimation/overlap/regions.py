@@ -20,6 +20,7 @@ import numpy as np
 
 from causaldsl.data.table import Column, Table
 from causaldsl.kernels.arrays import Flags, Floats, Indices
+from causaldsl.stats.strata import thinned
 
 _SEARCHED_ROWS = 3_000
 """Of the own rows, and of the others. What the search finds is then measured on all."""
@@ -121,8 +122,8 @@ def emptiest_region(covariates: Table, own: Flags, bearing: Floats) -> Region | 
     # A large pool of controls makes an effect on few treated rows no more precise.
     sampled = min(count, int(np.count_nonzero(bearing)))
     cost = most_rows_per_row(sampled) / sampled
-    fitted = _thinned(np.flatnonzero(own))
-    asked = _thinned(np.flatnonzero(bearing) if bearing.min() == 0 else np.arange(len(own)))
+    fitted = thinned(np.flatnonzero(own), _SEARCHED_ROWS)
+    asked = thinned(np.flatnonzero(bearing), _SEARCHED_ROWS)
     gains = bearing[asked] / bearing[asked].sum()
     gains = np.concatenate([gains, np.full(len(fitted), -cost * count / len(fitted))])
     search = _Search(
@@ -159,14 +160,6 @@ def _tightened(box: Sequence[Restriction], covariates: Table, gains: Floats) -> 
             low, high = max(side.low, inner.low), min(side.high, inner.high)
             tight[number] = Restriction(side.place, low, high, inner.levels)
     return tight
-
-
-def _thinned(rows: Indices) -> Indices:
-    """At most `_SEARCHED_ROWS`, by golden-ratio steps, which no order of rows follows."""
-    if len(rows) <= _SEARCHED_ROWS:
-        return rows
-    shares = np.arange(_SEARCHED_ROWS) * (1 + sqrt(5)) / 2 % 1
-    return np.take(rows, np.sort((shares * len(rows)).astype(np.int64)))
 
 
 class _Search:

@@ -22,6 +22,7 @@ from causaldsl.estimation.estimators.adjustment.problem import (
     representer_of,
 )
 from causaldsl.estimation.estimators.adjustment.treatment import DoseDensity, covariate_features
+from causaldsl.estimation.estimators.misfit import Misfit, ReadRegression, is_adaptive
 from causaldsl.estimation.estimators.nuisance import CrossFitting, StackedSamples
 from causaldsl.estimation.estimators.one_step.cross_fits import GroupedRows
 from causaldsl.estimation.estimators.one_step.estimator import DOUBLY_ROBUST
@@ -35,6 +36,7 @@ from causaldsl.estimation.lowering.iterated_expectations import (
 )
 from causaldsl.ir.formulas import Formula
 from causaldsl.kernels.arrays import Flags, Floats
+from causaldsl.stats.cross_fitting import HeldOut
 from causaldsl.stats.learners import is_built_in
 
 _ASSUMPTION = (
@@ -92,6 +94,7 @@ def _by_level(problem: AdjustmentProblem, outcomes: Sequence[Formula]) -> Adjust
             np.array([mean.value for mean in means]),
             np.array([mean.errors for mean in means]) * sample.rows,
             [fitted.representer(component) for component in own],
+            [mean.misfit for mean in means],
         )
     treatment = _OneStepTreatment({arm: fitted.steps[each] for arm, each in steps.items()})
     return AdjustedMeans(by_outcome, _ASSUMPTION, treatment)
@@ -106,20 +109,40 @@ def _by_dose(problem: AdjustmentProblem, outcomes: Sequence[Formula]) -> Adjuste
     by_outcome = {}
     for outcome in outcomes:
         y = sample.evaluate(outcome)
-        fitted, *predictions = _outcome_model(problem, fitting, y, weights).T
+        model = _outcome_model(problem, fitting, y, weights)
+        fitted, *predictions = model.means.T
         residuals, values, influence = y - fitted, [], []
         for predicted, own in zip(predictions, weights, strict=True):
             plug_in, correction = sample.mean(predicted), sample.mean(own * residuals)
             values.append(plug_in + correction)
             influence.append(predicted - plug_in + own * (residuals - correction))
         representers = [representer_of(sample, outcome, own, residuals) for own in weights]
-        by_outcome[outcome] = ArmMeans(np.array(values), np.array(influence), representers)
+        misfit = (
+            _dose_misfit(problem, model, y, weights) if is_adaptive(fitting.outcome_learner) else []
+        )
+        by_outcome[outcome] = ArmMeans(np.array(values), np.array(influence), representers, misfit)
     return AdjustedMeans(by_outcome, _ASSUMPTION, treatment)
+
+
+def _dose_misfit(
+    problem: AdjustmentProblem, model: HeldOut, y: Floats, weights: Floats
+) -> list[float]:
+    """Each dose's allowance. Its own rows are those in the window of its (arms, rows) `weights`."""
+    sample, fitted = problem.sample, model.means[:, 0]
+    misfit = Misfit(sample, covariate_features(problem), fitted, y - fitted, problem.received(None))
+    everybody, allowances = sample.weights / sample.rows, []
+    for place, own in enumerate(weights, 1):
+        near = everybody * (own > 0)
+        regression = ReadRegression(
+            model.column(place), near / near.sum(), everybody * own, everybody
+        )
+        allowances.append(misfit.allowance(regression))
+    return allowances
 
 
 def _outcome_model(
     problem: AdjustmentProblem, fitting: CrossFitting, y: Floats, weights: Floats
-) -> Floats:
+) -> HeldOut:
     """(rows, 1 + arms): out-of-fold predictions at the row's own dose, and at each arm's."""
     observed = covariate_features(problem, [*problem.dose_features().T])
     doses, shares = _doses_read(problem, fitting, weights)
@@ -133,7 +156,7 @@ def _outcome_model(
             at_doses.append(model(x))
         return np.column_stack([model.in_rows(rows), (shares @ at_doses).T])
 
-    return fitting.cross_fit(predict)
+    return fitting.jackknife(predict)
 
 
 def _doses_read(

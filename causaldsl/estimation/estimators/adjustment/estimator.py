@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -135,7 +136,9 @@ def _adjusted(
     adjusted = AdjustedTargets(task, sample, treatments, tuple(sorted(covariates)))
     for subgroup in by_subgroup(means):
         adjusted.add(subgroup)
-    return adjusted.estimates(population)
+    found = adjusted.estimates(population)
+    # As in a trial: covariates that are there only for precision leave no confounding behind.
+    return found if question.minimal else replace(found, misfit=None)
 
 
 def _require_population_applies(task: Task, question: _Question, sample: Sample) -> None:

@@ -18,10 +18,11 @@ from causaldsl.estimation.estimators.adjustment.problem import (
     ArmMeans,
     representer_of,
 )
+from causaldsl.estimation.estimators.adjustment.treatment import covariate_features
+from causaldsl.estimation.estimators.misfit import Misfit, ReadRegression, is_adaptive
 from causaldsl.estimation.overlap.regions import emptiest_region
 from causaldsl.ir.formulas import Formula
 from causaldsl.kernels.arrays import Flags, Floats
-from causaldsl.stats.cross_fitting import cross_fit
 from causaldsl.stats.strata import number_strata
 
 _MOST_REGIONS = 8
@@ -99,6 +100,7 @@ def in_overlap_population(problem: AdjustmentProblem, outcomes: Sequence[Formula
     by_outcome = {}
     for outcome in outcomes:
         y, values, influence, representers = sample.evaluate(outcome), [], [], []
+        fitted, is_fitted, regressions = np.zeros(sample.rows), np.zeros(sample.rows, np.bool_), []
         for arm in problem.arms:
             own, weights = problem.received(arm.at), treatment.weights(arm)
 
@@ -106,7 +108,10 @@ def in_overlap_population(problem: AdjustmentProblem, outcomes: Sequence[Formula
                 rows = train & own
                 return fitting.regress(x, y[rows], rows, fitting.outcome_learner)(x[held])
 
-            means = cross_fit(fitting.partitions, predict)
+            means = (fit := fitting.jackknife(predict)).means
+            fitted[own], is_fitted[own] = means[own], True
+            shares = (sample.weighted(each) for each in (own * tilt, weights, tilt))
+            regressions.append(ReadRegression(fit, *(each / each.sum() for each in shares)))
             plug_in, correction = (
                 sample.mean(population * means),
                 sample.mean(weights * (y - means)),
@@ -114,6 +119,12 @@ def in_overlap_population(problem: AdjustmentProblem, outcomes: Sequence[Formula
             values.append(plug_in + correction)
             influence.append(population * (means - plug_in) + weights * (y - means - correction))
             representers.append(representer_of(sample, (outcome, arm), weights, own * (y - means)))
-        by_outcome[outcome] = ArmMeans(np.array(values), np.array(influence), representers)
+        misfit = Misfit(sample, covariate_features(problem), fitted, y - fitted, is_fitted)
+        allowances = [
+            *map(misfit.allowance, regressions if is_adaptive(fitting.outcome_learner) else ())
+        ]
+        by_outcome[outcome] = ArmMeans(
+            np.array(values), np.array(influence), representers, allowances
+        )
     assumption = "the learners approximate the outcome and the treatment given the covariates"
     return AdjustedMeans(by_outcome, assumption, treatment)

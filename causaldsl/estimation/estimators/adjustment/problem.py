@@ -135,11 +135,15 @@ class AdjustmentProblem:
 
 
 class ArmMeans(NamedTuple):
-    """One outcome's mean in each arm: (arms,) values, (arms, rows) influence, and representers."""
+    """One outcome's mean in each arm: (arms,) values, (arms, rows) influence, and representers.
+
+    `misfit` has each arm's allowance for confounding that the learners have not wholly found.
+    """
 
     values: Floats
     influence: Floats
     representers: Sequence[RieszRepresenter]
+    misfit: Sequence[float] = ()
 
 
 class TreatmentModel(Protocol):

@@ -23,11 +23,8 @@ from causaldsl.estimation.estimators.adjustment.problem import (
 )
 from causaldsl.estimation.estimators.adjustment.regression import regression
 from causaldsl.estimation.estimators.adjustment.support import (
-    extrapolation_scale,
-    own_rows,
+    Unsupported,
     require_balanced_weights,
-    unsupported_regions,
-    unsupported_scores,
 )
 from causaldsl.estimation.estimators.adjustment.weighting import weighting
 from causaldsl.estimation.estimators.nuisance import parse_terms
@@ -93,7 +90,7 @@ class AdjustedTargets:
         self._method = task.settings.estimator or "aipw"
         self._terms = parse_terms(task.model, task.settings.terms, [*covariates, *treatments])
         count = len(task.targets)
-        self._values, self._extrapolation = np.zeros((2, count))
+        self._values, self._extrapolation, self._misfit = np.zeros((3, count))
         self._influence = np.zeros((count, sample.rows))
         self._representers: list[list[RieszRepresenter]] = [[] for _ in range(count)]
         self._benchmarks: dict[str, list[list[RieszRepresenter]]] = {
@@ -149,18 +146,17 @@ class AdjustedTargets:
 
     def _checked_fit(
         self, problem: AdjustmentProblem, outcomes: Sequence[Formula]
-    ) -> tuple[AdjustedMeans, dict[Arm, float]]:
-        """The fit, and the share of each arm's population that its rows leave unsupported."""
+    ) -> tuple[AdjustedMeans, Unsupported | None]:
+        """The fit, and the regions that the arms' rows leave empty, where those count."""
         if self._settings.population == "overlap":
             _require_arms(problem)
-            return self._fit(problem, outcomes), {}
+            return self._fit(problem, outcomes), None
         problem.require_positivity()
-        unsupported = unsupported_regions(problem)
+        unsupported = Unsupported(problem)
         found = self._fit(problem, outcomes)
         if found.treatment is None:
-            return found, {}  # A parametric model is meant to hold beyond its rows.
-        for arm, share in unsupported_scores(problem, found.treatment).items():
-            unsupported[arm] = max(share, unsupported.get(arm, 0))
+            return found, None  # A parametric model is meant to hold beyond its rows.
+        unsupported.search_scores(found.treatment)
         require_balanced_weights(problem, found.treatment, has_outcome_model=self._method == "aipw")
         return found, unsupported
 
@@ -177,11 +173,11 @@ class AdjustedTargets:
             found, own = by_outcome[outcome], arms.index(arm)
             self._values[place] = found.values[own]
             self._representers[place] = [found.representers[own]]
+            self._misfit[place] = found.misfit[own] if found.misfit else 0.0
             if found.influence is not self._influence:
                 self._influence[place, rows] = found.influence[own]
-            if share := unsupported.get(arm):
-                y, shown = sample.evaluate(outcome), own_rows(problem, arm, treatment)
-                self._extrapolation[place] = share * extrapolation_scale(problem, y, shown)
+            if unsupported:
+                self._extrapolation[place] = unsupported.allowance(arm, outcome)
         for name, representers in self._benchmarks.items():
             without = self._fit(_without(problem, name), outcomes).by_outcome
             for place, (outcome, arm) in targets.items():
@@ -211,6 +207,7 @@ class AdjustedTargets:
             values=self._values,
             influence={self._sample: self._influence.T},
             extrapolation=self._extrapolation,
+            misfit=self._misfit,
             representers=self._representers,
             compared=self._compared,
             benchmarks=self._benchmarks,

@@ -10,7 +10,9 @@ from causaldsl.estimation.estimators.adjustment.problem import (
     TreatmentModel,
 )
 from causaldsl.estimation.overlap.balance import WeightedArm, require_balance
-from causaldsl.estimation.overlap.positivity import unsupported_share
+from causaldsl.estimation.overlap.positivity import unsupported_region
+from causaldsl.estimation.overlap.regions import Region
+from causaldsl.ir.formulas import Formula
 from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.stats.least_squares import WeightedLeastSquares
 
@@ -18,64 +20,85 @@ from causaldsl.stats.least_squares import WeightedLeastSquares
 _DOUBLY_ROBUST_IMBALANCE, _WEIGHTING_IMBALANCE = 0.25, 0.1
 
 
-def unsupported_regions(problem: AdjustmentProblem) -> dict[Arm, float]:
-    """The share of each discrete arm's population in a region that the arm's rows leave empty."""
-    if problem.is_continuous:
-        return {}
-    return {
-        arm: _unsupported(problem, arm, problem.covariate_table, problem.received(arm.at))
-        for arm in problem.arms
-        if arm.at != arm.among
-    }
+class Unsupported:
+    """The regions of each arm's population that the arm's rows leave empty; an error if large.
 
-
-def unsupported_scores(problem: AdjustmentProblem, treatment: TreatmentModel) -> dict[Arm, float]:
-    """The same along the fitted score, which finds regions that lie askew to the covariates.
-
-    For a continuous treatment, an arm's rows are those near its dose, and both kinds are sought.
+    Those of a discrete treatment are sought in the covariates before any model is fitted.
     """
-    shares = {}
-    for arm in problem.arms if problem.covariates else ():
-        if arm.at == arm.among:
-            continue
-        own, at = own_rows(problem, arm, treatment), problem.describe(arm.at)
-        name = (
-            f"an expected {problem.treatments[0]}" if problem.is_continuous else f"a chance of {at}"
+
+    def __init__(self, problem: AdjustmentProblem) -> None:
+        self._problem = problem
+        self._treatment: TreatmentModel | None = None
+        self._regions: dict[Arm, list[Region]] = {a: [] for a in problem.arms if a.at != a.among}
+        if not problem.is_continuous:
+            for arm in self._regions:
+                self._search(arm, problem.covariate_table)
+
+    def search_scores(self, treatment: TreatmentModel) -> None:
+        """Look along the fitted score too, which finds regions that lie askew to the covariates.
+
+        For a continuous treatment, an arm's rows are those near its dose, and both kinds are
+        sought.
+        """
+        problem, self._treatment = self._problem, treatment
+        for arm in self._regions if problem.covariates else ():
+            name = f"a chance of {problem.describe(arm.at)}"
+            if problem.is_continuous:
+                name = f"an expected {problem.treatments[0]}"
+                self._search(arm, problem.covariate_table)
+            self._search(arm, Table((Column(name),), treatment.score(arm)[:, None], False))
+
+    def allowance(self, arm: Arm, outcome: Formula) -> float:
+        """A further standard error: the region's share, times how far off a model may be there.
+
+        What the covariates do along straight lines is taken to go on, and curvature is not. So that
+        is the outcome's scatter about a plane, and any bend that another arm shows in the region.
+        """
+        if not (regions := self._regions.get(arm)):
+            return 0.0
+        problem, own = self._problem, self._own_rows(arm)
+        y = problem.sample.evaluate(outcome)
+        plane = WeightedLeastSquares(problem.features, y, own)
+        scatter = np.std(y[own] - plane.predict(problem.features[own]))
+        return max(
+            each.beyond_noise * float(np.hypot(scatter, _bend(problem, y, each.rows, own)))
+            for each in regions
         )
-        tables = [Table((Column(name),), treatment.score(arm)[:, None], False)]
-        if problem.is_continuous:
-            tables.insert(0, problem.covariate_table)
-        shares[arm] = max(_unsupported(problem, arm, table, own) for table in tables)
-    return shares
+
+    def _search(self, arm: Arm, table: Table) -> None:
+        problem, at = self._problem, self._problem.describe(arm.at)
+        what = f"a value near {at}" if problem.is_continuous else at
+        if region := unsupported_region(
+            table, self._own_rows(arm), _population(problem, arm), what
+        ):
+            self._regions[arm].append(region)
+
+    def _own_rows(self, arm: Arm) -> Flags:
+        """The rows that show the arm. A curve in the dose learns from twice its weights' window."""
+        if not self._problem.is_continuous:
+            return self._problem.received(arm.at)
+        assert self._treatment is not None
+        distances = abs(self._problem.dose - float(arm.at[0]))
+        return np.asarray(distances <= 2 * distances[self._treatment.weights(arm) > 0].max())
 
 
-def own_rows(problem: AdjustmentProblem, arm: Arm, treatment: TreatmentModel | None) -> Flags:
-    """The rows that show the arm. A curve in the dose learns from twice its weights' window."""
-    if not problem.is_continuous:
-        return problem.received(arm.at)
-    assert treatment is not None
-    distances = abs(problem.dose - float(arm.at[0]))
-    return np.asarray(distances <= 2 * distances[treatment.weights(arm) > 0].max())
-
-
-def _unsupported(problem: AdjustmentProblem, arm: Arm, table: Table, own: Flags) -> float:
-    at = problem.describe(arm.at)
-    what = f"a value near {at}" if problem.is_continuous else at
-    return unsupported_share(table, own, _population(problem, arm), what)
+def _bend(problem: AdjustmentProblem, y: Floats, region: Flags, own: Flags) -> float:
+    """How far its commonest other arm is in the region from its plane outside, less chance."""
+    if problem.is_continuous:
+        return 0.0
+    arms = (problem.received(arm.at) & ~own for arm in problem.arms)  # Only these have outcomes.
+    level = max(arms, key=lambda rows: np.count_nonzero(rows & region))
+    inside, outside = level & region, level & ~region
+    if np.count_nonzero(outside) <= 2 * problem.features.shape[1] or np.count_nonzero(inside) < 2:
+        return 0.0
+    plane = WeightedLeastSquares(problem.features, y, outside)
+    gaps = y[inside] - plane.predict(problem.features[inside])
+    return float(np.sqrt(max(0, gaps.mean() ** 2 - gaps.var(ddof=1) / len(gaps))))
 
 
 def _population(problem: AdjustmentProblem, arm: Arm) -> Floats:
     weights = problem.sample.weights
     return weights if arm.among is None else weights * problem.received(arm.among)
-
-
-def extrapolation_scale(problem: AdjustmentProblem, y: Floats, own: Flags) -> float:
-    """How far off the outcome's model may be where it has no rows: the scatter about a plane.
-
-    What the covariates do along straight lines is taken to go on, and curvature is not.
-    """
-    fit = WeightedLeastSquares(problem.features, y, own)
-    return float(np.std(y[own] - fit.predict(problem.features[own])))
 
 
 def require_balanced_weights(

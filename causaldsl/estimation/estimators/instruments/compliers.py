@@ -11,10 +11,8 @@ from causaldsl.estimation.estimators.adjustment.aipw import aipw
 from causaldsl.estimation.estimators.adjustment.covariates import covariates_for, effects_in
 from causaldsl.estimation.estimators.adjustment.problem import AdjustmentProblem, Arm
 from causaldsl.estimation.estimators.adjustment.support import (
-    extrapolation_scale,
+    Unsupported,
     require_balanced_weights,
-    unsupported_regions,
-    unsupported_scores,
 )
 from causaldsl.estimation.estimators.instruments.reduced_form import (
     confidence_set,
@@ -53,27 +51,26 @@ def complier_effect(
     terms = parse_terms(task.model, task.settings.terms, covariates)
     problem = AdjustmentProblem(sample, (z,), covariates, terms, arms, task.settings)
     outcomes = [outcome, equals(Variable(x), ordered_levels(task.model, x)[-1])]
-    yx = [*map(sample.evaluate, outcomes)]
-    require_variation(yx[0], print_outcome(outcome))
+    y = sample.evaluate(outcome)
+    require_variation(y, print_outcome(outcome))
 
     problem.require_positivity()
-    regions = unsupported_regions(problem)
+    unsupported = Unsupported(problem)
     by_outcome, assumption, treatment = aipw(problem, outcomes)
     assert treatment is not None
-    scores = unsupported_scores(problem, treatment)
+    unsupported.search_scores(treatment)
     require_balanced_weights(problem, treatment, has_outcome_model=True)
-    further = np.zeros(2)  # The variances that allow for extrapolation and for rare events.
+    further = np.zeros(2)  # The variances that allow for extrapolation, misfit and rare events.
     for arm in arms:
-        if share := max(regions.get(arm, 0), scores.get(arm, 0)):
-            own = problem.received(arm.at)
-            further += [(share * extrapolation_scale(problem, each, own)) ** 2 for each in yx]
+        further += [unsupported.allowance(arm, each) ** 2 for each in outcomes]
 
     means = [by_outcome[each] for each in outcomes]
+    further += [np.sum(np.square(each.misfit)) for each in means]
     effects = np.array([[_DIFFERENCE @ each.values] for each in means])
     influence = np.column_stack([_DIFFERENCE @ each.influence for each in means])
     direction = _DIFFERENCE @ np.array([treatment.weights(arm) for arm in arms])
-    errors = SlopeErrors(Partialling(sample, ()), 1, direction, yx[0] - sample.mean(yx[0]))
-    further[0] += errors.unseen_variance(yx[0])
+    errors = SlopeErrors(Partialling(sample, ()), 1, direction, y - sample.mean(y))
+    further[0] += errors.unseen_variance(y)
     form = reduced_form(sample, effects, influence, errors, further)
     require_relevance(form.effects[1], 1, [z], x)
     compliers, level = float(form.effects[1, 0]), task.settings.level

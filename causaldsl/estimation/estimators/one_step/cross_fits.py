@@ -28,7 +28,7 @@ from causaldsl.estimation.lowering.iterated_expectations import (
 from causaldsl.estimation.overlap.positivity import propensity_floor
 from causaldsl.ir.formulas import Formula
 from causaldsl.kernels.arrays import Flags, Floats, Indices
-from causaldsl.stats.cross_fitting import observed_floor, out_of_fold
+from causaldsl.stats.cross_fitting import HeldOut, jackknifed, observed_floor, out_of_fold
 from causaldsl.stats.features import Features
 from causaldsl.stats.learners import FittedLearner
 from causaldsl.stats.strata import first_rows, number_strata
@@ -134,7 +134,12 @@ class _Classes:
 
 
 class CrossFits:
-    """Out-of-fold predictions, averaged over the partitions, for some iterated expectations."""
+    """Out-of-fold predictions, averaged over the partitions, for some iterated expectations.
+
+    Attributes:
+        features: Those of each history.
+        regressions: That of every step but the first.
+    """
 
     def __init__(
         self,
@@ -148,7 +153,7 @@ class CrossFits:
             for ratio in (each for pair in pairwise(steps) for each in ratios_between(*pair)):
                 served.setdefault(ratio.classifier, []).append(ratio)
         self._classes = {key: _Classes(data, ratios) for key, ratios in served.items()}
-        features = _features_by_history(data, expectations)
+        self.features = features = _features_by_history(data, expectations)
         inner = (
             (steps[k:], integrand)
             for steps, integrand, _ in expectations
@@ -156,26 +161,27 @@ class CrossFits:
         )
         regressions = [*dict.fromkeys(inner)]
         guides = _guides(data, regressions) if fitting.outcome_learner == "splines" else {}
+        probes = fitting.probes
 
         def predict(train: Flags, held: Flags) -> list[Floats]:
-            fold, rows = (
-                _Fold(data, features, guides, fitting, self._classes, train),
-                np.flatnonzero(held),
-            )
-            models = [*map(fold.classifier, self._classes)]
-            models += [fold.regression(*each) for each in regressions]
-            return [model.in_rows(rows) for model in models]
+            fold = _Fold(data, features, guides, fitting, self._classes, train)
+            rows, with_probes = np.flatnonzero(held), np.flatnonzero(held | probes)
+            found = [fold.classifier(key).in_rows(rows) for key in self._classes]
+            return found + [fold.regression(*each).in_rows(with_probes) for each in regressions]
 
         by_model = zip(*fitting.each_split(predict, partitions), strict=True)
-        means = (out_of_fold(partitions, by_fold) for by_fold in by_model)
-        self._probabilities = {key: next(means) for key in self._classes}
-        self._regressions = dict(zip(regressions, means, strict=True))
+        self._probabilities = {
+            key: out_of_fold(partitions, next(by_model)) for key in self._classes
+        }
+        self.regressions: dict[Regression, HeldOut] = {
+            each: jackknifed(partitions, probes, next(by_model)) for each in regressions
+        }
         for key, classes in self._classes.items():
             classes.raise_floors(data, self._probabilities[key])
 
     def regression(self, steps: Steps, integrand: Integrand) -> Floats:
         """(rows,): m(H) of the first of these steps, with the others inside it."""
-        return self._regressions[steps, integrand]
+        return self.regressions[steps, integrand].means
 
     def odds(self, ratio: DensityRatio) -> Floats:
         """(rows,): the ratio up to a constant, with a floor under its denominator."""

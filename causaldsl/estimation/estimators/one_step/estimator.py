@@ -108,6 +108,7 @@ def _estimate(
         values=np.array([mean.value for mean in means]),
         influence=data.stack.by_sample(np.column_stack([mean.errors for mean in means])),
         extrapolation=np.array([mean.extrapolation for mean in means]),
+        misfit=np.array([mean.misfit for mean in means]),
         representers=[
             [fitted.representer(component) for component in confoundable(target, own)]
             for target, own in zip(task.targets, components, strict=True)

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causaldsl.data.table import Table
+from causaldsl.estimation.estimators.misfit import Misfit, ReadRegression, is_adaptive
 from causaldsl.estimation.estimators.nuisance import CrossFitting
 from causaldsl.estimation.estimators.one_step.cross_fits import (
     CrossFits,
@@ -27,6 +28,7 @@ from causaldsl.estimation.estimators.one_step.cross_fits import (
 )
 from causaldsl.estimation.lowering.iterated_expectations import (
     Component,
+    Integrand,
     IteratedExpectation,
     RowGroup,
 )
@@ -37,7 +39,7 @@ from causaldsl.estimation.overlap.positivity import (
     require_range,
     require_rows,
     require_strata,
-    unsupported_share,
+    unsupported_region,
 )
 from causaldsl.estimation.overlap.regions import LARGEST_SHARE
 from causaldsl.estimation.task import RieszRepresenter
@@ -54,6 +56,8 @@ class LinearisedMean(NamedTuple):
     errors: Floats
     extrapolation: float = 0.0
     """A further standard error, for the rows that have none like them in some step."""
+    misfit: float = 0.0
+    """Another, for confounding that the regressions have not wholly found."""
 
 
 class StepWeights(NamedTuple):
@@ -103,6 +107,8 @@ class OneStep:
         if len({each.steps for each in expectations}) > _MOST_REPEATED:
             partitions = partitions[:1]
         self._fits = CrossFits(data, expectations, fitting, partitions)
+        self._is_adaptive = is_adaptive(fitting.outcome_learner)
+        self._misfits: dict[tuple[tuple[str, ...], Integrand], Misfit] = {}
         self.steps: dict[Steps, StepWeights] = {}
         for steps, _, _ in expectations:
             for depth in range(1, len(steps) + 1):
@@ -112,8 +118,10 @@ class OneStep:
     def estimate(self, components: Sequence[Component]) -> LinearisedMean:
         """The sum of the components."""
         value, errors, extrapolation = 0.0, np.zeros(self._data.stack.size), 0.0
+        misfit = 0.0
         for component in components:
             share = self._share(component)
+            misfit += share.value * self._misfit(component.expectation)
             for depth, residuals in enumerate(self._residuals(component.expectation), 1):
                 step = self.steps[component.expectation.steps[:depth]]
                 mean = self._weighted_mean(residuals, step.weights)
@@ -125,7 +133,7 @@ class OneStep:
                 errors += share.value * mean.errors
                 if component.population:
                     errors += share.errors * mean.value
-        return LinearisedMean(value, errors, extrapolation)
+        return LinearisedMean(value, errors, extrapolation, misfit)
 
     def representer(self, component: Component) -> RieszRepresenter:
         """The component's weights on the outcomes, and the residuals of their regression."""
@@ -151,9 +159,45 @@ class OneStep:
     def _residuals(self, expectation: IteratedExpectation) -> list[Floats]:
         """m_{k+1} − m_k for each step."""
         steps, integrand, _ = expectation
-        means = [self._fits.regression(steps[k:], integrand) for k in range(1, len(steps))]
-        means.append(self._data.integrand(integrand, RowGroup(steps[-1].group.sample)))
+        means = [self._inner(steps[k:], integrand) for k in range(len(steps))]
         return [means[0], *(inner - outer for outer, inner in pairwise(means))]
+
+    def _misfit(self, expectation: IteratedExpectation) -> float:
+        """The allowances of the regressions that are read in other rows than their own."""
+        (steps, integrand, _), total = expectation, 0.0
+        for k in range(1, len(steps) if self._is_adaptive else 0):
+            if steps[k].group == steps[k - 1].group:
+                continue
+            own = self._normalised(self._data.rows(steps[k].group))
+            weighted, read = (self.steps[steps[:depth]].weights for depth in (k + 1, k))
+            regression = ReadRegression(
+                self._fits.regressions[steps[k:], integrand],
+                *(self._sampling * each for each in (own, weighted, read)),
+            )
+            total += self._pooled(steps[k].history, integrand).allowance(regression)
+        return total
+
+    def _pooled(self, history: tuple[str, ...], integrand: Integrand) -> Misfit:
+        """Of all the arms that have this history, since a row's neighbours may be in any."""
+        if (history, integrand) not in self._misfits:
+            fitted, residuals = np.zeros((2, self._data.stack.size))
+            is_fitted = np.zeros(len(fitted), np.bool_)
+            for (steps, own), fit in self._fits.regressions.items():
+                if (steps[0].history, own) == (history, integrand):
+                    rows, inner = self._data.rows(steps[0].group), self._inner(steps, integrand)
+                    np.copyto(fitted, fit.means, where=rows)
+                    np.copyto(residuals, inner - fit.means, where=rows)
+                    is_fitted |= rows
+            self._misfits[history, integrand] = Misfit(
+                self._data.sample, self._fits.features[history], fitted, residuals, is_fitted
+            )
+        return self._misfits[history, integrand]
+
+    def _inner(self, steps: Steps, integrand: Integrand) -> Floats:
+        """What the first of these steps regresses: the next one's regression, or the integrand."""
+        if steps[1:]:
+            return self._fits.regression(steps[1:], integrand)
+        return self._data.integrand(integrand, RowGroup(steps[0].group.sample))
 
     def _normalised(self, weights: Floats | Flags) -> Floats:
         return np.asarray(weights / (self._sampling @ weights))
@@ -200,6 +244,7 @@ class OneStep:
                 regressor = Regressor(column.name, column.levels, values[own], values)
                 require_range([regressor], bearing, len(regressor.own), f"that have {arm}")
             # No other population is on offer here, so a wider interval serves for longer.
-            unsupported = unsupported_share(history, own, bearing, arm, LARGEST_SHARE)
+            if region := unsupported_region(history, own, bearing, arm, LARGEST_SHARE):
+                unsupported = region.beyond_noise
         require_propensity(propensity, average, bearing, history.names, arm)
         return unsupported
