@@ -56,10 +56,10 @@ def residual_negentropies(columns: Floats, pairs: Indices, slopes: Floats, out: 
 
 
 @cuda_kernel
-def residualise(columns: Floats, targets: Indices, regressor: int, slopes: Floats) -> None:
-    """Replace each target by its standardised residual on the regressor."""
+def residualise(columns: Floats, pairs: Indices, slopes: Floats) -> None:
+    """Replace each variable `pairs[0, k]` by its standardised residual on `pairs[1, k]`."""
     k = cuda.blockIdx.x
-    own, other, slope = columns[targets[k]], columns[regressor], slopes[k]
+    own, other, slope = columns[pairs[0, k]], columns[pairs[1, k]], slopes[k]
     scale = _residual_scale(slope)
     for row in range(cuda.threadIdx.x, len(own), cuda.blockDim.x):
         own[row] = (own[row] - slope * other[row]) * scale

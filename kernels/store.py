@@ -37,7 +37,10 @@ _SEAL_BYTES = sha256().digest_size
 
 
 class KernelCache:
-    """The files of one kernel. Each holds a seal, and then the code for one signature."""
+    """The files of one kernel. Each holds a seal, and then the code for one signature.
+
+    A subclass for another kind of processor overrides `_toolchain` and `_converter`.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -95,16 +98,26 @@ class KernelCache:
             failures.append(f"{error}; set NUMBA_CACHE_DIR to a writable folder")
 
     def _serialiser(self) -> Any:
-        return None if self._sources is None else _serialiser(self._function)
+        return None if self._sources is None else _serialiser(self._converter(), self._function)
+
+    @staticmethod
+    def _converter() -> Any:
+        """Numba's class that turns compiled code into bytes and back."""
+        from numba.core.caching import CompileResultCacheImpl
+
+        return CompileResultCacheImpl
+
+    def _toolchain(self) -> str:
+        return toolchain()
 
     def _file(self, serialiser: Any, signature: Any) -> Path:
-        key = sha256(f"{signature}{toolchain()}".encode()).hexdigest()[:16]
+        key = sha256(f"{signature}{self._toolchain()}".encode()).hexdigest()[:16]
         name = f"{self._module.stem}.{self._function.__name__}.{key}{SUFFIX}"
         return Path(serialiser.locator.get_cache_path(), name)
 
     def _seal(self, signature: Any, content: bytes) -> bytes:
         """Differs if the file is damaged, or was made from other sources or for other types."""
-        key = repr((self._sources, self._function.__name__, signature, toolchain()))
+        key = repr((self._sources, self._function.__name__, signature, self._toolchain()))
         return sha256(key.encode() + content).digest()
 
 
@@ -132,7 +145,7 @@ def folder() -> Path | None:
     """Where the kernels' code is kept. None if nowhere can be written, or Numba is unsupported."""
     with _guarded():
         toolchain()
-        if serialiser := _serialiser(folder):
+        if serialiser := _serialiser(KernelCache._converter(), folder):
             return Path(serialiser.locator.get_cache_path())
     return None
 
@@ -146,15 +159,13 @@ def toolchain() -> str:
     return repr((sys.implementation.cache_tag, numba.__version__, processor))
 
 
-def _serialiser(function: Callable[..., Any]) -> Any:
-    """Numba's converter between compiled code and bytes, or None if no folder can be written.
+def _serialiser(converter: Any, function: Callable[..., Any]) -> Any:
+    """The converter for one function, or None if no folder can be written.
 
     It also picks the folder: under NUMBA_CACHE_DIR, beside the source, or in the user's cache.
     """
-    from numba.core.caching import CompileResultCacheImpl
-
     try:
-        return CompileResultCacheImpl(function)
+        return converter(function)
     except RuntimeError:
         return None
 

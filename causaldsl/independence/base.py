@@ -50,6 +50,7 @@ class DataTest(ABC):
     names: tuple[str, ...]
     largest_set: int
     cost: float
+    speed_up: float = 1.0
     untested: set[tuple[int, int]] | None = None
     """Where a search collects the pairs that cannot be tested at all. They count as independent."""
 

@@ -17,6 +17,8 @@ from causaldsl.runtime.cuda import allocate, blocks_for, launch, launch_each, up
 from causaldsl.runtime.threads import Workers
 
 _PRODUCTS_AT_ONCE = 10**11
+# With fewer, most of a GPU stays idle, and sending the rows takes longer than the product.
+_FEWEST_COLUMNS = 256
 _RESIDENT_THREADS = 2**18  # About as many as a large GPU holds at once.
 _SHORTEST_STRETCH = 16  # Enough sets to repay finding and factoring the first.
 _SCRATCH_CELLS = 2**25
@@ -25,8 +27,10 @@ _SCRATCH_CELLS = 2**25
 class CudaFisherZ(FisherZ):
     """The same tests, for complete rows. Only the cells that are asked for come back to the host.
 
-    `cost` stays the CPU's, so a search cuts its batches, and stops, at the same places.
+    `cost` stays the CPU's, so that a search makes the same tests and meets the same limits.
     """
+
+    speed_up = 16.0  # Less than a large GPU gains, so that a small one's launches stay short too.
 
     def __init__(self, data: Table | Covariance, workers: Workers, seed: int = 0) -> None:
         if isinstance(data, Table) and data.has_missing:
@@ -41,6 +45,9 @@ class CudaFisherZ(FisherZ):
         self._matrix = upload(correlation)
 
     def _compute_correlation(self, centred: Floats) -> None:
+        if centred.shape[1] < _FEWEST_COLUMNS:
+            super()._compute_correlation(centred)
+            return
         count, tiles = centred.shape[1], -(-centred.shape[1] // gram.TILE)
         self._matrix, columns, scale = allocate((count, count)), upload(centred), allocate(count)
         launch_each(gram.inverse_norms, count, columns, scale)

@@ -101,6 +101,9 @@ class IndependenceTest(Protocol):
     cost: float
     """About how many nanoseconds one test of a large batch takes, from the data's shape alone."""
 
+    speed_up: float
+    """How many times sooner than `cost` says its device finishes a very large batch."""
+
     @property
     def takes_conditions(self) -> bool:
         """False for a test that refuses every set but the empty one."""

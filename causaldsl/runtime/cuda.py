@@ -41,11 +41,25 @@ def upload(array: NDArray[Any]) -> DeviceArray:
     return copy
 
 
+class Mailbox:
+    """An array in the host's memory that kernels use in place, for a few numbers at each launch.
+
+    Allocating and copying them would take several times as long as the launch.
+
+    Attributes:
+        host, device: The array as NumPy reads it, and as a kernel's argument.
+    """
+
+    def __init__(self, shape: Extent, dtype: DTypeLike = np.float64) -> None:
+        self.device: DeviceArray = cuda.mapped_array(shape, dtype)
+        self.host: NDArray[Any] = np.asarray(self.device)
+
+
 def launch(kernel: Any, grid: Extent, block: Extent, *arguments: object) -> None:
     """Run a kernel and wait, so that no queue of work stands between Ctrl-C and the search."""
     with _ONE_LAUNCH:
         with warnings.catch_warnings():  # A search's last rounds are small, which is no fault.
-            warnings.filterwarnings("ignore", "Grid size")
+            warnings.filterwarnings("ignore", ".*Grid size")  # After codes for a bold font.
             configured = kernel[grid, block]
         configured(*arguments)
         cuda.synchronize()

@@ -3,6 +3,8 @@
 On a machine with a GPU, `pytest tests/gpu/on_simulator.py` runs them on that.
 """
 
+import os
+import subprocess
 import sys
 from dataclasses import replace
 from itertools import combinations
@@ -29,6 +31,8 @@ from causaldsl.runtime import cuda as device
 from causaldsl.runtime.progress import ProgressMonitor
 from causaldsl.runtime.threads import Workers
 
+pytestmark = pytest.mark.filterwarnings("error:.*Grid size", "error::RuntimeWarning")
+
 FULL_BLOCK = device.THREADS
 sys.setswitchinterval(1e-4)  # The simulator's threads wait for each other by polling.
 
@@ -39,6 +43,7 @@ def launches(monkeypatch):
     monkeypatch.setattr(device, "THREADS", 4)
     monkeypatch.setattr(fisher_z, "_SHORTEST_STRETCH", 3)
     monkeypatch.setattr(fisher_z, "_SCRATCH_CELLS", 70)
+    monkeypatch.setattr(fisher_z, "_FEWEST_COLUMNS", 4)
     launched, launch = [], device.launch
 
     def checked(kernel, grid, block, *arguments):
@@ -64,7 +69,7 @@ def flat(extent):
 
 
 def type_code(argument):
-    assert not isinstance(argument, np.ndarray), "a launch would copy this there and back"
+    assert type(argument) is not np.ndarray, "a launch would copy this there and back"
     if hasattr(argument, "copy_to_host"):
         return f"{argument.dtype.kind}{argument.ndim}"
     return np.dtype(type(argument)).kind
@@ -182,7 +187,7 @@ def rounded(data):
 
 
 def test_a_round_in_pieces_gives_the_same_and_stops_between_them(monkeypatch, launches):
-    monkeypatch.setattr(search, "_PIECE", 150)
+    monkeypatch.setattr(search, "_PIECE", 150 / CudaFisherZ.speed_up)
     data, batch = covariance(np.cov(linear(7, 50, 3).T)), everyone_around([0], 7, [6])
     ours = search.ConstraintSearch(
         CudaFisherZ(data, Workers()), 0.01, None, None, ProgressMonitor()
@@ -215,8 +220,12 @@ def test_negentropies_across_blocks_and_launches(monkeypatch, launches, threads,
     monkeypatch.setattr(device, "THREADS", threads)
     monkeypatch.setattr(remainder, "_CELLS_AT_ONCE", rows)
     columns = np.array([standard(row) for row in linear(3, rows, 0, "standard_cauchy").T])
-    left, targets, regressors = remainder_of(columns), np.array([0, 2]), np.array([1, 0])
-    slopes, on_cpu = left.correlation[targets, regressors], np.empty(2)
+    left, targets, regressors = (
+        remainder_of(columns),
+        np.array([0, 2, 1, 2]),
+        np.array([1, 0, 2, 1]),
+    )
+    slopes, on_cpu = left.correlation[targets, regressors], np.empty(4)
     found = left.negentropies(targets, regressors, slopes)
     entropies.residual_negentropies(columns, targets, regressors, slopes, on_cpu)
     np.testing.assert_allclose(found, on_cpu, rtol=1e-10)
@@ -270,3 +279,23 @@ def test_a_full_device_is_a_limit(monkeypatch, method):
     monkeypatch.setattr(cuda, "device_array", full)
     with pytest.raises(LimitError, match="too little free memory"):
         discover(linear(3, 40, 0), method, device="cuda")
+
+
+@pytest.mark.skipif(config.ENABLE_CUDASIM, reason="the simulator compiles nothing")
+def test_a_second_process_loads_the_kernels(tmp_path):
+    script = (
+        "import numpy, causaldsl\n"
+        "from causaldsl.kernels.cuda_partial_correlation import search_chunks\n"
+        "rows = numpy.random.default_rng(0).normal(size=(500, 6)).cumsum(axis=1)\n"
+        "print(causaldsl.discover(rows, 'pc', device='cuda').graph.edges)\n"
+        "print(len(search_chunks._cache_hits), len(search_chunks._cache_misses))"
+    )
+    settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], env=settings, cwd=tmp_path).split(
+            b"\n"
+        )
+        for _ in range(2)
+    )
+    assert (first[1], second[1]) == (b"0 1", b"1 0")
+    assert len(first[0]) == len(second[0]) > 20

@@ -13,7 +13,7 @@ SIGNATURES = {
     "cuda_partial_correlation.search_chunks": "f2 i2 i1 i i f1 i1 i1 f3 i2",
     "cuda_partial_correlation.merge_chunks": "i2 i1 i f1 i1 i1 f1 i2",
     "cuda_entropies.residual_negentropies": "f2 i2 f1 f1",
-    "cuda_entropies.residualise": "f2 i1 i f1",
+    "cuda_entropies.residualise": "f2 i2 f1",
 }
 
 

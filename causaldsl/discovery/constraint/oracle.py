@@ -20,6 +20,8 @@ _CERTAIN = 40.0
 class Oracle:
     """Answers with a p-value of 1 or 0, among the observed variables and given selection."""
 
+    speed_up = 1.0
+
     def __init__(self, graph: Graph) -> None:
         member = member_of(graph)
         self._mag = mag_of(member) if member.is_diagram else member

@@ -95,6 +95,11 @@ class ConstraintSearch:
         """Whether tests cost so much that a pair is left alone once a set separates it."""
         return self.test.cost > _COSTLY
 
+    @property
+    def _piece(self) -> float:
+        """The most work, in the units of `nanoseconds`, between two looks at the clock."""
+        return _PIECE * self.test.speed_up
+
     def keys(self, a: Indices, b: Indices) -> Indices:
         """One number for each pair, whichever way round it is given."""
         keys: Indices = np.minimum(a, b) * self.count + np.maximum(a, b)
@@ -145,7 +150,7 @@ class ConstraintSearch:
         work = self.nanoseconds(batch, costs)
         if not work or (self.monitor.must_stop() and not self.monitor.spares(work)):
             return empty_results(len(batch.members), size)
-        if work > _PIECE and not self.monitor.cut:
+        if work > self._piece and not self.monitor.cut:
             return self._in_pieces(batch, size, enough)
         outcomes = self.test.max_p(batch, size, enough)
         self.monitor.advance(costs.sum())
@@ -158,7 +163,9 @@ class ConstraintSearch:
             piece, places = waiting.pop()
             piece = replace(piece, wanted=piece.wanted & (best.scores[places] > enough))
             costs = piece.costs(size)
-            if self.nanoseconds(piece, costs) > _PIECE and (parts := _halves(piece, places, size)):
+            if self.nanoseconds(piece, costs) > self._piece and (
+                parts := _halves(piece, places, size)
+            ):
                 waiting += reversed(parts)
             elif costs.any():
                 rows = np.flatnonzero(piece.wanted)
