@@ -28,6 +28,7 @@ nav:
       - guide/estimate.md
       - guide/discover.md
       - guide/simulate.md
+      - guide/time.md
       - guide/report.md
   - Reference:
       - reference/api.md
@@ -50,6 +51,7 @@ nav:
       - reference/refusals.md
       - reference/equations.md
       - reference/simulation.md
+      - reference/time.md
   - Methods on a model and data:
       - reference/estimators.md
       - reference/instruments.md
@@ -70,6 +72,7 @@ nav:
       - reference/additive-noise.md
       - reference/continuous.md
       - reference/continuous-admg.md
+      - reference/series.md
       - reference/stability.md
   - Validation and performance:
       - Overview: validation/README.md

@@ -28,6 +28,7 @@ from causaldsl.api.identification import verify as verify
 from causaldsl.api.independence import independence_test as independence_test
 from causaldsl.api.models import load as load
 from causaldsl.api.models import parse as parse
+from causaldsl.api.plots import plot as plot
 from causaldsl.api.report import report as report
 from causaldsl.api.simulation import compute as compute
 from causaldsl.api.simulation import counterfactual as counterfactual
@@ -68,11 +69,15 @@ from causaldsl.estimation.diagnostics import (
     IteratedRegressionDiagnostics as IteratedRegressionDiagnostics,
 )
 from causaldsl.estimation.diagnostics import MonteCarloDiagnostics as MonteCarloDiagnostics
+from causaldsl.estimation.diagnostics import RegimeDiagnostics as RegimeDiagnostics
+from causaldsl.estimation.diagnostics import RegimeFollowing as RegimeFollowing
 from causaldsl.estimation.diagnostics import RegressionOverlap as RegressionOverlap
+from causaldsl.estimation.diagnostics import RiskAtWave as RiskAtWave
 from causaldsl.estimation.diagnostics import RobustnessValue as RobustnessValue
 from causaldsl.estimation.diagnostics import ScoreOverlap as ScoreOverlap
 from causaldsl.estimation.diagnostics import Sensitivity as Sensitivity
 from causaldsl.estimation.diagnostics import SensitivityBenchmark as SensitivityBenchmark
+from causaldsl.estimation.diagnostics import StageFollowing as StageFollowing
 from causaldsl.estimation.result import Estimate as Estimate
 from causaldsl.estimation.result import EstimateRow as EstimateRow
 from causaldsl.estimation.result import SourceUsage as SourceUsage
@@ -122,6 +127,7 @@ from causaldsl.limits import Limits as Limits
 from causaldsl.limits import current_limits as current_limits
 from causaldsl.limits import limited as limited
 from causaldsl.reporting.drawing.result import Drawing as Drawing
+from causaldsl.reporting.plots.canvas import Plot as Plot
 from causaldsl.reporting.report import QueryReport as QueryReport
 from causaldsl.reporting.report import Report as Report
 from causaldsl.simulation.computation import Computation as Computation

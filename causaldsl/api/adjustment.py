@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Literal, TypeAlias, TypeVar
 
-from causaldsl.api.arguments import Names, check_disjoint, variables
+from causaldsl.api.arguments import Names, as_set, check_disjoint, in_window, variables
 from causaldsl.api.models import ModelLike, as_causal_model
 from causaldsl.errors import UsageError
 from causaldsl.graphs.adjustment import Adjustment, SingleDoor, optimal_set
@@ -19,6 +19,7 @@ from causaldsl.ir.groups import SplitGroupError, arranged
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing
 from causaldsl.ir.sources import Source
+from causaldsl.ir.windows import further_steps, longest_lag
 from causaldsl.options import one_of, whole_number
 
 Item = TypeVar("Item")
@@ -263,6 +264,8 @@ def _criterion(
     model: Model, effect: EffectKind, x: Names, y: Names, include: Names, exclude: Names = ()
 ) -> tuple[Adjustment | SingleDoor, Nodes]:
     """The criterion for the effect, and the covariates that are required."""
+    x, y, include, exclude = _as_sets(x, y, include, exclude)
+    model = _far_enough(model, x, y, include, exclude)
     if one_of("effect", effect, EffectKind) == "direct":
         model = model.as_diagram()
     if effect == "direct" and not model.graph.is_diagram:
@@ -301,6 +304,8 @@ def _effect(
     model: Model, x: Names, y: Names, include: Names = (), exclude: Names = ()
 ) -> tuple[CausalEffect, Nodes]:
     """The checked effect, and the covariates that are required."""
+    x, y, include, exclude = _as_sets(x, y, include, exclude)
+    model = _far_enough(model, x, y, include, exclude)
     x, y = variables(model, x, "x"), variables(model, y, "y")
     required = variables(model, include, "the set", empty=True)
     excluded = variables(model, exclude, "exclude", empty=True, latent=True)
@@ -322,6 +327,22 @@ def _effect(
         possible, x, y, source.variables - x - y - excluded - model.graph.selection
     )
     return replace(effect, selected=source.given), required
+
+
+def _as_sets(*arguments: Names) -> list[Nodes]:
+    return [*map(as_set, arguments, ("x", "y", "the set", "exclude"))]
+
+
+def _far_enough(model: Model, x: Nodes, y: Nodes, include: Nodes, exclude: Nodes) -> Model:
+    """For a process, the shortest window that holds the treatments' causes and has a valid set."""
+    if not model.is_process:
+        return model
+    for further in further_steps(model)[longest_lag(model) :]:
+        steps = in_window(model, x, y, include, exclude, further=further)
+        effect, required = _effect(steps, x, y, include, exclude)
+        if next(Adjustment(effect).sets(required, minimal=True), None) is not None:
+            break
+    return steps
 
 
 def _source(model: Model, needed: Nodes) -> Source:

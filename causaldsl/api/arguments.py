@@ -9,8 +9,10 @@ from causaldsl.data.options import ReadOptions, Tokens
 from causaldsl.errors import UsageError, unknown
 from causaldsl.graphs.graph import Nodes
 from causaldsl.ir.formulas import Variable, parts_of, variables_in
+from causaldsl.ir.indices import deepest_lag
 from causaldsl.ir.model import Model, quantities_in
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, Query
+from causaldsl.ir.windows import series_in, window
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -60,6 +62,16 @@ def variables(
     return chosen
 
 
+def in_window(model: Model, *named: Names, further: int = 0) -> Model:
+    """A process's window that holds these names and `further` steps. Other models stay."""
+    if not model.is_process:
+        return model
+    names = model.members_of(name for each in named for name in as_set(each, "an argument"))
+    if bare := sorted(names.intersection(series_in(model))):
+        raise UsageError(f"'{bare[0]}' is a series, so it needs a time, such as {bare[0]}[t-1]")
+    return window(model, deepest_lag(names) + further)
+
+
 def check_disjoint(**roles: Nodes) -> None:
     """Refuse a variable that stands in two of the arguments."""
     for first, second in combinations(roles, 2):
@@ -103,6 +115,8 @@ def read_options(
     exclude: Names | None = None,
     kinds: Mapping[str, str] | None = None,
     totals: str | None = None,
+    time: str | None = None,
+    unit: str | None = None,
     **unknown_keywords: object,
 ) -> ReadOptions:
     """The checked options of a public function, which calls this as `read_options(**reading)`.

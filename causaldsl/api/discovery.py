@@ -18,7 +18,7 @@ from causaldsl.data.read import read_table
 from causaldsl.data.table import Covariance, Table
 from causaldsl.discovery.default import Requirements, named_method
 from causaldsl.discovery.dispatch import run_method
-from causaldsl.discovery.registry import BOOTSTRAP_OPTIONS, METHOD_OPTIONS, ScoreFunction
+from causaldsl.discovery.registry import BOOTSTRAP_OPTIONS, METHOD_OPTIONS, METHODS, ScoreFunction
 from causaldsl.discovery.result import Discovery
 from causaldsl.errors import CausalDslWarning, UsageError
 from causaldsl.estimation.registry import EstimatorName
@@ -55,6 +55,9 @@ MethodName: TypeAlias = Literal[
     "notears",
     "dagma",
     "notears-admg",
+    "pcmci+",
+    "var-lingam",
+    "svar-gfci",
 ]
 ScoreName: TypeAlias = Literal[
     "gaussian-bic",
@@ -77,6 +80,7 @@ def discover(
     method: MethodName | None = None,
     *,
     latents: bool = False,
+    lags: int | Literal["auto"] | None = None,
     evidence: bool = False,
     knowledge: ModelLike | None = None,
     test: IndependenceTestLike | None = None,
@@ -125,6 +129,10 @@ def discover(
         The search. By default one is chosen for the data and the options, and `.reason` says why.
     latents
         Whether hidden common causes may exist.
+    lags
+        For series, with a row for each time: the most steps that an effect may take, or `"auto"` to
+        let the data choose. The result is then a process, with each repeated edge once, into `[t]`.
+        `time` and `unit` name the columns of dates and, in a panel, of units.
     evidence
         Whether the method must keep its tests, for `.evidence` and `.explained`.
     knowledge
@@ -233,12 +241,20 @@ def discover(
     if not (orient is None or isinstance(orient, Discovery) or str(orient) == "pc"):
         orient = as_model(orient)
     needed = _needed_columns(model, orient, query)
-    source = _read(data, model, rows, how_to_read, needed)
-    model = _with_own_knowledge(source, data, model)
+    is_series = lags is not None or bool(named and METHODS[named.method].needs_lags)
+    if is_series:
+        request = resolve("api.series:SeriesRequest").checked(lags, required, named, rows, query)
+        planned = partial(request.plan, data, how_to_read, model, needed, bootstrap is not None)
+    else:
+        source = _read(data, model, rows, how_to_read, needed)
+        model = _with_own_knowledge(source, data, model)
     with start_workers(threads) as workers, monitor.running():
-        plan = resolve("discovery.plan:plan_search")(
-            source, model, needed, required, named, monitor
-        )
+        if is_series:
+            plan = planned((seed, workers, monitor))
+        else:
+            plan = resolve("discovery.plan:plan_search")(
+                source, model, needed, required, named, monitor
+            )
         (chosen, options, reason), source, known = plan[:3]
         if isinstance(orient, Model):
             options["orient"] = orient
@@ -261,7 +277,9 @@ def discover(
         warnings.warn(found.notes[0], CausalDslWarning, stacklevel=3)
     for message in plan.warnings:
         warnings.warn(message, CausalDslWarning, stacklevel=3)
-    if plan.derived and model is None:  # The arrows that they require are not the user's.
+    if is_series:
+        found = resolve("discovery.series.window:as_process")(found)
+    if (plan.derived or is_series) and model is None:  # What they require is not the user's.
         found = replace(found, options={**found.options, "knowledge": False})
     return replace(found, reason=reason, observations=plan.observations, derived=plan.derived)
 
@@ -297,6 +315,8 @@ def _check_bootstrap_options(arguments: Mapping[str, object]) -> None:
 def _read(
     data: Any, knowledge: Model | None, rows: int | None, options: ReadOptions, needed: set[str]
 ) -> Table | Covariance | Model:
+    if knowledge and knowledge.is_process:
+        raise UsageError("the knowledge is about a process, so give lags too")
     is_model_file = isinstance(data, str | os.PathLike) and _holds_model(Path(data))
     if not (is_model_file or isinstance(data, Model | Graph | Discovery)):
         return read_table(data, knowledge, rows=rows, options=options, needed=needed)

@@ -1,8 +1,9 @@
 """Diagrams of models and of results."""
 
+from dataclasses import replace
 from typing import TypeAlias
 
-from causaldsl.api.arguments import Names, variables
+from causaldsl.api.arguments import Names, as_set, in_window, variables
 from causaldsl.api.graphs import compare
 from causaldsl.api.models import ModelLike, as_model, as_query
 from causaldsl.discovery.result import Discovery
@@ -14,8 +15,15 @@ from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.properties import check_well_formed
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
-from causaldsl.options import one_of
-from causaldsl.reporting.drawing.diagram import Direction, Emphasis, Numbers, as_compared, diagram
+from causaldsl.options import one_of, switch
+from causaldsl.reporting.drawing.diagram import (
+    Direction,
+    Emphasis,
+    Numbers,
+    as_compared,
+    diagram,
+    loop_diagram,
+)
 from causaldsl.reporting.drawing.picture import picture_of
 from causaldsl.reporting.drawing.result import Drawing
 
@@ -32,6 +40,7 @@ def draw(
     truth: ModelLike | None = None,
     weights: Numbers | bool | None = None,
     stability: Numbers | bool | None = None,
+    loops: bool = False,
     direction: Direction = "right",
     key: bool = True,
     title: str | None = None,
@@ -56,6 +65,9 @@ def draw(
     stability
         Shares from 0 to 1 to shade edges by, in the same forms. A bootstrap's consensus, or its
         file, is shaded unless this is False.
+    loops
+        For a process: one node for each series, with delays and signs on the edges, and each
+        feedback loop marked as reinforcing or balancing. By default its last steps are drawn.
     direction
         Where causes lead, unless the model gives positions.
     key
@@ -79,6 +91,10 @@ def draw(
     one_of("direction", direction, Direction)
     comparison = model if isinstance(model, GraphComparison) else None
     drawn = _model_of(model)
+    if switch("loops", loops):
+        if any(each is not None for each in (query, highlight, truth, weights, stability)):
+            raise UsageError("a diagram of loops shows no query, highlight, overlay or numbers")
+        return loop_diagram(drawn, key=key, title=title)
     if highlight is not None and (comparison or truth is not None):
         raise UsageError("an overlay and a highlight cannot be shown in one drawing")
     if truth is not None:
@@ -90,7 +106,8 @@ def draw(
         comparison = compare(drawn, true_model)
         drawn = as_compared(drawn, true_model, comparison)
     if highlight is not None and not isinstance(highlight, Emphasis):
-        highlight = variables(drawn, highlight, "the highlight", empty=True)
+        names = as_set(highlight, "the highlight")
+        highlight = variables(in_window(drawn, names), names, "the highlight", empty=True)
     numbers: Numbers | Fit | bool | None = weights
     if weights is None or weights is True:
         if isinstance(model, Fit):
@@ -119,5 +136,6 @@ def _model_of(model: Subject) -> Model:
         check_well_formed(model)
     if isinstance(model, Discovery):
         shares = model.stability.of_edges(model.graph) if model.stability else {}
-        return Model(model.graph, stability=tuple(shares.items()))
+        bare = model.to_model() if model.to_model().is_process else Model(model.graph)
+        return replace(bare, stability=tuple(shares.items()))
     return as_model(model)

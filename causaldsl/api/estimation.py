@@ -12,12 +12,14 @@ from causaldsl.api.estimate_options import chosen_keywords, options_for
 from causaldsl.api.models import ModelLike, as_causal_model, as_query
 from causaldsl.data.dataset import Dataset
 from causaldsl.data.options import ReadKeywords, ReadOptions
+from causaldsl.data.timed import BLOCK
 from causaldsl.data.unselected import WithUnselected, with_unselected_rows
 from causaldsl.errors import DataError, LimitError, UsageError
 from causaldsl.estimation.dispatch import estimate_query, open_dataset, refused
 from causaldsl.estimation.registry import EstimatorName
 from causaldsl.estimation.result import Estimate
 from causaldsl.estimation.settings import LearnerLike, MissingPolicy, Population, Settings
+from causaldsl.identification.processes import answer_in_time
 from causaldsl.identification.result import answer
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import OPTION_FORMS, Query
@@ -141,7 +143,9 @@ def estimate_each(
     results, errors = [], []
     for query, (settings, reading) in zip(asked, options, strict=True):
         unselected = tables.with_unselected(reading)
-        verdict, notes = answer(model, query), list[str]()
+        verdict, notes = answer_in_time(model, query), list[str]()
+        if model.is_process:
+            settings = _in_blocks(settings)
         if unselected and (unselected.is_declared or not verdict.identified):
             verdict, notes = answer(unselected.model, unselected.query(query)), [unselected.note]
         dataset = tables.dataset(verdict.model, settings, reading)
@@ -155,6 +159,13 @@ def estimate_each(
     if len(errors) == len(results) and len(set(map(str, errors))) == 1:
         raise errors[0]
     return results
+
+
+def _in_blocks(settings: Settings) -> Settings:
+    """A process's rows depend on their neighbours, so blocks of them count as clusters."""
+    if settings.frequencies:
+        raise UsageError("each row of a series is one time, so it takes no frequencies")
+    return replace(settings, clusters=settings.clusters or BLOCK)
 
 
 class _Tables:

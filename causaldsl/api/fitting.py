@@ -10,16 +10,19 @@ from causaldsl.data.declared import graph_of, source_of
 from causaldsl.data.indicators import read_with_indicators, require_gaps
 from causaldsl.data.options import ReadKeywords
 from causaldsl.data.read import open_table, read_table
+from causaldsl.data.table import Table
 from causaldsl.errors import UsageError
 from causaldsl.falsification.implications import check_implications
 from causaldsl.falsification.result import Falsification
 from causaldsl.fitting.dispatch import check_fittable, fit_model, reading_kinds
+from causaldsl.fitting.processes import check_process, fit_process
 from causaldsl.fitting.result import Fit, FitOptions
 from causaldsl.graphs.missingness import is_missing_at_random
 from causaldsl.independence.registry import IndependenceTestLike
 from causaldsl.ir.groups import refuse_groups
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing
+from causaldsl.ir.timed_independences import window_to_test
 from causaldsl.options import (
     Seed,
     confidence_level,
@@ -67,7 +70,7 @@ def falsify(
         For the kernel tests and the constraints' bootstrap: a whole number or a numpy Generator.
     **reading
         How to read the table: `na`, `zero`, `decimal`, `separator`, `encoding`, `columns`,
-        `exclude`, `kinds` and `totals`.
+        `exclude`, `kinds`, `totals`, `time` and `unit`.
 
     Returns
     -------
@@ -85,12 +88,13 @@ def falsify(
     """
     model, options = as_legal_model(model), read_options(**reading)
     alpha, seed = significance_level(alpha), random_seed(seed)
+    model = window_to_test(model) if model.is_process else model
     source = source_of(model, data)
     graph = graph_of(model, source)
     gaps = tuple(each for each in model.missing if each.variable in source.variables)
     tested = replace(model, graph=graph, sources=(), missing=gaps)
-    table = read_with_indicators(data, tested, graph.observed, options, rows)
     implied = implications(tested, limit=limit)
+    table = read_with_indicators(data, tested, graph.observed, options, rows)
     checks = check_implications(implied, table, test, alpha, seed)
     return Falsification(implied, source, checks, alpha, table.rows, table.summary)
 
@@ -132,7 +136,7 @@ def fit(
         The confidence level of the intervals.
     **reading
         How to read the table: `na`, `zero`, `decimal`, `separator`, `encoding`, `columns`,
-        `exclude`, `kinds` and `totals`.
+        `exclude`, `kinds`, `totals`, `time` and `unit`.
 
     Returns
     -------
@@ -152,6 +156,8 @@ def fit(
     robust, modifications = switch("robust", robust), switch("modifications", modifications)
     refuse_groups(model, "a fit")
     check_fittable(model, source_of(model, data))
+    if model.is_process:
+        check_process(model)
     stated, model = model, _with_ignorable_gaps(model, missing)
     kinds = reading_kinds(model, switch("linear", linear), options.kinds)
     opened: object = data
@@ -160,7 +166,10 @@ def fit(
         require_gaps(opened, stated, options)
     table = read_table(opened, kinds, rows=rows, only=model.graph.observed, options=options)
     with start_workers(1):  # The digits must not depend on how BLAS splits its sums.
-        return fit_model(model, table, FitOptions(missing, robust, modifications, float(level)))
+        how = FitOptions(missing, robust, modifications, float(level))
+        if model.is_process and isinstance(table, Table):
+            return fit_process(model, table, how)
+        return fit_model(model, table, how)
 
 
 def _with_ignorable_gaps(model: Model, missing: Missing) -> Model:

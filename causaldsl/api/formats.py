@@ -45,7 +45,17 @@ def convert(model: ModelLike, to: FormatName) -> str:
     y ~ m
     """
     style, checked = format_named(to), as_model(model)
-    return checked.to_scm() if style == "scm" else write_as(style, checked)
+    return checked.to_scm() if style == "scm" else write_as(style, _without_past(checked))
+
+
+def _without_past(model: Model) -> Model:
+    """No other tool knows a process, whose edges alone would say something else."""
+    if model.is_process:
+        raise UsageError(
+            "no other format holds a process with an endless past; export its last steps, which "
+            "project gives (--to admg)"
+        )
+    return model
 
 
 def to_networkx(model: ModelLike) -> "nx.DiGraph":
@@ -67,7 +77,7 @@ def to_networkx(model: ModelLike) -> "nx.DiGraph":
     >>> list(causaldsl.to_networkx(causaldsl.parse("x -> y")).edges)
     [('x', 'y')]
     """
-    checked = as_model(model)
+    checked = _without_past(as_model(model))
     graph = objects.write_networkx(checked)
     report_losses(checked, objects.read_networkx(graph), "networkx")
     return graph
@@ -124,7 +134,7 @@ def to_matrix(model: ModelLike, convention: Convention) -> "pd.DataFrame":
     x  0  1
     y  0  0
     """
-    checked, style = as_model(model), _convention(convention)
+    checked, style = _without_past(as_model(model)), _convention(convention)
     frame: pd.DataFrame = objects.write_frame(checked, style)
     report_losses(checked, objects.read_array(frame, style, None), style)
     return frame

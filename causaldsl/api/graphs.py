@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from causaldsl.api.arguments import Names, check_disjoint, variables
+from causaldsl.api.arguments import Names, as_set, check_disjoint, in_window, variables
 from causaldsl.api.models import HasModel, ModelLike, as_causal_model, as_legal_model
 from causaldsl.errors import UsageError
 from causaldsl.graphs import properties
@@ -12,6 +12,9 @@ from causaldsl.graphs.independences import SeparationTest, open_path
 from causaldsl.graphs.projection import PROJECTIONS, Projection
 from causaldsl.graphs.properties import Verdict
 from causaldsl.ir.groups import refuse_groups
+from causaldsl.ir.indices import lag_of
+from causaldsl.ir.model import Model
+from causaldsl.ir.windows import longest_lag
 from causaldsl.options import whole_number
 
 if TYPE_CHECKING:
@@ -43,7 +46,7 @@ def project(model: ModelLike, to: ProjectionKind) -> Projection:
     >>> causaldsl.project(causaldsl.parse("latent u; u -> x, y"), "admg").edges
     (('x', '<->', 'y'),)
     """
-    kind, checked = _choice(to, list(PROJECTIONS)), as_legal_model(model)
+    kind, checked = _choice(to, list(PROJECTIONS)), _last_steps(as_legal_model(model))
     refuse_groups(checked, "a projection")
     return Projection(PROJECTIONS[kind](checked.graph), checked.graph, checked.indicator_of)
 
@@ -140,7 +143,10 @@ def markov_equivalent(first: ModelLike, second: ModelLike) -> Verdict:
     >>> bool(causaldsl.markov_equivalent(chain, fork))
     True
     """
-    return properties.equivalence(as_legal_model(first).graph, as_legal_model(second).graph)
+    both = as_legal_model(first), as_legal_model(second)
+    further = 2 * max(map(longest_lag, both))
+    one, other = (in_window(each, further=further).graph for each in both)
+    return properties.equivalence(one, other)
 
 
 def compare(
@@ -169,7 +175,18 @@ def compare(
     1
     """
     level = None if kind is None else _choice(kind, [*PROJECTIONS, AS_DRAWN])
-    return compare_graphs(as_legal_model(found).graph, as_legal_model(truth).graph, level)
+    both = as_legal_model(found), as_legal_model(truth)
+    if not any(each.is_process for each in both):
+        return compare_graphs(both[0].graph, both[1].graph, level)
+    if level not in (None, AS_DRAWN):
+        raise UsageError("processes are compared as drawn, with each repeated edge once")
+    # One may name a lag that the other does not, and no edge of it is the same as no node.
+    lags = [name for each in both for name in each.graph.nodes if lag_of(name)]
+    one, other = (
+        Graph(g.kind, dict.fromkeys([*g.nodes, *lags]), g.edges, g.latent)
+        for g in (m.graph for m in both)
+    )
+    return compare_graphs(one, other, AS_DRAWN)
 
 
 def separated(model: ModelLike, x: Names, y: Names, given: Names = ()) -> SeparationTest:
@@ -197,7 +214,8 @@ def separated(model: ModelLike, x: Names, y: Names, given: Names = ()) -> Separa
     >>> causaldsl.separated(collider, "a", "b", given="c").path.nodes
     ('a', 'c', 'b')
     """
-    checked = as_legal_model(model)
+    x, y, given = (as_set(each, role) for each, role in ((x, "x"), (y, "y"), (given, "given")))
+    checked = in_window(as_legal_model(model), x, y, given)
     graph = checked.graph
     left, right = variables(checked, x, "x", latent=True), variables(checked, y, "y", latent=True)
     known = variables(checked, given, "given", empty=True, latent=True, selection=True)
@@ -235,6 +253,11 @@ def implications(model: ModelLike, *, limit: int | None = None) -> "Implications
     return find_implications(as_legal_model(model), limit)
 
 
+def _last_steps(model: Model) -> Model:
+    """For a process, the window that its longest edge spans."""
+    return in_window(model, further=longest_lag(model))
+
+
 def _choice(kind: str, known: list[str]) -> str:
     if str(kind).lower() not in known:
         raise UsageError(f"'{kind}' is no kind to project to; choose from {', '.join(known)}")
@@ -242,6 +265,8 @@ def _choice(kind: str, known: list[str]) -> str:
 
 
 def _drawn(model: ModelLike) -> Graph:
-    graph = model.graph if isinstance(model, HasModel) else as_causal_model(model).graph
+    graph = (
+        model.graph if isinstance(model, HasModel) else _last_steps(as_causal_model(model)).graph
+    )
     properties.check_well_formed(graph)
     return graph

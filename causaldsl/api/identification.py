@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 from causaldsl.api.models import ModelLike, as_causal_model, as_query
 from causaldsl.errors import FileError, UsageError
-from causaldsl.identification.result import Identification, Verification, answer
+from causaldsl.identification.processes import answer_in_time
+from causaldsl.identification.result import Identification, Verification
 from causaldsl.identification.verification import verify_saved
 from causaldsl.ir.queries import Query
 
@@ -40,7 +41,7 @@ def identify(model: ModelLike, query: str | Query | None = None) -> Identificati
     Σ_z P(y | x, z) P(z)
     """
     model = as_causal_model(model)
-    return answer(model, as_query(model, query))
+    return answer_in_time(model, as_query(model, query))
 
 
 def verify(

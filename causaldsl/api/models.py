@@ -183,7 +183,9 @@ def as_legal_model(model: ModelLike) -> Model:
     """
     if isinstance(model, Graph) and not isinstance(model, Projection):
         _check_legal(model, model.kind, len(model.nodes))
-    return as_causal_model(model.graph if isinstance(model, HasModel) else model)
+    if isinstance(model, HasModel) and not model.to_model().is_process:
+        return as_causal_model(model.graph)
+    return as_causal_model(model)
 
 
 @lru_cache(maxsize=4)

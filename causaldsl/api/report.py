@@ -67,7 +67,7 @@ def report(
         Likewise.
     **reading
         How to read the table: `na`, `zero`, `decimal`, `separator`, `encoding`, `columns`,
-        `exclude`, `kinds` and `totals`.
+        `exclude`, `kinds`, `totals`, `time` and `unit`.
 
     Returns
     -------

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Optional
 import typer
 
 import causaldsl
-from causaldsl.cli.inputs import STANDARD_STREAM, read_model, standard_input
+from causaldsl.cli.inputs import STANDARD_STREAM, read_model, standard_input, unchecked
 from causaldsl.cli.main import INTERRUPTED
 from causaldsl.cli.output import Format, Output, OutputFile
 from causaldsl.cli.reading import reads_tables
@@ -87,6 +87,10 @@ def discover(
     latents: Annotated[
         bool, typer.Option("--latents", help="Hidden common causes may exist.")
     ] = False,
+    lags: Annotated[
+        str | None,
+        typer.Option(metavar="N|auto", help="For series: the most steps that an effect may take."),
+    ] = None,
     knowledge: Annotated[str | None, typer.Option(help="A model file of what is known.")] = None,
     time_limit: Annotated[float | None, typer.Option(help="Stop after so many seconds.")] = None,
     rows: Annotated[int | None, typer.Option(help="A covariance matrix's sample size.")] = None,
@@ -131,6 +135,7 @@ def discover(
     found = causaldsl.discover(
         read_model(data) if model_format else table,
         latents=latents,
+        lags=int(lags) if lags and lags.isdecimal() else unchecked(lags),
         evidence=bool(explain or explain_edges),
         knowledge=None if knowledge is None else read_model(knowledge),
         time_limit=time_limit,

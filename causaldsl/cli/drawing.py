@@ -49,6 +49,9 @@ def draw(
     ] = False,
     weights: Annotated[str | None, _file("JSON rows of [from, to, weight].")] = None,
     stability: Annotated[str | None, _file("JSON rows of [from, to, share].")] = None,
+    loops: Annotated[
+        bool, typer.Option("--loops", help="Show a process's feedback loops, and not its steps.")
+    ] = False,
     direction: Annotated[str, typer.Option(help="Where causes lead: right or down.")] = "right",
     key: Annotated[bool, typer.Option(help="Explain what is picked out.")] = True,
     title: Annotated[str | None, typer.Option(help="What a screen reader says.")] = None,
@@ -77,6 +80,7 @@ def draw(
         truth=other,
         weights=coefficients or _rows(weights, "weights"),
         stability=_rows(stability, "stability"),
+        loops=loops,
         direction=unchecked(direction),
         key=key,
         title=title,

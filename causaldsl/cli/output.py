@@ -26,6 +26,7 @@ FORMAT_OF_SUFFIX = {
     ".html": "html",
     ".md": "markdown",
     ".typ": "typst",
+    ".svg": "svg",
 }
 _READER_GONE = 141  # What a shell reports for a program that SIGPIPE ended.
 

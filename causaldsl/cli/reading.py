@@ -52,6 +52,12 @@ def _keywords(
     totals: Annotated[
         str | None, _option(metavar="drop|keep", help="What to do with rows that look like totals.")
     ] = None,
+    time: Annotated[
+        str | None, _option(metavar="COLUMN", help="The times or dates, in a row for each time.")
+    ] = None,
+    unit: Annotated[
+        str | None, _option(metavar="COLUMN", help="Whose each such row is, if there are several.")
+    ] = None,
 ) -> ReadKeywords:
     """The command line's options as the keywords of the public functions."""
     return ReadKeywords(
@@ -64,6 +70,8 @@ def _keywords(
         exclude=exclude or None,
         kinds=_kinds(kinds),
         totals=unchecked(totals),
+        time=time,
+        unit=unit,
     )
 
 

@@ -1,6 +1,7 @@
 """Commands that run a model's equations."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ from causaldsl.cli.inputs import (
 from causaldsl.cli.output import Format, Output, OutputFile
 from causaldsl.errors import UsageError
 from causaldsl.ir.formulas import Value
+from causaldsl.ir.indices import series_of
 from causaldsl.ir.model import Model
 from causaldsl.options import whole_number
 
@@ -40,15 +42,21 @@ def simulate(
         str | None,
         typer.Option(metavar="linear|table", help="Give a bare graph random equations first."),
     ] = None,
+    start: Annotated[
+        int | None, typer.Option(help="In a process, the step from which --do holds.")
+    ] = None,
+    units: Annotated[
+        int | None, typer.Option(help="In a process, how many independent paths to run.")
+    ] = None,
     style: Format = None,
     output: OutputFile = None,
 ) -> None:
-    """Draw rows from a model. Formats: csv, parquet, json, and scm for the model itself."""
+    """Draw rows from a model. Formats: csv, parquet, json, scm for the model, svg for a plot."""
     from causaldsl.api.simulation import simulation
     from causaldsl.simulation.files import write_frames
 
     loaded = read_model(model)
-    destination = Output(output, style, ["csv", "parquet", "scm"], [model])
+    destination = Output(output, style, ["csv", "parquet", "scm", "svg"], [model])
     if random is not None:
         loaded = causaldsl.random_equations(loaded, unchecked(random), seed=seed)
     if destination.style == "scm":
@@ -56,10 +64,15 @@ def simulate(
             raise UsageError("scm is the model that --random makes, without --do or --domain")
         destination.show(loaded)
         return
-    source = simulation(
-        loaded, _settings(loaded, do), seed, domain, selection=selection, latents=latents
-    )
-    frames = source.frames(whole_number("-n", rows, 1))
+    actions, rows = _settings(loaded, do), whole_number("-n", rows, 1)
+    run = partial(simulation, loaded, seed=seed, domain=domain, units=units)
+    run = partial(run, selection=selection, latents=latents)
+    if destination.style == "svg":  # With the same noise, beside the process as it is.
+        runs = {"as it is": run(None, start=None).frame(rows)} if do else {}
+        runs[", ".join(do or ())] = run(actions, start=start).frame(rows)
+        destination.write(causaldsl.plot(runs).svg)
+        return
+    frames = run(actions, start=start).frames(rows)
     with destination.stream() as file:
         write_frames(frames, destination.style, file)
 
@@ -69,14 +82,24 @@ def compute(
     query: QueryText = None,
     draws: Annotated[int, typer.Option(help="Units to draw where nothing is exact.")] = 1_000_000,
     seed: Seed = 0,
+    horizon: Annotated[
+        int | None,
+        typer.Option(help="In a process, also give the outcomes up to so many steps on."),
+    ] = None,
     style: Format = None,
     output: OutputFile = None,
 ) -> None:
-    """Work out each query's value from a fully specified model. Formats: text, json."""
+    """Work out each query's value from a fully specified model. Formats: text, json, svg."""
     loaded = read_model(model)
-    destination = Output(output, style, ["text"], [model])
+    destination = Output(output, style, ["text", "svg"], [model])
     asked = queries_asked(loaded, query)
-    destination.show_each([causaldsl.compute(loaded, q, draws=draws, seed=seed) for q in asked])
+    if destination.style == "svg" and (horizon is None or len(asked) > 1):
+        raise UsageError("svg plots one query over its --horizon; choose that query with -q")
+    results = [causaldsl.compute(loaded, q, draws=draws, seed=seed, horizon=horizon) for q in asked]
+    if destination.style == "svg":
+        destination.write(causaldsl.plot(results[0]).svg)
+    else:
+        destination.show_each(results)
 
 
 def counterfactual(
@@ -112,13 +135,20 @@ def _settings(model: Model, texts: list[str] | None) -> list[dict[str, Value] | 
 def _setting(model: Model, text: str) -> dict[str, Value] | None:
     for place in (i for i, sign in enumerate(text) if sign == "="):
         name, value = (side.strip().strip('"') for side in (text[:place], text[place + 1 :]))
-        if name in model.kind_of and value in model.kind_of[name].levels:
+        alike = [name] if name in model.graph else _times_of(model, name)
+        if alike and value in model.levels_of(alike[0]):
             return {name: value}
-        if name in model.graph:
+        if alike:
             for number in (int, float):
                 with suppress(ValueError):
                     return {name: number(value)}
     return None
+
+
+def _times_of(model: Model, written: str) -> list[str]:
+    """The variables of the series in `x`, `x[*]` or `x[5..9]`."""
+    series = written.partition("[")[0]
+    return [name for name in model.graph.nodes if model.time and series_of(name) == series]
 
 
 COMMANDS = (simulate, compute, counterfactual)

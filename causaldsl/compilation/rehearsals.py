@@ -13,16 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from causaldsl.data.read import read_table
+from causaldsl.data.series import Series
+from causaldsl.data.table import Table
 from causaldsl.discovery.dispatch import run_method
 from causaldsl.discovery.registry import METHODS, SCORES
+from causaldsl.discovery.series.detrending import Detrended
+from causaldsl.discovery.series.window import known_in_window
 from causaldsl.errors import DataError, UsageError
 from causaldsl.independence.registry import TESTS
 from causaldsl.kernels.arrays import Floats
 from causaldsl.language.compiler import parse_model
 from causaldsl.runtime.progress import ProgressMonitor
 from causaldsl.runtime.threads import start_workers
+from causaldsl.simulation.processes import Trajectories
 
 _ROWS = 200
+_PROCESS = "time t; x[t] := Normal(0, 1)"  # Who searches series may well simulate them.
 # The levels of the columns, in turn, with 0 for continuous.
 _KINDS = {"continuous": [0], "binary": [2], "categorical": [2, 3], "mixed": [0, 8, 0, 2]}
 # A table is not copied on entry, and Numba compiles a kernel anew for each memory layout.
@@ -120,6 +126,11 @@ def rehearse(rehearsals: Iterable[Rehearsal]) -> None:
             start_workers(1) as workers,
         ):
             table, monitor = read_table(_values(each), knowledge), ProgressMonitor(silent=True)
+            if (entry := METHODS[each.method]).needs_lags and isinstance(table, Table):
+                Trajectories(parse_model(_PROCESS, "<rehearsal>"), (), 0).run(steps=1, units=1)
+                series = Series(table, np.arange(_ROWS), np.zeros(_ROWS, np.int64))
+                table = Detrended(series).table(1, entry.window)
+                knowledge = known_in_window(None, table)
             run_method(each.method, table, options, knowledge, 0, workers, monitor)
 
 

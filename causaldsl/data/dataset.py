@@ -102,6 +102,14 @@ class Dataset:
         """These columns, from an observational source of the whole target population."""
         return self.sample(self._observational(needs), needs)
 
+    def with_gaps(self, names: Collection[str]) -> Sample:
+        """These columns of an observational source, in all of its rows, with NaN in the gaps."""
+        design = self._design_in(source := self._observational(names))
+        kinds = [kind for kind in design.kinds if kind.variable not in names]
+        table = self._table(source, {*names, *design.names}, kinds)
+        require_design(table, design, ())
+        return sampled_rows(self.model, source, table, sorted(names), (), design, ())
+
     def complete_columns(self, beside: Collection[str], names: Iterable[str]) -> frozenset[str]:
         """Those of `names` that vary and have no gap, in the table of the columns `beside`."""
         source = self._observational(beside)

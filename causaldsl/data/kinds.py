@@ -135,11 +135,17 @@ def _to_examine(cells: Cells, kinds: Mapping[str, Kind], carries_on: bool) -> li
     return [
         j
         for j, (name, is_doubtful) in enumerate(zip(cells.names, doubtful.tolist(), strict=True))
-        if is_doubtful or name in named or _names_identifier(name)
+        if is_doubtful or name in named or names_identifier(name)
     ]
 
 
-def _names_identifier(name: str) -> bool:
+def looks_like_dates(texts: Sequence[str]) -> bool:
+    """Whether most of the first few are dates or times of day."""
+    return 2 * sum(bool(_DATE.fullmatch(text.strip())) for text in texts[:20]) > len(texts[:20])
+
+
+def names_identifier(name: str) -> bool:
+    """Whether a column is named like `id` or `patient_id`."""
     return name.endswith(("d", "D")) and bool(_IDENTIFIER.fullmatch(name))
 
 
@@ -250,7 +256,7 @@ class _ColumnReader:
             MOST_NUMERIC_LEVELS < len(distinct) <= min(MOST_TEXT_LEVELS, count / _ROWS_PER_GROUP)
         )
         is_open = self.carries_on and not self.kind and not (distinct % 1).any()
-        return is_open and are_few and _names_identifier(self.name)
+        return is_open and are_few and names_identifier(self.name)
 
     def _repeats(self, distinct: Floats, count: int) -> bool:
         """Whether numbers are categories: k distinct values in n, with k small and k² ≤ n.
@@ -259,7 +265,7 @@ class _ColumnReader:
         """
         is_unique = len(distinct) == count > 2
         are_many = is_unique or (self.carries_on and len(distinct) > MOST_NUMERIC_LEVELS)
-        if are_many and _names_identifier(self.name) and not (distinct % 1).any():
+        if are_many and names_identifier(self.name) and not (distinct % 1).any():
             raise UnusableColumnError(
                 f"column {self.name!r} holds identifiers; {self._leave_out()}, or give "
                 f"{self._kind_option('continuous')} if they are quantities",

@@ -51,6 +51,8 @@ class ReadKeywords(TypedDict, total=False):
     exclude: str | Iterable[str] | None
     kinds: Mapping[str, str] | None
     totals: Literal["drop", "keep"] | None
+    time: str | None
+    unit: str | None
 
 
 KEYWORDS = tuple(ReadKeywords.__annotations__)
@@ -69,6 +71,8 @@ class ReadOptions:
     exclude: tuple[str, ...] = ()
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     totals: str | None = None
+    time: str | None = None
+    unit: str | None = None
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "ReadOptions":
@@ -86,6 +90,7 @@ class ReadOptions:
             _names("exclude", given("exclude")) or (),
             _kinds(given("kinds")),
             _choice("totals", given("totals"), ("drop", "keep")),
+            *(None if given(name) is None else _text(given(name)) for name in ("time", "unit")),
         )
 
     def na_of(self, column: str) -> frozenset[str]:
@@ -107,7 +112,7 @@ class ReadOptions:
     def check_names(self, known: Collection[str]) -> None:
         """Refuse an option about a column that is not there, which would do nothing."""
         named = _split((*(self.columns or ()), *self.exclude), set(known))
-        named.update(filter(None, (*self.na, *self.zero, *self.kinds)))
+        named.update(filter(None, (*self.na, *self.zero, *self.kinds, self.time, self.unit)))
         if absent := sorted(named.difference(known)):
             raise unknown("column", absent[0], known)
 

@@ -1,7 +1,7 @@
 """The one table reader: whatever the user has, as a `Table` or a `Covariance`."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,8 +21,10 @@ from causaldsl.data.options import (
 from causaldsl.data.table import Covariance, Table, array_names, check_width
 from causaldsl.data.totals import without_totals
 from causaldsl.errors import DataError, UsageError, did_you_mean
+from causaldsl.ir.indices import series_of
 from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.names import listing
+from causaldsl.ir.scales import continuous_variables
 from causaldsl.kernels.arrays import Floats
 from causaldsl.lazy import resolve
 
@@ -86,18 +88,51 @@ def _opened(
     options: ReadOptions,
 ) -> Cells | Covariance | Table:
     kinds = options.kinds_with(model.kind_of if model else {})
+    is_matrix = rows is not None or isinstance(data, Covariance)
+    if model and model.time and not model.time.waves and is_matrix:
+        raise DataError("a covariance matrix has no times; give the rows")
+    if model and model.time and not (is_matrix or isinstance(data, Table)):
+        smooth = (Kind(name, "continuous") for name in continuous_variables(model))
+        cells = open_cells(data, options, kinds.values())
+        timed: Cells | Table = resolve("data.timed:timed_table")(
+            cells, model, wanted or model.graph.observed, [*smooth, *kinds.values()]
+        )
+        return timed
+    if (options.time or options.unit) and not (model and model.time):
+        raise UsageError(
+            "time and unit are for rows over time: give the model a line such as `time t`, or "
+            "give discover its lags"
+        )
     source = _source(data, Request(options, kinds, None if wanted is None else set(wanted), rows))
     # One set of options serves all of a model's tables, which may have different columns.
     elsewhere = model.graph.observed if model and len(model.data) > 1 else ()
-    options.check_names([*header_of(source), *elsewhere])
+    if not (model and model.time and isinstance(source, Table)):  # Those were checked as read.
+        options.check_names([*header_of(source), *elsewhere])
     if not isinstance(source, Cells):
         return source
-    if not (source.header and len(source.values)):
-        raise DataError(f"the table has no {'rows' if source.header else 'columns'}")
-    source = replace(source, options=options)
-    if isinstance(data, np.ndarray) or rows is not None:
-        return source
-    return without_totals(source)
+    return _with_rows(
+        source, options, may_have_totals=not isinstance(data, np.ndarray) and rows is None
+    )
+
+
+def _with_rows(cells: Cells, options: ReadOptions, *, may_have_totals: bool) -> Cells:
+    if not (cells.header and len(cells.values)):
+        raise DataError(f"the table has no {'rows' if cells.header else 'columns'}")
+    cells = replace(cells, options=options)
+    return without_totals(cells) if may_have_totals else cells
+
+
+def open_cells(data: Any, options: ReadOptions, kinds: Iterable[Kind]) -> Cells:
+    """All the columns of a table over time. The kind of a series serves its one column."""
+    by_column = {
+        n: replace(k, variable=n) for k in kinds for n in (k.variable, series_of(k.variable))
+    }
+    whole = replace(options, columns=None, exclude=())
+    cells = _source(data, Request(whole, by_column))
+    if not isinstance(cells, Cells):
+        raise DataError("a covariance matrix has no times; give the rows")
+    options.check_names(cells.header)
+    return _with_rows(cells, options, may_have_totals=not isinstance(data, np.ndarray))
 
 
 def _source(data: Any, request: Request) -> Cells | Covariance | Table:

@@ -109,6 +109,10 @@ class Table(_Named):
     """The columns that follow exactly from others."""
     rows_per_observation: tuple[tuple[str, float], ...] = ()
     """For each column that is a series, how many of its rows are worth an independent one."""
+    lags: int = 0
+    """If its columns are `x[t]`, `x[t-1]`, …: the most steps that an edge into `[t]` may span."""
+    block_rows: int = 1
+    """How many consecutive rows a resample keeps together."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", _read_only(self.values))

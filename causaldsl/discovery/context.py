@@ -16,6 +16,7 @@ from causaldsl.discovery.pairs import Pair
 from causaldsl.discovery.result import DataUsed, Discovery
 from causaldsl.errors import DataError
 from causaldsl.graphs.graph import Graph
+from causaldsl.ir.indices import lag_of
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing
 from causaldsl.kernels.arrays import Flags
@@ -66,8 +67,11 @@ class SearchContext:
 
     @cached_property
     def allowed(self) -> Flags:
-        """`[a, b]`: whether knowledge leaves a -> b open."""
-        return self.knowledge.allowed_arrows()
+        """`[a, b]`: whether knowledge leaves a -> b open. In series, b is at t."""
+        allowed = self.knowledge.allowed_arrows()
+        if isinstance(self.source, Table) and self.source.lags:
+            allowed[:, [lag_of(name) > 0 for name in self.names]] = False
+        return allowed
 
     @cached_property
     def required(self) -> Flags:

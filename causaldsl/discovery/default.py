@@ -49,7 +49,8 @@ def named_method(method: str, required: Requirements) -> MethodChoice:
         raise unknown("method", method, METHODS)
     checked_options(method, required.options)
     if required.latents and not METHODS[method].latents:
-        able = ", ".join(name for name, each in METHODS.items() if each.latents)
+        alike = METHODS[method].needs_lags
+        able = ", ".join(n for n, e in METHODS.items() if e.latents and e.needs_lags == alike)
         raise UsageError(
             f"{method} assumes no hidden common causes, and latents says that there may be some; "
             f"name no method, or one of {able}"
@@ -158,7 +159,8 @@ def _no_default(required: Requirements) -> UsageError:
     able = [
         name
         for name, each in METHODS.items()
-        if (each.latents or not required.latents) and not _unmet(name, required)
+        if (each.latents or not required.latents)
+        and not (each.needs_lags or _unmet(name, required))
     ]
     switches = [name for name in ("latents", "evidence") if getattr(required, name)]
     asked = " and ".join([*sorted(required.options), *switches])

@@ -119,6 +119,8 @@ def search_context(
         for name, value in options.items()
         if entry.options[name].reports_default or value != entry.options[name].default
     }
+    if isinstance(source, Table) and source.lags:
+        listed["lags"] = source.lags
     if entry.randomised:
         listed["seed"] = seed
     listed |= {"time_limit": monitor.time_limit, "knowledge": bool(background)}

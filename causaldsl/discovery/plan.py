@@ -60,7 +60,7 @@ def plan_search(
         table, seen = _without_wild_rows(table)
     choice = named or default_method(table.without(dict(table.derived)), required, score)
     if score:
-        choice = choice._replace(options=_with_score(choice, score, table))
+        choice = choice._replace(options=with_score(choice, score, table))
     if is_allowed_for := bool(score and METHODS[choice.method].uses_score):
         series = dict(order.series)
         worth = ((name, max(series.get(name, 1.0), copies)) for name in sorted(table.names))
@@ -76,7 +76,7 @@ def _without_wild_rows(table: Table) -> tuple[Table, list[str]]:
     return with_gaps if table.has_missing else with_gaps.complete_cases(), seen
 
 
-def _with_score(choice: MethodChoice, score: str, table: Table) -> dict[str, object]:
+def with_score(choice: MethodChoice, score: str, table: Table) -> dict[str, object]:
     """The options with the score and its test, where the columns' kinds would give others."""
     entry, options, makeup = METHODS[choice.method], dict(choice.options), table.makeup
     if entry.uses_score and (score != SCORE_BY_MAKEUP[makeup] or table.derived):
@@ -99,7 +99,7 @@ def _about_dependence(order: RowOrder, copies: float, is_allowed_for: bool) -> I
         yield (
             f"rows depend on their neighbours, as in a series or a cluster, in "
             f"{listed(dict(order.series))}: up to {most:,} rows are worth one. {remedy}. Effects "
-            "that take time are not shown: for those, give earlier values as columns of their own"
+            "that take time are not shown: for those, give lags (--lags auto)"
         )
     if copies > 1:
         yield f"rows are repeated, so that {copies:g} are worth one. {remedy}"

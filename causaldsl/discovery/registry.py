@@ -100,6 +100,10 @@ class DiscoveryMethod:
     """Whether its result keeps the tests that explain the graph."""
     randomised: bool = False
     """Whether it draws at random whatever its options, so that its result lists the seed."""
+    window: int = 0
+    """If it takes `lags`: how many times that many earlier steps it reads."""
+    needs_lags: bool = False
+    """Whether it is for series alone."""
     warm_up: tuple[WarmUp, ...] = ()
 
     @property
@@ -328,6 +332,7 @@ METHODS = {
         covariance=True,
         missing_values=True,
         randomised=True,
+        window=1,
     ),
     "ges": DiscoveryMethod(
         "discovery.score.ges:ges",
@@ -452,6 +457,48 @@ METHODS = {
         covariance=True,
         randomised=True,
         warm_up=tuple(WarmUp({"graph_class": each}) for each in _GRAPH_CLASSES),
+    ),
+    "pcmci+": DiscoveryMethod(
+        "discovery.series.pcmci:pcmci_plus",
+        "lagged and simultaneous edges of series, by tests",
+        _by_name(
+            _TEST,
+            _ALPHA,
+            _DEPTH,
+            replace(
+                _COLLIDERS,
+                help="How a collider is decided: majority or conservative.",
+                default="majority",
+                choices=("majority", "conservative"),
+            ),
+        ),
+        ("dag", "pdag"),
+        categorical=True,
+        missing_values=True,
+        window=2,
+        needs_lags=True,
+    ),
+    "var-lingam": DiscoveryMethod(
+        "discovery.series.var_lingam:var_lingam",
+        "the equations of linear series with non-Gaussian noise",
+        _by_name(replace(_PENALTY, default=2.0), _FULL_DAG),
+        ("dag", "pdag"),
+        window=1,
+        needs_lags=True,
+    ),
+    "svar-gfci": DiscoveryMethod(
+        "discovery.series.gfci:svar_gfci",
+        "a PAG of series, allowing for hidden common causes",
+        _by_name(
+            _TEST, replace(_ALPHA, default=0.05), _SCORE, _PENALTY, replace(_RESTARTS, default=20)
+        ),
+        ("pag",),
+        latents=True,
+        categorical=True,
+        missing_values=True,
+        randomised=True,
+        window=2,
+        needs_lags=True,
     ),
 }
 

@@ -12,7 +12,7 @@ from causaldsl.display import Displayable
 from causaldsl.errors import UsageError, unknown
 from causaldsl.graphs.graph import Edge, Graph
 from causaldsl.ir.formulas import Value
-from causaldsl.ir.model import Model
+from causaldsl.ir.model import Model, Time
 from causaldsl.runtime.progress import Cut
 
 if TYPE_CHECKING:
@@ -251,8 +251,9 @@ class Discovery(Displayable):
         }
 
     def to_model(self) -> Model:
-        """The graph, with its equations where the method fits them."""
-        return self.model or Model(self.graph)
+        """The graph, with its equations where the method fits them. With lags it is a process."""
+        model = self.model or Model(self.graph)
+        return replace(model, time=Time()) if "lags" in self.options else model
 
     def to_scm(self) -> str:
         """The graph and any equations as .scm text, with how it was found in comments."""

@@ -69,7 +69,10 @@ def _common_assumptions(verdict: Identification, samples: Sequence[Sample]) -> I
         indicator = model.indicator_of[name]
         yield f"{name} is recorded where {indicator} = 1, which depends only on what the graph says"
     is_clustered = any(sample.clusters is not None for sample in samples)
-    yield f"{'clusters' if is_clustered else 'rows'} are independent draws"
+    if model.time and not model.time.waves:
+        yield "the process is stationary, and rows that are far apart are about independent"
+    else:
+        yield f"{'clusters' if is_clustered else 'rows'} are independent draws"
     yield from dict.fromkeys(sample.gaps.assumption for sample in samples if sample.gaps)
     # A row that is not selected, or has weight 0, was never part of the sample.
     if any(s.rows_dropped > sum(count for _, count in s.reading.zero_rows) for s in samples):

@@ -332,8 +332,86 @@ class EquationDiagnostics(_Record):
     method: str
 
 
+@dataclass(frozen=True)
+class StageFollowing(_Record):
+    """The units that have kept to a regime so far, or had an event while they did.
+
+    Attributes
+    ----------
+    stage : str
+        The treatment, or "the end".
+    units : int
+        How many they are.
+    effective : float
+        Kish's effective sample size under their weights.
+    """
+
+    stage: str
+    units: int
+    effective: float
+
+
+@dataclass(frozen=True)
+class RiskAtWave(_Record):
+    """The risk of an event by one wave. One less that risk is survival.
+
+    Attributes
+    ----------
+    wave : int
+        The wave.
+    risk, standard_error : float
+        The share who have had the event by then.
+    interval : tuple of float
+        Its confidence interval.
+    band : tuple of float
+        The wider limits that hold at all waves at once.
+    """
+
+    wave: int
+    risk: float
+    standard_error: float
+    interval: tuple[float, float]
+    band: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class RegimeFollowing(_Record):
+    """One regime over the waves.
+
+    Attributes
+    ----------
+    regime : str
+        As it stands in `do(…)`.
+    followers : tuple of StageFollowing
+        After each treatment, and at the end.
+    event : str or None
+        The event that the query is about.
+    risks : tuple of RiskAtWave or None
+        Its risk by each wave up to the query's.
+    """
+
+    regime: str
+    followers: tuple[StageFollowing, ...]
+    event: str | None
+    risks: tuple[RiskAtWave, ...] | None
+
+
+@dataclass(frozen=True)
+class RegimeDiagnostics(_Record):
+    """Of an estimate over waves.
+
+    Attributes
+    ----------
+    regimes : tuple of RegimeFollowing
+        Each regime of the query.
+    """
+
+    regimes: tuple[RegimeFollowing, ...]
+
+
 Diagnostics: TypeAlias = (
-    AdjustmentDiagnostics
+    RegimeDiagnostics
+    | AdjustmentDiagnostics
     | InstrumentDiagnostics
     | FixedEffectsDiagnostics
     | IteratedRegressionDiagnostics

@@ -49,6 +49,12 @@ def open_dataset(model: Model, data: Any, settings: Settings, options: ReadOptio
 def estimate_query(verdict: Identification, dataset: Dataset, settings: Settings) -> Estimate:
     """All that the data say about a query."""
     model = verdict.model
+    if model.time and model.time.waves and model.graph.is_diagram:
+        over_waves: Estimate | None = resolve("estimation.waves.estimator:by_waves")(
+            verdict, dataset, settings
+        )
+        if over_waves:
+            return over_waves
     if not (model.graph.is_diagram and (model.mechanisms or model.monotone)):
         return _by_verdict(verdict, dataset, settings)
     typed = resolve("estimation.column_kinds:with_column_kinds")(verdict, dataset)

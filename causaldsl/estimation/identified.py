@@ -171,7 +171,7 @@ class _Query:
                 offers = resolve("estimation.estimators.adjustment.estimator:answerable_instead")
                 raise OverlapError(f"{error}{offers(task)}") from error
             if isinstance(found, MeanEstimates):
-                return _from_means(task, cells, found, clusters)
+                return from_means(task, cells, found, clusters)
             if found:
                 return _from_interval(task, found)
         return None
@@ -190,9 +190,10 @@ def _refuse_numbers_for_labels(targets: Sequence[Target], samples: Sequence[Samp
             )
 
 
-def _from_means(
+def from_means(
     task: Task, cells: Sequence[Cell], means: MeanEstimates, clusters: int | None
 ) -> Estimate:
+    """The result for these cells, from the estimates of the task's targets."""
     verdict, inference = task.identification, TargetInference(task, means, clusters)
     query, notes = task.combine.function, [*means.notes, *inference.marginals.notes]
     found = inference.intervals(query)

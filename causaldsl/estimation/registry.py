@@ -19,6 +19,8 @@ EstimatorName: TypeAlias = Literal[
     "plug-in",
     "simulation",
     "discrete",
+    "msm",
+    "truncated",
 ]
 ESTIMATOR_NAMES: tuple[str, ...] = get_args(EstimatorName)
 _NESTED_FORMS = ("front-door", "mediation", "sequential", "transport", "selection")

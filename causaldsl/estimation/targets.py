@@ -257,11 +257,13 @@ def _divisors(part: Node) -> Iterator[Formula]:
 class QueryLeaves:
     """The P(…) and E[…] of a query, each with its own verdict."""
 
-    def __init__(self, whole: Identification) -> None:
+    def __init__(self, whole: Identification, *, has_own_estimands: bool = True) -> None:
         self._model = whole.model
         self._formula = in_leaves(self._model, whole.formula)
         self._verdicts = {
-            leaf: whole if leaf == whole.formula else answer(self._model, Query(leaf))
+            leaf: whole
+            if leaf == whole.formula or not has_own_estimands
+            else answer(self._model, Query(leaf))
             for leaf in leaves_of(self._formula)
         }
 

@@ -10,6 +10,7 @@ import numpy as np
 from causaldsl.data.table import Covariance, Table
 from causaldsl.errors import DataError
 from causaldsl.falsification.confirmation import confirmed, doubt_about_constraint
+from causaldsl.falsification.over_time import tested_over_time
 from causaldsl.falsification.result import Check
 from causaldsl.falsification.verma import adjusted_for, variables_read, verma_test
 from causaldsl.graphs.dormant import DormantSearch
@@ -45,22 +46,33 @@ def check_implications(
         Check(*claim[:2], _sorted(claim.given), recorded_by=_sorted(implied.recorded_by(claim)))
         for claim in implied.independences
     ]
-    if test is None:
-        checks = list(_by_default_tests(claims, data, seed, nonlinear=nonlinear))
-        if isinstance(data, Table):
-            decisive = alpha / max(1, len(claims) + len(implied.constraints))
-            checks = [
-                confirmed(c, data, seed, decisive) if _may_fail(c, alpha) else c for c in checks
-            ]
+    count = len(claims) + len(implied.constraints)
+
+    def tested(own: list[Check], rows: Table | Covariance) -> list[Check]:
+        if test is not None:
+            chosen = choose_test(rows.select(sorted(rows.names)), test, Workers(), seed)
+            return [_test_independence(claim, chosen, rows) for claim in own]
+        checks = list(_by_default_tests(own, rows, seed, nonlinear=nonlinear))
+        if isinstance(rows, Covariance):
+            return checks
+        return [
+            confirmed(c, rows, seed, alpha / count) if _may_fail(c, alpha) else c for c in checks
+        ]
+
+    time = implied.model.time
+    if time and (time.events or not time.waves) and isinstance(data, Table):
+        checks = tested_over_time(implied.model, data, claims, tested)
+        reason = "its test needs independent rows, with no event among their values"
+        checks += (_untested(each, reason) for each in implied.constraints)
     else:
-        chosen = choose_test(data.select(sorted(data.names)), test, Workers(), seed)
-        checks = [_test_independence(claim, chosen, data) for claim in claims]
-        # Whoever asks for such a test does not trust linear adjustment either.
-        nonlinear = nonlinear or entry_of(test).nonlinear
-    # A test that the user names is taken at its word.
-    doubted_below = alpha if test is None else -1
-    checks += _test_constraints(implied, data, seed, doubted_below, nonlinear=nonlinear)
-    checks += map(_hidden_by_gaps, implied.untestable)
+        checks = tested(claims, data)
+        # Whoever names a test that allows for curves does not trust linear adjustment either.
+        is_curved = nonlinear or (test is not None and entry_of(test).nonlinear)
+        # A test that the user names is taken at its word.
+        doubted_below = alpha if test is None else -1
+        checks += _test_constraints(implied, data, seed, doubted_below, nonlinear=is_curved)
+    reason = "it is about values that 'missing' says are not recorded"
+    checks += (_untested(each, reason) for each in implied.untestable)
     return _with_verdicts(checks, alpha)
 
 
@@ -72,8 +84,7 @@ def _may_fail(check: Check, alpha: float) -> bool:
     return check.p_value is not None and check.p_value <= alpha
 
 
-def _hidden_by_gaps(claim: ImpliedIndependence | VermaConstraint) -> Check:
-    reason = "it is about values that 'missing' says are not recorded"
+def _untested(claim: ImpliedIndependence | VermaConstraint, reason: str) -> Check:
     if isinstance(claim, ImpliedIndependence):
         return Check(claim.x, claim.y, _sorted(claim.given), reason=reason)
     y, *jointly = sorted(claim.outcomes)

@@ -12,8 +12,8 @@ from causaldsl.errors import DataError
 from causaldsl.fitting.completions import family_counts
 from causaldsl.fitting.result import ParameterEstimate, rounded
 from causaldsl.ir.formulas import Value
+from causaldsl.ir.indices import shown_name
 from causaldsl.ir.mechanisms import ProbabilityTable
-from causaldsl.ir.names import print_name
 from causaldsl.kernels.arrays import Floats
 from causaldsl.language.formula_printer import print_value
 from causaldsl.limits import current_limits, limit_error
@@ -75,4 +75,4 @@ class CountedTable:
 
 
 def _event(variable: str, level: Value) -> str:
-    return f"{print_name(variable)} = {print_value(level)}"
+    return f"{shown_name(variable)} = {print_value(level)}"

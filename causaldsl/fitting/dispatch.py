@@ -1,7 +1,9 @@
 """Which variables get tables and which get linear equations."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from causaldsl.errors import DataError, UsageError
 from causaldsl.fitting.completions import DROP, Completions
 from causaldsl.fitting.counting import CountedTable
 from causaldsl.fitting.linear import SemSolution, check_size, solve
-from causaldsl.fitting.result import Fit, FitOptions
+from causaldsl.fitting.result import Fit, FitOptions, ParameterEstimate
 from causaldsl.fitting.sample import sample_of, usable_rows
 from causaldsl.fitting.specification import Specification, specify, stated_mechanisms
 from causaldsl.fitting.writing import with_weights
@@ -23,6 +25,9 @@ from causaldsl.ir.sources import Source
 from causaldsl.kernels.arrays import Floats
 from causaldsl.language.compiler import parse_model
 
+Reported: TypeAlias = Callable[[str | None, ParameterEstimate], ParameterEstimate | None]
+"""What a result shows of an estimate in a variable's mechanism, or of a param; None for nothing."""
+
 
 def check_fittable(model: Model, source: Source) -> None:
     """Refuse data whose likelihood is not that of the model's own mechanisms."""
@@ -31,6 +36,10 @@ def check_fittable(model: Model, source: Source) -> None:
         raise UsageError(f"a {graph.kind.upper()} stands for many models; fit needs one diagram")
     if not graph.observed:
         raise UsageError("the model has no observed variable to fit")
+    if model.time and model.time.events:
+        raise UsageError(
+            "fit has no likelihood for series that an event ends; estimate gives the risks"
+        )
     if graph.selection:
         raise UsageError(
             f"rows selected by {listing(sorted(graph.selection))} would bias a fit; "
@@ -83,7 +92,12 @@ def _with_numbers(model: Model, data: Table) -> Table:
     return replace(data, columns=tuple(columns), values=values)
 
 
-def fit_model(model: Model, data: Table | Covariance, options: FitOptions) -> Fit:
+def fit_model(
+    model: Model,
+    data: Table | Covariance,
+    options: FitOptions,
+    reported: Reported = lambda _, estimate: estimate,
+) -> Fit:
     """The maximum likelihood fit of the model to the data.
 
     Categorical variables get probability tables, and the others linear equations given those.
@@ -111,16 +125,17 @@ def fit_model(model: Model, data: Table | Covariance, options: FitOptions) -> Fi
     if completions is not None:
         _revise(tables, completions, solution.logits)
     fitted = _with_tables(fitted, tables, categorical)
-    shares = [each for table in tables.values() for each in table.fitted(options.level)]
+    estimates = [(name, each) for name in tables for each in tables[name].fitted(options.level)]
+    estimates += [(slot[0], each) for slot, each in solution.fitted.items()]
     return Fit(
         replace(parse_model(fitted.to_scm(), "<fitted>"), path=model.path),
-        (*shares, *solution.fitted.values()),
+        tuple(filter(None, starmap(reported, estimates))),
         solution.goodness,
         data.rows,
         data.rows_dropped if isinstance(data, Table) else 0,
         tuple(_assumptions(model, data, specification, options)),
         tuple(solution.problems),
-        tuple(solution.params),
+        tuple(filter(None, (reported(None, each) for each in solution.params))),
         None if solution.modifications is None else tuple(solution.modifications),
         incomplete,
         options,

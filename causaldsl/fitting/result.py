@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 from causaldsl.data.summary import ReadSummary
 from causaldsl.display import Displayable
 from causaldsl.errors import UsageError, unknown
+from causaldsl.ir.indices import with_bare_indices
 from causaldsl.ir.model import Model
 
 if TYPE_CHECKING:
@@ -173,7 +174,9 @@ class Fit(Displayable):
 
     def __getitem__(self, name: str) -> ParameterEstimate:
         for each in (*self.parameters, *self.params):
-            if name == each.name or (name == each.label and each.factor == 1):
+            if each.name in (name, with_bare_indices(str(name))) or (
+                name == each.label and each.factor == 1
+            ):
                 return each
         known = [each.name for each in (*self.parameters, *self.params)]
         raise unknown("parameter", str(name), known)

@@ -12,10 +12,10 @@ from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.reach import topological_order
 from causaldsl.ir.formulas import Call, Value, Variable, has_labels
 from causaldsl.ir.functions import is_unknown_function
+from causaldsl.ir.indices import shown_name
 from causaldsl.ir.linear import Affine, Forms, affine_of
 from causaldsl.ir.mechanisms import Equation, Linear, Mechanism, Parameter
 from causaldsl.ir.model import Model
-from causaldsl.ir.names import print_name
 from causaldsl.ir.parameters import forms_of
 from causaldsl.ir.weights import SQUARED, Slot, equation_weights, form_names, unwritten_name
 from causaldsl.language.formula_printer import print_value
@@ -77,10 +77,10 @@ class Specification:
         a, operator, b = slot
         if operator == "~":
             parent, level = self.regressors.get(b, (b, None))
-            return f"{print_name(parent) if level is None else b} -> {print_name(a)}"
+            return f"{shown_name(parent) if level is None else b} -> {shown_name(a)}"
         if operator == "~~" and a != b:
-            return f"{print_name(a)} <-> {print_name(b)}"
-        return f"{'var' if operator == '~~' else 'intercept'}({print_name(a)})"
+            return f"{shown_name(a)} <-> {shown_name(b)}"
+        return f"{'var' if operator == '~~' else 'intercept'}({shown_name(a)})"
 
 
 def stated_mechanisms(model: Model) -> dict[str, Mechanism]:
@@ -153,7 +153,7 @@ def _is_number(
     if by_level and len(parent.levels) > 2:
         raise DataError(
             f"the equation of {written[0]!r} takes {name!r} as a number, and {by_level[0]!r} has "
-            f"a coefficient for each of its levels; declare `continuous {print_name(name)}`, or "
+            f"a coefficient for each of its levels; declare `continuous {shown_name(name)}`, or "
             "write linear(…) for both"
         )
     return True
@@ -166,7 +166,7 @@ def _regressors(parent: Column, as_number: bool) -> dict[str, tuple[str, Value |
         raise DataError(f"cannot fit a constant column: {name!r}")
     if as_number or parent.levels == (0, 1):
         return {name: (name, None)}
-    return {f"({print_name(name)} = {print_value(v)})": (name, v) for v in parent.levels[1:]}
+    return {f"({shown_name(name)} = {print_value(v)})": (name, v) for v in parent.levels[1:]}
 
 
 def _covariances(model: Model, forms: Forms) -> dict[Slot, Affine]:

@@ -81,6 +81,8 @@ def losses(model: Model, back: Model) -> Iterator[str]:
             if not held.get((a, "~~", b))
         ),
         "the monotone edges": (f"{m.cause} -> {m.effect}" for m in model.monotone),
+        "the events": model.time.events if model.time else (),
+        "the repeated mechanisms of": model.time.repeated if model.time else (),
         "the groups": (each.name for each in model.groups),
         "the interventions": (each.name for each in model.interventions),
         "the domains": (each.name for each in model.domains),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from causaldsl.display import Displayable
@@ -20,8 +20,10 @@ from causaldsl.identification.solvers.calculus import Calculus, DeclaredData
 from causaldsl.identification.solvers.composition import compose_proof
 from causaldsl.identification.solvers.id_algorithm import plan_from_source
 from causaldsl.identification.solvers.plans import SymbolScope
+from causaldsl.ir.indices import lag_of
 from causaldsl.ir.model import Model
 from causaldsl.ir.scales import continuous_variables
+from causaldsl.ir.timed_independences import among_survivors, repeated_independences, window_to_test
 from causaldsl.limits import Budget, current_limits, limit_error
 
 
@@ -169,10 +171,12 @@ class Implications(Displayable):
 
 def find_implications(model: Model, limit: int | None) -> Implications:
     """At most `limit` of each sort or, without a limit, as many as the budget pays for."""
+    model = window_to_test(model) if model.is_process else model
     graph = model.graph
     searches = current_limits().implication_steps // (50 + len(graph.nodes) + len(graph.edges))
-    independences, all_independences = _take(pairwise_independences(graph), limit, searches, 0)
-    dormant, all_dormant = _take(DormantSearch(graph), limit, searches, _SEARCHES_PER_FORMULA)
+    separations, fixings = _attempts(model)
+    independences, all_independences = _take(separations, limit, searches, 0)
+    dormant, all_dormant = _take(fixings, limit, searches, _SEARCHES_PER_FORMULA)
     constraints = []
     for each in dormant:
         with suppress(LimitError):  # One that is too long to write is counted as cut.
@@ -183,7 +187,28 @@ def find_implications(model: Model, limit: int | None) -> Implications:
     }
     cut = tuple(name for name, is_whole in whole.items() if not is_whole)
     found = Implications(model, tuple(independences), tuple(constraints), cut)
-    return _in_recorded_rows(found) if model.missing else found
+    found = _in_recorded_rows(found) if model.missing else found
+    if not (model.time and model.time.events):
+        return found
+    claims = (among_survivors(model, claim) for claim in found.independences)
+    return replace(found, independences=tuple(filter(None, claims)))
+
+
+def _attempts(
+    model: Model,
+) -> tuple[Iterable[ImpliedIndependence | None], Iterable[DormantIndependence | None]]:
+    """The searches for both sorts. In a window of a process, each repeated claim comes once."""
+    graph = model.graph
+    if model.time is None or model.time.waves:
+        return pairwise_independences(graph), DormantSearch(graph)
+    is_confounded = graph.latent or any(
+        link == "<->" and not (lag_of(a) and lag_of(b)) for a, link, b in graph.edges
+    )
+    fixings = (
+        each if each and not all(map(lag_of, each.outcomes)) else None
+        for each in (DormantSearch(graph) if is_confounded else ())
+    )
+    return repeated_independences(model), fixings
 
 
 def _in_recorded_rows(implied: Implications) -> Implications:

@@ -201,6 +201,8 @@ class Identification(SolverResult, Displayable):
             "with_assumptions": [each.to_dict(writer) for each in self.with_assumptions],
             "query": None if self.query is None else writer.expression(self.query),
         }
+        if self.model.time and self.model.time.depth is not None:
+            data["window"] = self.model.time.depth
         if self.restated is not None:
             data["restated"] = print_query(Query(self.restated))
         data |= self._proof_data(self.proof, writer) if self.proof else self._refusal_data(writer)

@@ -1,6 +1,5 @@
 """Checking everything that a saved result claims against a model."""
 
-import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -22,9 +21,11 @@ from causaldsl.identification.queries.translation import OutOfReachError, query_
 from causaldsl.identification.refusals.remedies import check_remedies
 from causaldsl.identification.result import Identification, answer
 from causaldsl.ir.groups import arranged_for
+from causaldsl.ir.indices import with_bare_indices
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 from causaldsl.ir.scales import continuous_variables
+from causaldsl.ir.windows import depth_of, window
 
 Saved: TypeAlias = Mapping[str, Any]
 _FORMULA_KEYS = (
@@ -82,6 +83,11 @@ def _check_as_diagram_or_class(
 
 def _check(model: Model, text: str, saved: Saved, read_query: Callable[[str], Query]) -> str:
     status, name, query = saved["status"], saved.get("name", ""), read_query(text)
+    refuted_in = None
+    if model.is_process:
+        if type(depth := saved["window"]) is not int or depth < depth_of(model, query.formula):
+            raise ProofError("its window is too short for the query")
+        model, refuted_in = window(model, depth), window(model, depth, sees_past=True)
     model = arranged_for(model, query.formula)
     if status not in _EXCLUDED_BY:
         raise ProofError(f"'{status}' is no verdict")
@@ -102,7 +108,11 @@ def _check(model: Model, text: str, saved: Saved, read_query: Callable[[str], Qu
     if written is not start and (written is None or reader.expression(written) != start):
         raise ProofError("the derivation does not start at the query")
     proof = reader.proof(saved) if status == "identified" else None
-    detail = _check_formula(model, proof, saved) if proof else _check_refusal(model, query, saved)
+    detail = (
+        _check_formula(model, proof, saved)
+        if proof
+        else _check_refusal(refuted_in or model, query, saved)
+    )
     _check_extras(Identification(model, query, text, start, proof=proof), saved)
     return detail
 
@@ -124,7 +134,8 @@ def _check_formula(model: Model, proof: Proof, saved: Saved) -> str:
     lists = [cross_world_pairs(model.graph, proof)]
     if "checksums" not in saved:
         lists.append(as_first_listed(model.graph, proof))
-    if saved.get("cross_world", []) not in ([[str(a), str(b)] for a, b in each] for each in lists):
+    written = _as_saved([[[str(a), str(b)] for a, b in each] for each in lists])
+    if _as_saved(saved.get("cross_world", [])) not in written:
         raise ProofError("'cross_world' does not list what the derivation assumes across worlds")
     if "method" in saved:
         check_method(proof, saved["method"], frozenset(saved["through"]))
@@ -164,4 +175,9 @@ def _check_extras(result: Identification, saved: Saved) -> None:
 
 
 def _as_saved(data: object) -> Any:
-    return json.loads(json.dumps(data))
+    """As JSON holds it. In its texts a name such as `a[1]` may or may not be in quotes."""
+    if isinstance(data, Mapping):
+        return {str(key): _as_saved(each) for key, each in data.items()}
+    if isinstance(data, list | tuple):
+        return [*map(_as_saved, data)]
+    return with_bare_indices(data) if isinstance(data, str) else data

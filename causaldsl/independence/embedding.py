@@ -14,6 +14,7 @@ import numpy as np
 
 from causaldsl.data.table import Table
 from causaldsl.independence.columns import SortedColumns
+from causaldsl.ir.indices import lag_of
 from causaldsl.kernels.arrays import Flags, Floats, Indices
 from causaldsl.limits import current_limits, limit_error
 from causaldsl.stats.copula import exact_hermite, latent_correlation, latent_scores
@@ -33,6 +34,7 @@ _PRIOR_ROWS, _EM_TOLERANCE = 1.0, 1e-3
 _GAP_POWER, _CURVED_GAP_POWER = 0.85, 1.4
 _HALF_CORRECTED_ROWS = 500
 _DEGREE, _SQUASH = 3, 2.0
+_LEAST_NOISE = 1e-12, 1e-9  # Before t, and at t.
 _LEAST_EIGENVALUE = 0.25
 
 
@@ -93,7 +95,7 @@ def embed(table: Table, form: Form, must_stop: Callable[[], bool] = bool) -> Emb
             shrunk_covariance(numbers, _PRIOR_ROWS, _EM_TOLERANCE, must_stop)
         )[0]
     else:
-        correlation = positive_definite(_gram(blocks, table.rows), table.rows)
+        correlation = positive_definite(_gram(blocks, table.rows), table, widths)
     hermite = np.repeat([block.hermite for block in blocks], widths, axis=0)
     if hermite[:, 1:].any():
         correlation, noise = _disattenuated(correlation, hermite, table.rows)
@@ -118,10 +120,17 @@ def inflation_of(table: Table, gap_power: float = _GAP_POWER) -> Floats:
     return np.asarray(inflation * by_gaps**gap_power)
 
 
-def positive_definite(correlation: Floats, rows: int) -> Floats:
-    """The matrix itself or, if it is singular, with one more row in which nothing is related."""
-    if rows > len(correlation) + 1 and first_collinear(correlation) is None:
+def positive_definite(correlation: Floats, table: Table, widths: Sequence[int] | int = 1) -> Floats:
+    """The matrix itself or, if it is singular, with one more row in which nothing is related.
+
+    That would drown what is new in a lasting series. There the least will do, and more at t, so
+    that a series which follows exactly from its parents gains nothing by theirs.
+    """
+    if (rows := table.rows) > len(correlation) + 1 and first_collinear(correlation) is None:
         return correlation
+    if table.lags:
+        noise = [_LEAST_NOISE[not lag_of(name)] for name in sorted(table.names)]
+        return standardise(correlation + np.diag(np.repeat(noise, widths)))[0]
     share = _PRIOR_ROWS / (_PRIOR_ROWS + rows)
     return (1 - share) * correlation + share * np.eye(len(correlation))
 

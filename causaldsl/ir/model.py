@@ -22,6 +22,7 @@ from causaldsl.ir.formulas import (
     parts_of,
     variables_in,
 )
+from causaldsl.ir.indices import names_at, series_of
 from causaldsl.ir.mechanisms import Intervention, Mechanism, Monotone, NoiseCovariance, Parameter
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity, Query, QueryName
 from causaldsl.ir.sources import Domain, Missingness, Source
@@ -69,6 +70,25 @@ class Forbidden(Node):
     second: str
 
 
+@dataclass(frozen=True)
+class Time:
+    """`time t in 1..3`, or `time t` for a stationary process.
+
+    Attributes:
+        waves: The waves, which the model has spelt out. None for a process.
+        events: The series that stay 1 once they are, and end all measurement.
+        repeated: The series that have the same mechanism at every wave.
+        starts: The equations, such as that of `stock[0]`, from which a process is simulated.
+        depth: Set in a window of a process, which is an ordinary model of the steps from t − depth.
+    """
+
+    waves: range | None = None
+    events: Nodes = frozenset()
+    repeated: Nodes = frozenset()
+    starts: tuple[Mechanism, ...] = ()
+    depth: int | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Drawable):
     """A checked model. Equality ignores the order of statements, and where they were written.
@@ -89,6 +109,8 @@ class Model(Drawable):
         tiers: The orders in time that discovery must respect.
         forbidden: The edges that discovery must leave out.
         groups: The groups. `graph` has the inner edges that `ir.groups` gives them.
+        time: Its waves, or that it is a process. The graph of a process has each repeated edge
+            once, into `[t]`.
         warnings: What was legal but doubtful in the text.
         path: The file that the model was read from, if any.
         stability: The shares of resamples that comments on edges give. Only drawings use them.
@@ -109,9 +131,19 @@ class Model(Drawable):
     forbidden: tuple[Forbidden, ...] = ()
     missing: tuple[Missingness, ...] = ()
     groups: tuple[Group, ...] = field(default=(), kw_only=True)
+    time: Time | None = field(default=None, kw_only=True)
     warnings: tuple[Diagnostic, ...] = field(default=(), compare=False)
     path: Path | None = field(default=None, compare=False)
     stability: tuple[tuple[Edge, float], ...] = field(default=(), compare=False)
+
+    @property
+    def is_process(self) -> bool:
+        """Whether it is stationary, with an endless past. Then its graph only stands for more."""
+        return self.time is not None and self.time.waves is None and self.time.depth is None
+
+    def is_event(self, name: str) -> bool:
+        """Whether the variable is a wave of a series that `event` names."""
+        return self.time is not None and series_of(name) in self.time.events
 
     @cached_property
     def kind_of(self) -> Mapping[str, Kind]:
@@ -124,9 +156,14 @@ class Model(Drawable):
         return {member: group for group in self.groups for member in group.members}
 
     def members_of(self, names: Iterable[str]) -> Nodes:
-        """The variables that these names stand for: each group's members, and the others."""
+        """The variables that these names stand for: a group's members, a series' waves."""
         members = {group.name: group.members for group in self.groups}
+        if self.time:
+            names = [each for name in names for each in self._times_of(name)]
         return frozenset[str]().union(*(members.get(name, [name]) for name in names))
+
+    def _times_of(self, name: str) -> list[str]:
+        return [name] if name in self.graph else names_at(name, self.graph.nodes)
 
     def levels_of(self, name: str) -> tuple[Value, ...]:
         """The variable's declared levels; () if it declares none."""
@@ -163,7 +200,7 @@ class Model(Drawable):
         That is so if Meek's rules direct every edge. Any other model is returned as it is. A MAG,
         PAG or PMG never comes to one diagram, since its members can differ in their hidden causes.
         """
-        if self.graph.kind not in PATTERN_KINDS:
+        if self.graph.kind not in PATTERN_KINDS or self.is_process:
             return self
         closed = close_pdag(self.graph)
         if any(link != "->" for _, link, _ in closed.edges):

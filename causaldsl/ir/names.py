@@ -9,11 +9,11 @@ from causaldsl.errors import first_few
 STATEMENT_WORDS = (
     *("latent", "observed", "selection", "binary", "discrete", "ordinal", "continuous", "show"),
     *("graph", "param", "covariance", "monotone", "intervention", "domain", "data", "query"),
-    *("tiers", "forbid", "constraint", "missing", "group"),
+    *("tiers", "forbid", "constraint", "missing", "group", "time", "event", "repeated"),
 )
 _MOST_LISTED = 12
 # Saved results spell variables with these names without quotes, and they read back as they are.
-_BARE = {"missing", "group"}
+_BARE = {"missing", "group", "time", "event", "repeated"}
 _KEYWORDS = frozenset((*STATEMENT_WORDS, "if", "then", "else", "and", "or", "not")) - _BARE
 
 # Any other backslash is itself, so that "\nu" and "data\trial.csv" mean what they seem to.

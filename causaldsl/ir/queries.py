@@ -15,7 +15,7 @@ OPTION_FORMS: Mapping[str, Literal["word", "variables", "tokens", "whole", "shar
     **dict.fromkeys(("folds", "bootstrap", "seed", "threads"), "whole"),
     "level": "share",
     **dict.fromkeys(("na", "zero"), "tokens"),
-    **dict.fromkeys(("decimal", "separator", "encoding", "totals"), "word"),
+    **dict.fromkeys(("decimal", "separator", "encoding", "totals", "time", "unit"), "word"),
 }
 """The options of `estimate` that `using` takes, each with the form of its value."""
 

@@ -6,9 +6,17 @@ from dataclasses import replace
 
 from lark import Token, Tree
 
-from causaldsl.ir.model import Model
+from causaldsl.ir.model import Model, Time
 from causaldsl.ir.queries import Query
-from causaldsl.language import assumptions, declarations, groups, knowledge, missingness, structure
+from causaldsl.language import (
+    assumptions,
+    declarations,
+    groups,
+    knowledge,
+    missingness,
+    structure,
+    timed_models,
+)
 from causaldsl.language.covariances import check_covariances, read_covariances
 from causaldsl.language.equations import EquationReader
 from causaldsl.language.levels import check_levels
@@ -21,6 +29,7 @@ from causaldsl.language.sources import read_domains, read_sources
 from causaldsl.language.spelling import warn_of_near_duplicates
 from causaldsl.language.tables import check_tables
 from causaldsl.language.text import Text
+from causaldsl.language.time import Unrolling, read_time
 from causaldsl.limits import current_limits, limit_error
 
 
@@ -35,7 +44,12 @@ def parse_query(model: Model, content: str, name: str = "<query>") -> Query:
     """One query about the model, with or without the word `query` and a name."""
     check_size(len(content), name)
     text = Text(content, name)
-    scope, statement = SymbolTable.of(model, text), syntax_of(text, "query_text")
+    scope = SymbolTable.of(model, text)
+    statement = syntax_of(text, "query_text", has_time=model.time is not None)
+    if model.time:
+        statement = (unrolling := Unrolling.of(model, text)).query(statement)
+        if model.is_process:
+            timed_models.reach_back(scope, unrolling)
     groups.spell_out(statement, scope.groups)
     query = read_query(scope, model.graph, statement)
     check_references(text, model.query_named, [query])
@@ -52,13 +66,21 @@ def parse_model(content: str, name: str) -> Model:
         statements[statement.data].append(statement)
     if not statements:
         text.warn(text.between(0, 0), "this model is empty")
+    unrolling = None
+    if time := read_time(text, statements):
+        timed_models.check_statements(text, time, statements)
+        unrolling = Unrolling(text, time)
+        statements = defaultdict(list, unrolling.statements(statements))
     named = groups.read_groups(text, statements["group"])
     for word in statements.keys() - {"group"}:
         for statement in statements[word]:
             groups.spell_out(statement, named)
     chains = [*statements["edges"], *statements["forbid"], *statements["monotone"]]
     structure.check_edge_count(text, chains)
-    return lowered(text, _model(_declared(SymbolTable(text, groups=named), statements), statements))
+    scope = _declared(SymbolTable(text, groups=named), statements)
+    if unrolling:
+        timed_models.introduce_series(scope, unrolling)
+    return lowered(text, _model(scope, statements, time))
 
 
 def _declared(scope: SymbolTable, statements: Mapping[str, list[Tree[Token]]]) -> SymbolTable:
@@ -76,7 +98,9 @@ def _declared(scope: SymbolTable, statements: Mapping[str, list[Tree[Token]]]) -
     return scope
 
 
-def _model(scope: SymbolTable, statements: Mapping[str, list[Tree[Token]]]) -> Model:
+def _model(
+    scope: SymbolTable, statements: Mapping[str, list[Tree[Token]]], time: Time | None
+) -> Model:
     """Read and check the other statements, each kind after those that it refers to."""
     text = scope.text
     kind = structure.read_graph_kind(text, statements["graph"])
@@ -88,13 +112,17 @@ def _model(scope: SymbolTable, statements: Mapping[str, list[Tree[Token]]]) -> M
     missing = missingness.declare_missingness(scope, statements["missing"])
     selecting = missingness.observe_indicators(scope, missing)
     edges = structure.read_edges(scope, statements["edges"])
+    if time and not time.waves:
+        edges = timed_models.ending_now(scope, edges)
     tiers = knowledge.read_tiers(scope, statements["tiers"])
     forbidden = knowledge.read_forbidden(scope, statements["forbid"])
     covariances = read_covariances(scope, statements["covariance"])
     equations = EquationReader(scope, new=True)
     mechanisms = equations.mechanisms(statements["mechanism"])
     structure.add_implied_edges(text, edges, mechanisms, covariances)
-    graph = structure.build_graph(scope, kind, edges)
+    if time:
+        timed_models.check_direction(text, time, edges)
+    graph = structure.build_graph(scope, kind, edges, is_template=bool(time and not time.waves))
 
     # These only refer to them.
     appearances = declarations.read_appearances(scope, statements["show"])
@@ -130,6 +158,8 @@ def _model(scope: SymbolTable, statements: Mapping[str, list[Tree[Token]]]) -> M
         forbidden=forbidden,
         missing=missing,
     )
+    if time and not text.error_count:
+        model = timed_models.with_time(text, model, time)
     if scope.groups:
         model = groups.with_groups(scope, model, edges)
     return replace(model, warnings=text.finish())

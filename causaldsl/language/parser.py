@@ -31,7 +31,11 @@ _PIECE = re.compile(
       | (?P<character>[^\t !#-&(-~])""",
     re.VERBOSE,
 )
+_QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
+_TIME = re.compile(r"(?:^|[;\n])[ \t]*time[ \t]+(\w+)[ \t]*(?:in\b|[;\n]|$)")
+INDEX_OPEN, INDEX_CLOSE = "\x02", "\x03"
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
+_BRACKETS = str.maketrans(INDEX_OPEN + INDEX_CLOSE, "[]")
 _NO_BREAK_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
 _PLAIN = {
     **{symbol: symbol for symbol in "→←↔≤≥≠≔"},
@@ -50,13 +54,25 @@ _ADVICE = {
 }
 
 
-def syntax_of(text: Text, start: Literal["model", "query_text"]) -> Tree[Token]:
+def syntax_of(
+    text: Text, start: Literal["model", "query_text"], *, has_time: bool = False
+) -> Tree[Token]:
     """The syntax tree, or a ModelError for the first place that cannot be read."""
     plain = _plain_layout(text)
+    stated = _TIME.search(_QUOTED.sub('""', plain)) if start == "model" else None
+    if has_time or stated:
+        plain = _with_marked_indices(plain, stated[1] if stated else "t")
     try:
         return parser_of("scm", "model", "query_text").parse(plain, start=start)
     except UnexpectedInput as error:
-        raise text.failure(*explain(text, plain, error)) from None
+        raise text.failure(*explain(text, plain.translate(_BRACKETS), error)) from None
+
+
+def _with_marked_indices(plain: str, index: str) -> str:
+    """The text with other brackets in `y[t-1]` and `a[1..3]`, which are then parts of names."""
+    point = rf"\s*(?:\d{{1,9}}|(?:t|{index})(?:\s*[-+]\s*\d{{1,9}})?)\s*"
+    pattern = rf'({_QUOTED.pattern})|(?<=[\w"])\[(\s*\*\s*|{point}(?:\.\.{point})?)\]'
+    return re.sub(pattern, lambda found: found[1] or INDEX_OPEN + found[2] + INDEX_CLOSE, plain)
 
 
 def parts(tree: Tree[Token]) -> list[Any]:

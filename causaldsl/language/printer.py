@@ -1,12 +1,14 @@
 """IR to .scm text that parses back to an equal model."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.reach import Path
 from causaldsl.ir.formulas import Draw, Value
 from causaldsl.ir.groups import outer_edges
+from causaldsl.ir.indices import lag_of, shown_name, with_bare_indices, with_ranges
 from causaldsl.ir.mechanisms import Equation, Intervention, Linear, Mechanism, Parameter
 from causaldsl.ir.model import Appearance, Kind, Model
 from causaldsl.ir.names import print_name, quote
@@ -29,10 +31,28 @@ def print_query(query: Query) -> str:
 
 
 def print_model(model: Model) -> str:
-    """The whole model as a file."""
+    """The whole model as a file. Waves are spelt out, and a window is a model like any other."""
+    if model.time is None or model.time.depth is not None:
+        return _statements(model)
+    waves, events, repeated = model.time.waves, model.time.events, model.time.repeated
+    lines = [f"time t in {waves[0]}..{waves[-1]}" if waves else "time t"]
+    lines += [f"event {print_names(events)}"] * bool(events)
+    lines += [f"repeated {print_names(repeated)}"] * bool(repeated)
+    if model.is_process:
+        kinds = tuple(kind for kind in model.kinds if not lag_of(kind.variable))
+        model = replace(model, kinds=kinds, mechanisms=(*model.mechanisms, *model.time.starts))
+    return with_bare_indices("\n".join([*lines, _statements(model)]))
+
+
+def print_asked(model: Model, query: Query) -> str:
+    """What the query asks, as it would be written in that model."""
+    return with_ranges(with_bare_indices(print_query(query))) if model.time else print_query(query)
+
+
+def _statements(model: Model) -> str:
     return _paragraphs(
         [
-            *_declarations(model.graph),
+            *_declarations(model.graph, is_template=model.is_process),
             *(f"group {print_name(g.name)} {{{_list(sorted(g.members))}}}" for g in model.groups),
             *map(_kind, model.kinds),
             *map(print_missingness, model.missing),
@@ -73,12 +93,13 @@ def _edges(graph: Graph) -> Iterator[str]:
     return (f"{names[a]} {link} {names[b]}" for a, link, b in graph.edges)
 
 
-def _declarations(graph: Graph) -> Iterator[str]:
+def _declarations(graph: Graph, *, is_template: bool = False) -> Iterator[str]:
     """Every node is declared, in its turn, which keeps their order and the isolated ones."""
     if not graph.is_diagram:
         yield f"graph {graph.kind}"
     roles = dict.fromkeys(graph.latent, "latent") | dict.fromkeys(graph.selection, "selection")
-    for role, nodes in groupby(graph.nodes, lambda node: roles.get(node, "observed")):
+    listed = [node for node in graph.nodes if not (is_template and lag_of(node))]
+    for role, nodes in groupby(listed, lambda node: roles.get(node, "observed")):
         first, *rest = map(print_name, nodes)
         line = f"{role} {first}"
         for name in rest:
@@ -173,9 +194,9 @@ def _using(options: QueryOptions) -> str:
 def print_path(path: Path) -> str:
     """A path as a chain of edges."""
     steps = zip(path.links, path.nodes[1:], strict=True)
-    return print_name(path.nodes[0]) + "".join(f" {link} {print_name(n)}" for link, n in steps)
+    return shown_name(path.nodes[0]) + "".join(f" {link} {shown_name(n)}" for link, n in steps)
 
 
 def print_names(names: Iterable[str]) -> str:
     """The names in order, as they are written in a model."""
-    return ", ".join(map(print_name, sorted(names)))
+    return ", ".join(map(shown_name, sorted(names)))

@@ -1,6 +1,6 @@
 """The symbol table: what the names in a model stand for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lark import Token
 
@@ -78,6 +78,14 @@ class SymbolTable:
             message = "the model has more than {} variables"
             self.text.check_limit("model_variables", len(self.variables), word, message)
         return name
+
+    def extend(self, name: str, like: str) -> None:
+        """Add another time of a series, with the role and kind that it has at the time `like`."""
+        self.variables.setdefault(name, self.variables[like])
+        if like in self.roles:
+            self.roles[name] = self.roles[like]
+        if like in self.kinds:
+            self.kinds[name] = replace(self.kinds[like], variable=name)
 
     def existing(self, word: Token) -> str:
         """The variable at a place that can only refer to one."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from causaldsl.ir.indices import series_of
 from causaldsl.ir.names import shown
 from causaldsl.language.scope import SymbolTable
 
@@ -15,7 +16,9 @@ def warn_of_near_duplicates(scope: SymbolTable) -> None:
     if scope.is_closed:
         return
     names = sorted(scope.variables, key=scope.variables.__getitem__)
-    for pair, difference in _near_duplicates(names):
+    first_times = {series_of(name): name for name in reversed(names)}  # A series counts once.
+    for stems, difference in _near_duplicates(dict.fromkeys(map(series_of, names))):
+        pair = [first_times[stem] for stem in stems]
         first, second = sorted(pair, key=scope.variables.__getitem__)
         if not scope.declared.issuperset(pair):
             start = scope.variables[second]

@@ -3,6 +3,7 @@
 import re
 
 from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.ir.indices import with_bare_indices
 from causaldsl.language.printer import print_edge
 
 _OPENING = "# stability "
@@ -24,6 +25,7 @@ def read_stability(text: str, graph: Graph) -> tuple[tuple[Edge, float], ...]:
     if _OPENING not in text:
         return ()
     edges = {edge_text(edge): edge for edge in graph.edges}
+    edges |= {with_bare_indices(written): edge for written, edge in edges.items()}
     parts = (line.rpartition(_OPENING) for line in text.splitlines())
     return tuple(
         (edges[before.strip()], int(share[1]) / 100)

@@ -154,8 +154,13 @@ def add_implied_edges(
             edges.setdefault(edge, place)
 
 
-def build_graph(scope: SymbolTable, kind: GraphKind | None, edges: Edges) -> Graph:
-    """The graph, with whatever is illegal for its kind reported."""
+def build_graph(
+    scope: SymbolTable, kind: GraphKind | None, edges: Edges, *, is_template: bool
+) -> Graph:
+    """The graph, with whatever is illegal for its kind reported.
+
+    A template has each of a process's repeated edges once, so it lacks the others.
+    """
     text = scope.text
     nodes = sorted(scope.variables, key=scope.variables.__getitem__)
     allowed = [edge for edge in edges if edge[1] in LINKS_OF_KIND[kind]]
@@ -169,7 +174,8 @@ def build_graph(scope: SymbolTable, kind: GraphKind | None, edges: Edges) -> Gra
     else:
         graph = Graph(kind, nodes, allowed)
     # With edges missing, a summary graph would show flaws that the file does not have.
-    if (graph.is_diagram or len(allowed) == len(edges)) and (flaw := find_flaw(graph)):
+    is_whole = graph.is_diagram or (len(allowed) == len(edges) and not is_template)
+    if is_whole and (flaw := find_flaw(graph)):
         spans = [text.span(edges[edge]) for edge in flaw.edges or edges]
         text.error(max(spans, key=lambda span: (span.line, span.column)), flaw.message)
     return graph

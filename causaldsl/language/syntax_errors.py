@@ -23,6 +23,7 @@ _WANTED = {
     "CLOSE_SQUARE": "']'",
     "RBRACE": "'}'",
     **{f"_{word.upper()}": f"'{word}'" for word in ("then", "else", "as", "at", "differs", "in")},
+    "WAVES": "the waves",
     "_BY": "'by'",
     "_FROM": "'from'",
     "_END": "the end of the statement",
@@ -31,6 +32,8 @@ _WANTED = {
 _HINTS = (
     (r"^\s*(dag|pdag|mag|pag|(di)?graph)\b[^{]*\0\{", "write the edges alone, one a line: a -> b"),
     (r"\0(//|/\*)|^\s*\0%", "a comment starts with #"),
+    (r"^\s*time\s+\w", "write time t in 1..3 for waves, or time t for a stationary process"),
+    (r"\w\0\[(\d+|t\s*([-+]\s*\d+)?|\*)\]", "an index needs the line time t, or time t in 1..3"),
     (r"^\s*[PE]\s*\0[(\[]", "start the line with 'query', or with 'data'"),
     (r"^\s*(\{[\w, ]*|(?=\0\d))\0[\w, ]*:", "a table opens its braces on the line of table(…)"),
     (r"^\s*covariance\b", "write covariance a, b = 0.3"),

@@ -4,7 +4,7 @@ Each use also differs in shape, weight or lightness, so that it survives printin
 """
 
 INK, FAINT, GREY, WHITE = "#1a1a1a", "#8c8c8c", "#e4e4e4", "#ffffff"
-BLUE, VERMILION, PALE_ORANGE = "#0072b2", "#d55e00", "#fbe3ad"
+BLUE, VERMILION, GREEN, PALE_ORANGE = "#0072b2", "#d55e00", "#009e73", "#fbe3ad"
 
 
 def tikz_colour(colour: str) -> str:

@@ -10,7 +10,8 @@ from causaldsl.ir.functions import FUNCTIONS
 
 STATEMENTS = (
     "latent observed selection binary discrete ordinal continuous show graph param covariance "
-    "monotone intervention domain data query tiers forbid constraint missing group"
+    "monotone intervention domain data query tiers forbid constraint missing group "
+    "time event repeated"
 )
 _CONNECTIVES = "if then else and or not as at in from by differs default using"
 # As in the grammar, a word is a keyword only before an operand: `selection -> y` is an edge.

@@ -19,13 +19,17 @@ from causaldsl.ir.evaluation import errors_about
 from causaldsl.ir.model import Model, quantities_in
 from causaldsl.ir.names import print_name, shown
 from causaldsl.ir.queries import Quantity, Query, QueryName
-from causaldsl.language.printer import print_query
+from causaldsl.language.printer import print_asked
 from causaldsl.limits import current_limits, limit_error
-from causaldsl.simulation.network import WorldNetwork
+from causaldsl.simulation.network import PastValues, WorldNetwork
 from causaldsl.simulation.quantities import JACKKNIFE_GROUPS, QuantitySolver, QuantityValue
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+HORIZON = "steps later"
+"""The name of the free variable of a response over a horizon."""
 
 
 class ComputedCase(NamedTuple):
@@ -100,9 +104,11 @@ class Computation(Displayable):
         return {"query": self.query, **found, "methods": list(self.methods), "draws": self.draws}
 
 
-def computed(model: Model, query: Query, draws: int, seed: int) -> Computation:
+def computed(
+    model: Model, query: Query, draws: int, seed: int, past: PastValues | None = None
+) -> Computation:
     """The query at each setting of its free variables, with jackknife errors where it is drawn."""
-    network, text = WorldNetwork(model), print_query(query)
+    network, text = WorldNetwork(model, past), print_asked(model, query)
     try:
         free = sorted(free_variables(model, query.formula) - model.graph.selection)
     except NoFormulaError as error:

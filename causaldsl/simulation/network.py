@@ -72,6 +72,10 @@ class WorldNode:
         return errors_about(f"the equation of {shown(self.name)}{policy}{line}")
 
 
+PastValues: TypeAlias = Callable[[], Callable[[int], Mapping[str, Numbers]]]
+"""Makes a reader, which gives some variables' values for the next so many units, in long runs."""
+
+
 def require_diagram(model: Model) -> None:
     """Refuse a class of graphs."""
     if not model.graph.is_diagram:
@@ -81,8 +85,10 @@ def require_diagram(model: Model) -> None:
 class WorldNetwork:
     """Makes nodes as they are asked for, parents first, and evaluates their mechanisms."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, past: "PastValues | None" = None) -> None:
         require_diagram(model)
+        self.past = past
+        """For a window of a process, the values that take the place of its first equations."""
         self.model, self.evaluator = model, ArrayEvaluator.of(model)
         self.mechanisms = {each.variable: each for each in model.mechanisms}
         self._nodes: dict[object, WorldNode] = {}
@@ -115,7 +121,7 @@ class WorldNetwork:
             if stage not in used and name not in actions:
                 own = self.mechanisms.get(name), None
                 mechanism, source = rules[name][applied - 1] if applied else own
-                used[stage] = (known := _specified(name, mechanism)), source
+                used[stage] = (known := specified(name, mechanism)), source
                 inputs[stage] = [(p, applied - 1) if p == name else last(p) for p in known.parents]
                 pending += inputs[stage]
         try:
@@ -181,7 +187,8 @@ class WorldNetwork:
         return self._nodes[key]
 
 
-def _specified(name: str, mechanism: Mechanism | None) -> Equation | ProbabilityTable:
+def specified(name: str, mechanism: Mechanism | None) -> Equation | ProbabilityTable:
+    """The mechanism, if it gives values."""
     if mechanism is None:
         raise UsageError(
             f"{shown(name)} has no equation; write one, or give the graph random ones "

@@ -62,6 +62,13 @@ class QuantitySolver:
     def solve(self, draws: int, seed: int) -> QuantityValue:
         """By variable elimination, by algebra or by Monte Carlo: the first that reaches it."""
         needs = [self._ancestors([*factors, *self._quantity.given]) for _, factors in self._terms]
+        if self._network.past is None and (exact := self._exactly(needs)):
+            return exact
+        for nodes in needs:
+            self._require_known_coupling(nodes)
+        return QuantityValue(self._by_monte_carlo([*chain(*needs)], draws, seed), "monte carlo")
+
+    def _exactly(self, needs: Sequence[Sequence[WorldNode]]) -> QuantityValue | None:
         if all(map(is_finite, needs)):
             # A mechanism may be undefined at values of its parents that never occur together.
             with suppress(LimitError, UsageError):
@@ -74,9 +81,7 @@ class QuantitySolver:
             for finding in closed_forms(self._network.model, self._quantity):
                 if (formula := finding.formula) is not None and formula.is_number:
                     return QuantityValue(float(formula.evalf(30)), "algebra")
-        for nodes in needs:
-            self._require_known_coupling(nodes)
-        return QuantityValue(self._by_monte_carlo([*chain(*needs)], draws, seed), "monte carlo")
+        return None
 
     def _node(self, variable: ir.Variable, outer: Sequence[ir.Action]) -> WorldNode:
         """The node of `y[…]` in a quantity whose `do(…)` has the `outer` actions."""
@@ -163,6 +168,8 @@ class QuantitySolver:
                     [self._in_rows(f, known, size, kept) for f in factors], 0
                 )
             groups = (start + kept) % JACKKNIFE_GROUPS
+            if self._network.past:  # Neighbours in a run are alike, so they stay together.
+                groups = (start + kept) * JACKKNIFE_GROUPS // draws
             sums += np.bincount(groups, values, JACKKNIFE_GROUPS)
             counts += np.bincount(groups, minlength=JACKKNIFE_GROUPS)
             if kept.size:

@@ -8,7 +8,9 @@ import pandas as pd
 
 from causaldsl.errors import LimitError, UsageError, unknown
 from causaldsl.ir.arrays import Numbers
+from causaldsl.ir.events import events_before
 from causaldsl.ir.formulas import Draw, Value, branches_of
+from causaldsl.ir.indices import in_time_order, series_of
 from causaldsl.ir.mechanisms import Equation, reads_natural_value
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing, print_name, shown
@@ -39,7 +41,9 @@ class Simulation:
         latents: bool,
     ) -> None:
         graph, self._network = model.graph, WorldNetwork(model)
-        names = sorted(graph.nodes if latents else graph.observed)
+        names = (in_time_order if model.time else sorted)(
+            graph.nodes if latents else graph.observed
+        )
         if not names:
             raise UsageError("the model has no observed variable to simulate")
         selection_nodes = sorted(graph.selection) if selection else []
@@ -76,10 +80,18 @@ class Simulation:
             block = cells[:, start : start + self._sampler.block_rows]
             into = dict(zip(self._columns, block, strict=True))
             start += self._fill(into, block.shape[1])
-        typed = {n.name: self._typed(n, c) for n, c in zip(self._columns, cells, strict=True)}
+        model = self._network.model
+        typed = {
+            n.name: typed_column(model, n, c) for n, c in zip(self._columns, cells, strict=True)
+        }
         frame = pd.DataFrame(typed, copy=False)
         for name, indicator in self._indicator_of.items():
-            frame[name] = _blanked(frame[name], frame[indicator])
+            frame[name] = blanked(frame[name], frame[indicator])
+        for name in typed if model.time else ():
+            if (events := events_before(model, name)) and series_of(name) not in map(
+                series_of, events
+            ):
+                frame[name] = blanked(frame[name], (frame[events] == 0).all(axis=1).astype(int))
         return frame
 
     def _fill(self, into: Mapping[WorldNode, Numbers], room: int) -> int:
@@ -114,19 +126,20 @@ class Simulation:
         self._waiting = {node: np.broadcast_to(known[node], size)[kept] for node in self._columns}
         self._tried, self._selected = self._tried + size, self._selected + int(kept.sum())
 
-    def _typed(self, node: WorldNode, values: Numbers) -> Numbers:
-        """A column for pandas: categorical for labels, integer for whole numbers, else float."""
-        kind = self._network.model.kind_of.get(node.name)
-        if node.has_labels:
-            codes = values.astype(np.int64)
-            ordered = kind is not None and kind.scale == "ordinal"
-            return pd.Categorical.from_codes(codes, pd.Index(map(str, node.levels)), ordered)
-        if kind is not None and kind.scale == "continuous":
-            return values
-        return values.astype(np.int64) if _is_whole(node) else values
+
+def typed_column(model: Model, node: WorldNode, values: Numbers) -> Numbers:
+    """A column for pandas: categorical for labels, integer for whole numbers, else float."""
+    kind = model.kind_of.get(node.name)
+    if node.has_labels:
+        codes = values.astype(np.int64)
+        ordered = kind is not None and kind.scale == "ordinal"
+        return pd.Categorical.from_codes(codes, pd.Index(map(str, node.levels)), ordered)
+    if kind is not None and kind.scale == "continuous":
+        return values
+    return values.astype(np.int64) if _is_whole(node) else values
 
 
-def _blanked(values: "pd.Series[Any]", indicator: "pd.Series[Any]") -> "pd.Series[Any]":
+def blanked(values: "pd.Series[Any]", indicator: "pd.Series[Any]") -> "pd.Series[Any]":
     """The column as it is recorded. Whole numbers stay whole, in pandas' type that has gaps."""
     if not indicator.isin((0, 1)).all():
         raise UsageError(

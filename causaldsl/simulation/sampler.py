@@ -1,5 +1,6 @@
 """Ancestral sampling of a network's nodes, one block of units after another."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from itertools import count
@@ -38,7 +39,7 @@ class CorrelatedNoise(NamedTuple):
     weights: Mapping[str, float]
 
 
-class _LinearEquation(NamedTuple):
+class LinearEquation(NamedTuple):
     """`mean + Σ weight·parent + sd·noise`, the commonest equation, which needs no temporaries."""
 
     mean: float
@@ -46,7 +47,7 @@ class _LinearEquation(NamedTuple):
     weights: list[tuple[float, WorldNode]]
 
     @classmethod
-    def of(cls, model: Model, node: WorldNode) -> Self | None:
+    def of(cls, model: Model, node: WorldNode, *, allows_no_noise: bool = False) -> Self | None:
         """The node's equation, if it is linear with one `Normal` of constant arguments."""
         if node.levels or not isinstance(node.mechanism, Equation):
             return None
@@ -64,6 +65,8 @@ class _LinearEquation(NamedTuple):
                     sds.append(weight * sd)
                 case _:
                     return None
+        if allows_no_noise:
+            return cls(mean, math.hypot(*sds), weights)
         return cls(mean, sds[0], weights) if len(sds) == 1 else None
 
     def fill(
@@ -94,9 +97,10 @@ class AncestralSampler:
         self._correlated = correlated_noises(network, self.nodes)
         sources = {name for noise in self._correlated.values() for name in noise.weights}
         self._sources = {name: stream(seed, name, "tied") for name in sources}
+        self._past = network.past() if network.past else None
         self._streams: dict[tuple[WorldNode, int], np.random.Generator] = {}
         self._linear = {
-            node: _LinearEquation.of(network.model, node)
+            node: LinearEquation.of(network.model, node)
             for node in self.nodes
             if node.name not in self._correlated
         }
@@ -109,7 +113,11 @@ class AncestralSampler:
         shared = {name: random.standard_normal(size) for name, random in self._sources.items()}
         known: dict[WorldNode, Numbers] = {}
         scratch = np.empty(size)
+        past = self._past(size) if self._past else {}
         for node in self.nodes:
+            if node.name in past and node.policy is None:
+                known[node] = past[node.name]
+                continue
             if equation := self._linear.get(node):
                 known[node] = into[node] if node in into else np.empty(size)
                 equation.fill(known[node], known, self._stream(node, 0), scratch)

@@ -174,7 +174,11 @@ def commands() -> Iterator[str]:
 
 def methods() -> Iterator[str]:
     rows = (
-        [f"[`{name}`](#{name})", code(method.gives), *(getattr(method, c) for c in CAPABILITIES)]
+        [
+            f"[`{name}`](#{name.rstrip('+')})",
+            code(method.gives),
+            *(getattr(method, c) for c in CAPABILITIES),
+        ]
         for name, method in METHODS.items()
     )
     yield table(["Method", "Gives", *CAPABILITIES.values()], rows)

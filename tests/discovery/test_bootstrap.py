@@ -8,12 +8,12 @@ import pytest
 from support.commands import run
 from support.resamples import discover, seen, weak_frame
 from support.searches import adjacencies
+from support.series import FOR_ROWS
 
 import causaldsl
 from causaldsl import CausalDslError, CausalDslWarning, draw, parse
 from causaldsl.data.read import read_table
 from causaldsl.data.table import Covariance
-from causaldsl.discovery.registry import METHODS
 from causaldsl.discovery.stability.replicates import BootstrapJob
 from causaldsl.discovery.stability.resampling import resample
 from causaldsl.graphs.legality import find_flaw
@@ -21,7 +21,7 @@ from causaldsl.graphs.legality import find_flaw
 EFFECT = "E[d | do(c = 0.5)] - E[d | do(c = -0.5)]"
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", FOR_ROWS)
 def test_every_method_gives_a_legal_consensus_that_honours_knowledge(method):
     frame, knowledge = weak_frame(160)[["c", "d"]], parse("c -> d")
     found = discover(frame, method, knowledge=knowledge, bootstrap=2)

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from support.series import FOR_ROWS
 from support.tables import ARROWS, NAMES, arrows_among, known, known_categories
 
 from causaldsl import DataError, discover, estimate, parse
@@ -43,7 +44,7 @@ def test_clutter_is_set_aside_and_changes_nothing(tmp_path, saved):
     assert json.loads(json.dumps(found.to_dict()))["reading"]["set_aside"] == found.set_aside
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", FOR_ROWS)
 def test_every_method_carries_on(method):
     frame = known(200, noise="uniform")[["a", "c", "d"]]
     options = {"restarts": 1} if "restarts" in METHODS[method].options else {}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.resamples import weak_frame
+from support.series import FOR_ROWS
 from typer.main import get_command
 
 from causaldsl import Covariance, DataError, Graph, LimitError, UsageError, discover, parse
@@ -31,7 +32,7 @@ OPTIONS = [
     *BOOTSTRAP_OPTIONS.values(),
 ]
 COMMON = {"data", "method", "latents", "evidence", "knowledge", "time_limit", "rows", "seed"}
-COMMON |= {"threads", "reading"}
+COMMON |= {"threads", "reading", "lags"}
 
 
 def literals(annotation):
@@ -71,7 +72,7 @@ def test_a_function_takes_its_declared_options_and_has_no_defaults_of_its_own(me
     assert all(each.default is each.empty for each in signature.parameters.values())
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", FOR_ROWS)
 def test_a_method_does_what_its_entry_says(method):
     entry, found = METHODS[method], quick(FRAME, method)
     assert found.graph.kind in entry.gives

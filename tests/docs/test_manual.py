@@ -71,7 +71,7 @@ def test_the_index_lists_every_page():
     ],
 )
 def test_every_method_is_explained(page, names):
-    code = set(re.findall(r"`([\w-]+)[ (`]", (DOCS / page).read_text("utf-8")))
+    code = set(re.findall(r"`([\w+-]+)[ (`]", (DOCS / page).read_text("utf-8")))
     assert set(names) - code == set()
 
 

@@ -48,7 +48,9 @@ def use(folder):
     for method in METHODS:
         brief = {"restarts": 2} if method in ("lv-lingam", "notears-admg") else {}
         few = numbers[list("abc")]
-        causaldsl.discover(few, method, knowledge=causaldsl.parse("a -> b"), **brief)
+        known = "time t; a[t-1] -> b[t]" if METHODS[method].needs_lags else "a -> b"
+        causaldsl.discover(few, method, knowledge=causaldsl.parse(known), **brief)
+    causaldsl.simulate("examples/warehouse.scm", 10, units=2)
     for test in TESTS:
         for table in forms(levels if test in ("g2", "chi2") else numbers, folder)[:3]:
             causaldsl.independence_test(table, "a", "d", [] if test == "hsic" else ["b"], test)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causaldsl.data.serial import autocorrelations
 from causaldsl.data.table import Table
 from causaldsl.kernels.arrays import Flags, Floats
 
@@ -155,9 +156,6 @@ def _is_periodic(column: Floats) -> bool:
 
 def _rows_per_observation(column: Floats) -> float:
     """1 + 2 Σ ρₖ² (Bartlett 1935), over the autocorrelations until they first fade."""
-    deviations = np.nan_to_num(column - np.nanmean(column))
-    power = abs(np.fft.rfft(deviations, 2 * len(column))) ** 2
-    covariances = np.fft.irfft(power)[: len(column)]
-    autocorrelations = covariances[1:] / covariances[0]
-    lasting = autocorrelations[: np.argmax(autocorrelations < _LEAST_AUTOCORRELATION)]
+    later = autocorrelations(column)[1:]
+    lasting = later[: np.argmax(later < _LEAST_AUTOCORRELATION)]
     return round(1 + 2 * float(lasting @ lasting), 1)

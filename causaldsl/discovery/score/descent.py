@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causaldsl.data.table import Table
 from causaldsl.discovery.orders import consistent_with, perturbed
 from causaldsl.discovery.score.base import DecomposableScore
 from causaldsl.kernels.arrays import Flags, Indices
@@ -49,7 +50,7 @@ def best_families(score: DecomposableScore, restarts: int) -> list[list[int]]:
     )
     context.monitor.begin("first order", 1)
     if (sketch := score.sketch()) is None:
-        return _restarted(score, rules, restarts).families
+        return _exchanged(score, rules, _restarted(score, rules, restarts))
     likely = rules.allowed & (sketch.likely | rules.required)
     rough = _restarted(sketch.score, rules._replace(allowed=likely), restarts)
     if context.monitor.must_stop():
@@ -57,7 +58,36 @@ def best_families(score: DecomposableScore, restarts: int) -> list[list[int]]:
     refitted = _descend(score, rules, rough.order, moves=False)
     near = rules.allowed & _moral_graph([*enumerate(rough.families), *enumerate(refitted.families)])
     final = _descend(score, rules._replace(allowed=near), rough.order, shown=True)
-    return min(final.families, rough.families, key=score.total)
+    return _exchanged(score, rules, min(final, rough, key=lambda each: score.total(each.families)))
+
+
+def _exchanged(
+    score: DecomposableScore, rules: OrderKnowledge, best: _LocalOptimum
+) -> list[list[int]]:
+    """The families. In series, each is also chosen afresh with each of its parents barred in turn.
+
+    Neighbouring lags of a series are so alike that grow-shrink may take the wrong one first, and no
+    single addition or removal then gains.
+    """
+    if not (isinstance(data := score.context.data, Table) and data.lags):
+        return best.families
+    rules, room = rules._replace(allowed=rules.allowed.copy()), min(_FIRST_ROOM, len(best.order))
+    search = new_order_state(best.order, room, score.tie)
+    fits, families = score.fits(len(search.cost), room), [*best.families]
+    for child in (child for child, own in enumerate(families) if own):
+        least, waiting, tried = score.local(child, families[child]), [*families[child]], set[int]()
+        while waiting and not score.context.monitor.must_stop():
+            if (barred := waiting.pop()) in tried or rules.required[child, barred]:
+                continue
+            tried.add(barred)
+            rules.allowed[child, barred] = False
+            is_fitted = fit_families(fits, search, rules, np.array([child]))
+            score.raise_pending()
+            rules.allowed[child, barred] = True
+            parents = sorted(search.parents[child, : search.size[child]].tolist())
+            if is_fitted and (cost := score.local(child, parents)) < least - score.tie:
+                least, families[child], waiting = cost, parents, [*parents]
+    return families
 
 
 def _moral_graph(families: list[tuple[int, list[int]]]) -> Flags:

@@ -127,7 +127,7 @@ def gaussian_bic(context: SearchContext, penalty: float) -> DecomposableScore:
         refuse_unordered(context, data)
         return _embedded(context, penalty, "numbers")
     else:
-        correlation = positive_definite(correlation_of(context, data), data.rows)
+        correlation = positive_definite(correlation_of(context, data), data)
         inflation = inflation_of(data)
     offsets = np.arange(len(inflation) + 1)
     return LinearBic(context, penalty, Embedding(correlation, offsets, inflation, data.rows))

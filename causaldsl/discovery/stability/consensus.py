@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -15,11 +16,13 @@ from causaldsl.discovery.knowledge.triples import Triples, unshielded
 from causaldsl.discovery.pairs import Pair, adjacency_arrays
 from causaldsl.discovery.stability.votes import Votes
 from causaldsl.graphs.cpdag import dag_in
-from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.graphs.graph import Edge, Graph, Link
 from causaldsl.ir.model import Model
 
 
-def consensus(graphs: Sequence[Graph], votes: Votes, knowledge: Model | None) -> Graph:
+def consensus(
+    graphs: Sequence[Graph], votes: Votes, knowledge: Model | None, *, of_series: bool = False
+) -> Graph:
     """A graph of their kind on the pairs that most of the graphs join.
 
     A class is oriented as PC or FCI would do it, with votes on colliders in place of tests.
@@ -30,6 +33,8 @@ def consensus(graphs: Sequence[Graph], votes: Votes, knowledge: Model | None) ->
     kinds, nodes = {graph.kind for graph in graphs}, commonest.nodes
     is_ancestral = not kinds.isdisjoint(("pag", "pmg"))
     builder = _Consensus(nodes, votes, Knowledge(knowledge, sorted(nodes), is_ancestral))
+    if of_series:
+        return builder.repeated("pag" if is_ancestral else "pdag")
     if is_ancestral:
         return builder.pag()
     if all(map(builder.is_class, set(graphs))):
@@ -57,6 +62,16 @@ class _Consensus:
         names = self._knowledge.names
         edges: list[Edge] = [(names[a], "->", names[b]) for a, b in self._acyclic(self._arrows)]
         return Graph.diagram(self._nodes, edges + [e for e in self.favourites if e[1] == "<->"])
+
+    def repeated(self, kind: Literal["pag", "pdag"]) -> Graph:
+        """The favourites among edges that repeat. An arrow that closes a cycle is left open."""
+        number, kept = self._knowledge.number, set(self._acyclic(self._arrows))
+        open_link: Link = "o-o" if kind == "pag" else "--"
+        edges = (
+            (a, open_link if link == "->" and (number[a], number[b]) not in kept else link, b)
+            for a, link, b in self.favourites
+        )
+        return Graph(kind, self._nodes, edges)
 
     def is_class(self, graph: Graph) -> bool:
         """Whether the graph directs only what its colliders and the knowledge imply."""

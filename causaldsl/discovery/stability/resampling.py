@@ -7,6 +7,7 @@ import numpy as np
 from causaldsl.data.table import Covariance, Table
 from causaldsl.errors import DataError, UsageError
 from causaldsl.ir.model import Model
+from causaldsl.kernels.arrays import Indices
 from causaldsl.stats.resampling import wishart_factor
 
 _FEWEST_ROWS = 4
@@ -40,9 +41,19 @@ def resample(
     size = rows_in_resample(data.rows, scheme)
     if isinstance(data, Covariance):
         return _covariance_of_part(data, size, random)
-    values = data.values[np.sort(random.choice(data.rows, size, replace=scheme != "half"))]
+    values = data.values[_rows_drawn(data, size, scheme, random)]
     missing = data.has_missing and bool(np.isnan(values).any())
     return replace(data, values=values, has_missing=missing)
+
+
+def _rows_drawn(data: Table, size: int, scheme: str, random: np.random.Generator) -> Indices:
+    """In order. Series give blocks of consecutive rows, round a circle from a random start."""
+    length = data.block_rows
+    blocks = random.choice(data.rows // length, -(-size // length), replace=scheme != "half")
+    start = random.integers(data.rows) if length > 1 else 0
+    return np.sort(
+        (start + length * blocks[:, None] + np.arange(length)).ravel()[:size] % data.rows
+    )
 
 
 def _covariance_of_part(data: Covariance, size: int, random: np.random.Generator) -> Covariance:

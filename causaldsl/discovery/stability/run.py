@@ -149,7 +149,8 @@ def _summary(
     if not graphs and not cut:
         raise DataError(f"{job.method} failed on every resample, mostly so: {failures[0][0]}")
     votes = Votes(graphs)
-    graph = consensus(graphs, votes, job.knowledge) if graphs else full.graph
+    of_series = "lags" in full.options
+    graph = consensus(graphs, votes, job.knowledge, of_series=of_series) if graphs else full.graph
     effects = None
     if job.effect:
         found = [each.effect for each in replicates if each.effect]

@@ -122,10 +122,15 @@ class Marginals:
             return np.asarray(normal.clip(low, self.high[places]))
         with np.errstate(invalid="ignore"):
             width = self.high[places] - low
-            share, pull = (values - low) / width, scores**2 / sizes
-            spread = np.sqrt(share * (1 - share) / sizes + pull / sizes / 4)
-            wilson = low + width * (share + pull / 2 + scores * spread) / (1 + pull)
-        return np.asarray(np.where(np.isnan(sizes), normal, wilson).clip(low, self.high[places]))
+            skewed = low + width * wilson((values - low) / width, sizes, scores)
+        return np.asarray(np.where(np.isnan(sizes), normal, skewed).clip(low, self.high[places]))
+
+
+def wilson(shares: Floats, sizes: Floats, scores: Floats) -> Floats:
+    """The probabilities at these standard scores from shares that so many rows gave."""
+    pull = scores**2 / sizes
+    spread = np.sqrt(shares * (1 - shares) / sizes + pull / sizes / 4)
+    return np.asarray((shares + pull / 2 + scores * spread) / (1 + pull))
 
 
 class ConstantArm(NamedTuple):

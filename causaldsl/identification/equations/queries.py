@@ -9,8 +9,8 @@ from causaldsl.identification.algebra import exact
 from causaldsl.identification.estimands.expressions import Expression
 from causaldsl.identification.solvers.answer import solve_query
 from causaldsl.ir import formulas as ir
+from causaldsl.ir.indices import shown_name
 from causaldsl.ir.model import Model
-from causaldsl.ir.names import print_name
 from causaldsl.ir.queries import Query
 from causaldsl.limits import BudgetSpentError
 
@@ -53,4 +53,4 @@ def setting(name: str, value: ir.Value) -> ir.Action:
 
 def listed(names: Iterable[str]) -> str:
     """Names in a sentence; a long list is cut, and says so."""
-    return first_few(sorted(names), _LISTED_NAMES, print_name)
+    return first_few(sorted(names), _LISTED_NAMES, shown_name)

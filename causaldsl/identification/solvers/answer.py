@@ -40,7 +40,7 @@ from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 from causaldsl.ir.scales import continuous_variables
 from causaldsl.language.compiler import parse_query
-from causaldsl.language.printer import print_query
+from causaldsl.language.printer import print_asked, print_query
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,7 +82,7 @@ def solve_query(
     With `share`, a long formula names its repeated parts as lemmas. Without `shorten`, the first
     formula found is kept, which is quicker where only the verdict matters.
     """
-    question = SolverResult(model, query, print_query(query))
+    question = SolverResult(model, query, print_asked(model, query))
     as_asked = _derived(question, share=share, shorten=shorten)
     if not as_asked.identified:
         for restated in equal_queries(model, query.formula):

@@ -1,9 +1,10 @@
 """The drawing of a model: what is picked out in it, and which numbers stand on its edges."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
-from typing import Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias, cast
 
 from causaldsl.errors import CausalDslError, UsageError
 from causaldsl.files import noted_inputs
@@ -18,14 +19,17 @@ from causaldsl.graphs.reach import Path
 from causaldsl.identification.certificates.hedge import Hedge
 from causaldsl.identification.estimands.derivation import DerivationStep
 from causaldsl.identification.result import Identification
-from causaldsl.ir.model import Appearance, Model, roles_in
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import deepest_lag, shown_name
+from causaldsl.ir.model import Appearance, Model, Time, roles_in
 from causaldsl.ir.queries import Query
 from causaldsl.ir.weights import slot_of, weights_of
+from causaldsl.ir.windows import depth_of, longest_lag, window
+from causaldsl.limits import current_limits
 from causaldsl.reporting.drawing import emphasis
 from causaldsl.reporting.drawing.geometry import Shape
 from causaldsl.reporting.drawing.groups import merge_groups
 from causaldsl.reporting.drawing.layout import lay_out
+from causaldsl.reporting.drawing.over_time import loop_picture, on_a_grid, repeated
 from causaldsl.reporting.drawing.picture import Picture, check_size, picture_of
 from causaldsl.reporting.drawing.result import Drawing
 
@@ -64,6 +68,11 @@ def diagram(
 
     A `comparison` is overlaid, and the model's graph is then its first graph.
     """
+    if model.is_process:
+        options: dict[str, Any] = {"query": query, "comparison": comparison, "weights": weights}
+        options |= {"stability": stability, "direction": direction, "key": key, "title": title}
+        return _of_process(model, highlight, options)
+    model = on_a_grid(model, direction)
     in_member = isinstance(highlight, DerivationStep) and not model.graph.is_diagram
     drawn = _member(model, direction) if in_member else model
     picture = picture_of(drawn)
@@ -74,9 +83,39 @@ def diagram(
         picture.key.append(f"in one diagram of the {model.graph.kind.upper()}")
     _add_weights(picture, drawn, weights)
     _shade(picture, model, False if comparison and stability is None else stability)
+    return _finished(picture, merge_groups(picture, drawn), direction, key=key, title=title)
+
+
+def loop_diagram(model: Model, *, key: bool, title: str | None) -> Drawing:
+    """A process's diagram of feedback loops."""
+    picture = loop_picture(model)
+    return _finished(picture, {name: name for name in picture.nodes}, "right", key=key, title=title)
+
+
+def _of_process(
+    model: Model, highlight: Emphasis | Nodes | None, options: dict[str, Any]
+) -> Drawing:
+    """Its last steps. A path or a proof needs its own window, with the <-> from the past."""
+    asked = [options["query"]] if options["query"] else model.queries
+    depth = max(longest_lag(model), 1, *(depth_of(model, each.formula) for each in asked))
+    if options["comparison"]:
+        return diagram(replace(model, time=Time(depth=depth)), **options)
+    if isinstance(highlight, Identification):
+        return diagram(highlight.model, highlight=highlight, **options)
+    if highlight is None or isinstance(highlight, frozenset):
+        depth = max(depth, deepest_lag(highlight or ()))
+        return diagram(repeated(model, depth), highlight=highlight, **options)
+    for steps in range(depth + current_limits().drawing_nodes // len(model.graph.nodes)):
+        with suppress(UsageError):
+            return diagram(window(model, steps), highlight=highlight, **options)
+    return diagram(window(model, depth), highlight=highlight, **options)
+
+
+def _finished(
+    picture: Picture, boxes: Mapping[str, str], direction: str, *, key: bool, title: str | None
+) -> Drawing:
     if not key:
         picture.key.clear()
-    boxes = merge_groups(picture, drawn)
     check_size(len(picture.nodes), len(picture.edges))
     layout = lay_out(picture, direction)
     shapes: dict[str, Shape] = dict(zip(picture.nodes, layout.shapes, strict=False))
@@ -156,7 +195,7 @@ def _mark_queries(picture: Picture, model: Model, asked: Sequence[Query]) -> Non
 def _add_weights(picture: Picture, model: Model, weights: Numbers | Fit | bool | None) -> None:
     if isinstance(weights, Fit):
         values = {each.name: each.value for each in weights.parameters}
-        names = {(a, k, b): f"{print_name(a)} {k} {print_name(b)}" for a, k, b in picture.edges}
+        names = {(a, k, b): f"{shown_name(a)} {k} {shown_name(b)}" for a, k, b in picture.edges}
         emphasis.mark_weights(picture, {e: values[n] for e, n in names.items() if n in values})
     elif weights is True:
         emphasis.mark_weights(picture, _coefficients(model))

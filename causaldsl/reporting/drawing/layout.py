@@ -102,6 +102,9 @@ def lay_out(picture: Picture, direction: str) -> Layout:
             along = samples(strokes[edge].curve, 21)
             spots = along[[round(t * (len(along) - 1)) for t in (0.5, 0.35, 0.65, 0.2, 0.8)]]
             _add_note(layout, Note((line.text,), 0), spots, points[~np.isin(points, own)])
+    for name, loop in picture.loops.items():
+        middle = np.mean([centres[each] for each in loop])
+        _add_note(layout, Note((name,), 0), middle + np.array([0, 14, -14, 14j, -14j]), points)
     layout.enclose(points)
     _add_key(layout, picture.key, points)
     check_extent(max((layout.high - layout.low).real, (layout.high - layout.low).imag))

@@ -76,6 +76,8 @@ class Picture:
     squares: Mapping[str, str] = field(default_factory=dict)
     """For each variable that differs between domains, the name of its square."""
     key: list[NodeLook | EdgeLook | str] = field(default_factory=list)
+    loops: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The nodes of each feedback loop, by the name that stands among them."""
 
 
 def picture_of(model: Model) -> Picture:

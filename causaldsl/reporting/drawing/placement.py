@@ -65,7 +65,7 @@ def _edge_length(picture: Picture) -> float:
     """What an edge needs between two nodes, for its marks and its text."""
     texts = (text_size((line.text,), NOTE_SIZE).real for line in picture.edges.values())
     crowding = min(1.5 * max(len(picture.edges) - 6, 0), 50)
-    return max(38 + crowding, 30 + max(texts, default=0))
+    return max(38 + crowding, 110 * bool(picture.loops), 30 + max(texts, default=0))
 
 
 def _nodes(picture: Picture, attributes: Mapping[str, str]) -> list[str]:

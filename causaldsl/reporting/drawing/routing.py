@@ -32,7 +32,7 @@ def route(picture: Picture, centres: Centres, ways_round: dict[Edge, Curve]) -> 
         if edge[1] == "<->":
             bends = list(_BENDS[1:])
         else:
-            bends = list(_BENDS[:1] if edge in ways_round else _BENDS)
+            bends = list(_BENDS[:1] if edge in ways_round else _BENDS[bool(picture.loops) :])
             if pairs[frozenset(edge[::2])] == 1:
                 bends.insert(0, 0.0)
         if curve := sheet.best_arc(edge, bends) or ways_round.get(edge):
@@ -48,6 +48,7 @@ class _Sheet:
 
     def __init__(self, picture: Picture, centres: Centres) -> None:
         self.curves: dict[Edge, Curve] = {}
+        self._edges = picture.edges if picture.loops else {}
         self._centres = {name: centres[name] for name in picture.nodes}
         self._at = np.array(list(self._centres.values()))
         self._halves = np.array([node_size(n) / 2 + _CLEARANCE for n in picture.nodes.values()])
@@ -73,7 +74,8 @@ class _Sheet:
             floor = (_BENT if bend else 0) + _PER_BEND * rank
             if floor >= least:
                 continue
-            for side in (outwards, -outwards):
+            # Two arrows that make a loop each bend to their own left.
+            for side in (1,) if edge[::-1] in self._edges else (outwards, -outwards):
                 curve = arc(start, end, side * bend * min(max(length, 100), 300 + length / 6))
                 points = samples(curve, int(length / 10) + 20)
                 if depths(points, self._at[others], self._halves[others]).any():

@@ -8,7 +8,7 @@ from sympy import Basic
 from causaldsl.identification.estimands.expressions import Expression, Operation
 from causaldsl.identification.estimands.terms import Slots
 from causaldsl.ir.formulas import Constant, Formula, Value
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import shown_name, with_bare_indices
 from causaldsl.ir.queries import Query
 from causaldsl.language.formula_printer import print_formula
 from causaldsl.language.printer import print_query
@@ -61,19 +61,19 @@ class TextPrinter(FormulaPrinter):
     }
 
     def symbol(self, variable: str, primes: int = 0) -> str:
-        return print_name(self.symbols.get(variable, variable)) + "′" * primes
+        return shown_name(self.symbols.get(variable, variable)) + "′" * primes
 
     def value(self, value: Value) -> str:
         return print_formula(Constant(value))
 
     def label(self, name: str) -> str:
-        return print_name(name)
+        return shown_name(name)
 
     def formula(self, formula: Formula, at: Slots) -> str:
         return print_formula(formula, lambda name: self.operand(name, at))
 
     def quantity(self, formula: Formula) -> str:
-        return print_query(Query(formula))
+        return with_bare_indices(print_query(Query(formula)))
 
     def escape(self, text: str) -> str:
         return text

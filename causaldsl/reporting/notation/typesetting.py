@@ -10,6 +10,7 @@ from sympy import Basic
 
 from causaldsl.identification.estimands.terms import Slots
 from causaldsl.ir import formulas as ir
+from causaldsl.ir.indices import Indexed, indexed
 from causaldsl.ir.names import quote
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, QueryName
 from causaldsl.reporting.notation.algebra import AlgebraLayout
@@ -96,12 +97,24 @@ class Typesetter(AlgebraLayout):
 
     def symbol(self, variable: str, primes: int = 0) -> str:
         name = self.symbols.get(variable, variable)
-        if found := _LETTER.fullmatch(name):
+        if own := indexed(name):
+            is_letter = len(own.series) == 1 and _LETTER.fullmatch(own.series)
+            base = self.letter(own.series) if is_letter else self.label(own.series)
+            text = self.fill("indexed", base, self._time(own))
+        elif found := _LETTER.fullmatch(name):
             text = self.letter(found[1])
             text = self.fill("indexed", text, self.fill("number", found[2])) if found[2] else text
         else:
             text = self.label(name)
         return self.fill("primed", text, self.templates["prime"] * primes) if primes else text
+
+    def _time(self, own: Indexed) -> str:
+        steps = self.fill("number", abs(own.time))
+        if not own.is_relative:
+            return steps
+        return (
+            unmarked(self.fill("minus", self.letter("t"), steps)) if own.time else self.letter("t")
+        )
 
     def value(self, value: ir.Value) -> str:
         return self.label(value) if isinstance(value, str) else self._number(str(value))

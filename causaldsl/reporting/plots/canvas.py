@@ -16,7 +16,7 @@ from causaldsl.reporting.writers.latex import escape_prose
 
 WIDTH, MARGIN = 560, 24
 _POINTS_PER_PIXEL = 0.7
-_RING_WIDTH = 1.5
+_RING_WIDTH, _BAND_OPACITY = 1.5, 0.18
 _TIKZ_ANCHORS = {"start": "base west", "middle": "base", "end": "base east"}
 
 
@@ -35,6 +35,13 @@ class Polyline(NamedTuple):
 
     points: Sequence[tuple[float, float]]
     colour: str = FAINT
+
+
+class Band(NamedTuple):
+    """A translucent area, by the points of its outline."""
+
+    points: Sequence[tuple[float, float]]
+    colour: str
 
 
 class Dot(NamedTuple):
@@ -57,7 +64,7 @@ class Caption(NamedTuple):
     colour: str = INK
 
 
-PlotMark: TypeAlias = Bar | Polyline | Dot | Caption
+PlotMark: TypeAlias = Band | Bar | Polyline | Dot | Caption
 
 
 class LinearScale(NamedTuple):
@@ -110,9 +117,21 @@ def clipped(label: str, length: int = 28) -> str:
     return label if len(label) <= length else label[: length - 1] + "…"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Plot:
-    """Marks, from back to front, under a title. `caption` is for a document to put below."""
+    """A plot, which Jupyter shows.
+
+    Attributes
+    ----------
+    title
+        What stands above it.
+    caption
+        What a document may put below it.
+    height, marks
+        Its height in pixels, and what is drawn, from back to front.
+    svg, tikz
+        The plot in each format.
+    """
 
     title: str
     caption: str
@@ -138,6 +157,12 @@ class Plot:
         opening = rf"\begin{{tikzpicture}}[{options}, font=\sffamily\footnotesize]"
         return "\n".join([opening, *map(_tikz, self._titled), r"\end{tikzpicture}", ""])
 
+    def __repr__(self) -> str:
+        return f"<Plot: {self.title or self.caption}>"
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
     @property
     def _titled(self) -> list[PlotMark]:
         return [Caption(MARGIN, 20, self.title), *self.marks] if self.title else [*self.marks]
@@ -151,6 +176,9 @@ def _svg(mark: PlotMark) -> str:
         case Polyline(points, colour):
             path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
             return f'<polyline points="{path}" fill="none" stroke="{colour}"/>'
+        case Band(points, colour):
+            path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+            return f'<polygon points="{path}" fill="{colour}" fill-opacity="{_BAND_OPACITY}"/>'
         case Dot(x, y, radius, colour, is_filled):
             ring = f'fill="none" stroke="{colour}" stroke-width="{_RING_WIDTH}"'
             paint = f'fill="{colour}"' if is_filled else ring
@@ -172,6 +200,9 @@ def _tikz(mark: PlotMark) -> str:
             return rf"\path[fill={colour}] {_at(x, y)} rectangle ++{_at(width, height)};"
         case Polyline(points):
             return rf"\path[draw={colour}] {' -- '.join(_at(x, y) for x, y in points)};"
+        case Band(points):
+            outline = " -- ".join(_at(x, y) for x, y in points)
+            return rf"\path[fill={colour}, opacity={_BAND_OPACITY}] {outline} -- cycle;"
         case Dot(x, y, radius, _, is_filled):
             ring = f"draw={colour}, line width={_POINTS_PER_PIXEL * _RING_WIDTH:.2f}pt"
             paint = f"fill={colour}" if is_filled else ring

@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 from math import floor, log1p, log10
 
-from causaldsl.estimation.diagnostics import AdjustmentDiagnostics, CovariateBalance, ScoreOverlap
+from causaldsl.estimation.diagnostics import (
+    AdjustmentDiagnostics,
+    CovariateBalance,
+    RegimeDiagnostics,
+    ScoreOverlap,
+)
 from causaldsl.estimation.result import Estimate
 from causaldsl.reporting.colours import BLUE, FAINT, GREY, VERMILION
 from causaldsl.reporting.plots.canvas import (
@@ -19,6 +24,7 @@ from causaldsl.reporting.plots.canvas import (
     clipped,
     x_axis,
 )
+from causaldsl.reporting.plots.curves import survival_plot
 from causaldsl.reporting.plots.sensitivity import contour_plot
 
 _COVARIATES_SHOWN = 40
@@ -28,6 +34,9 @@ _BALANCED = 0.1  # The customary limit for a standardised mean difference.
 
 def plots_of(result: Estimate) -> dict[str, Plot]:
     """Each plot under a name that is safe for a file: "overlap", "balance", "overlap-2" …"""
+    if isinstance(result.details, RegimeDiagnostics):
+        survival = survival_plot(result.details, result.level)
+        return {"survival": survival} if survival else {}
     if not isinstance(result.details, AdjustmentDiagnostics):
         return {}
     found = {}

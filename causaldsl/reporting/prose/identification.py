@@ -10,7 +10,7 @@ from causaldsl.identification.estimands.derivation import Proof
 from causaldsl.identification.estimands.expressions import Expression, LemmaReference, terms_in
 from causaldsl.identification.estimands.terms import symbols_in
 from causaldsl.identification.result import Identification
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import shown_name
 from causaldsl.options import one_of
 from causaldsl.reporting.document import Display, MathLine
 from causaldsl.reporting.notation.layout import FormulaPrinter
@@ -150,7 +150,7 @@ def _headline(result: Identification, narrator: Narrator) -> str:
 
 def _title(result: Identification, narrator: Narrator) -> str:
     printer = narrator.printer
-    name, asked = result.name and print_name(result.name), result.text
+    name, asked = result.name and shown_name(result.name), result.text
     if printer.typesets:
         name = result.name and printer.escape(result.name)
         asked = narrator.math(printer.quantity(result.asked.formula))

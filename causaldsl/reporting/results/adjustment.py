@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from causaldsl.graphs.adjustment import AdjustmentFailure
 from causaldsl.graphs.advice import AdjustmentTest, Advice, DirectEffect
 from causaldsl.graphs.graph import Nodes
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import shown_name
 from causaldsl.language.printer import print_names, print_path
 from causaldsl.reporting.document import (
     Block,
@@ -57,7 +57,7 @@ def describe_advice(advice: Advice, style: str) -> Iterator[Block]:
     doors, instruments = advice.frontdoor, advice.instruments
     yield _listing("Minimal front-door sets", map(_set, doors.items), doors.cut)
     pairs = (
-        f"{print_name(z)} given {_set(w)}" if w else print_name(z) for z, w in instruments.items
+        f"{shown_name(z)} given {_set(w)}" if w else shown_name(z) for z, w in instruments.items
     )
     yield _listing("Instruments", pairs, instruments.cut)
 
@@ -127,7 +127,7 @@ def _listing(title: str, entries: Iterable[str], is_cut: bool = False) -> BlockG
 
 
 def _reason(failure: AdjustmentFailure) -> str:
-    variable = print_name(failure.variable or "")
+    variable = shown_name(failure.variable or "")
     return _FAILURES[failure.cause].format(path=print_path(failure.path), variable=variable)
 
 

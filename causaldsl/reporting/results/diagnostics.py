@@ -9,13 +9,16 @@ from causaldsl.estimation.diagnostics import (
     ArmComparison,
     FixedEffectsDiagnostics,
     InstrumentDiagnostics,
+    RegimeDiagnostics,
+    RegimeFollowing,
     Sensitivity,
     adjusted_effects,
 )
 from causaldsl.estimation.result import Estimate
 from causaldsl.identification.queries.leaves import variables_named
 from causaldsl.identification.result import Identification
-from causaldsl.reporting.document import Block, BlockGroup, Items, facts, paragraph, titled
+from causaldsl.ir.indices import with_bare_indices
+from causaldsl.reporting.document import Block, BlockGroup, Grid, Items, facts, paragraph, titled
 from causaldsl.reporting.numbers import plain, told_apart
 
 _COMPARISONS_SHOWN = 4
@@ -38,6 +41,9 @@ def describe_diagnostics(result: Estimate) -> Iterator[Block]:
             yield from _adjustment(result.details, result.identification)
         case FixedEffectsDiagnostics():
             yield facts(_fixed_effects(result.details))
+        case RegimeDiagnostics():
+            for regime in result.details.regimes:
+                yield from _regime(regime, result.level)
         case InstrumentDiagnostics():
             yield facts(_instruments(result.details))
             heading = _OF_INSTRUMENTS
@@ -98,8 +104,29 @@ def _effect(effect: AdjustedEffect) -> Block:
             f"Risk ratio {effect.risk_ratio:.3g}, with E-value {effect.e_value:.3g} "
             f"({effect.e_value_of_interval:.3g} for the interval to reach 1)."
         )
-    difference = f"Difference in {effect.outcome}: {plain(effect.adjusted)}{raw}."
+    difference = (
+        f"Difference in {with_bare_indices(effect.outcome)}: {plain(effect.adjusted)}{raw}."
+    )
     return BlockGroup([paragraph(difference), Items(lines)])
+
+
+def _regime(regime: RegimeFollowing, level: float) -> Iterator[Block]:
+    last = regime.followers[-1]
+    yield paragraph(
+        f"Under {regime.regime}: {last.units:,} units follow it to the end, worth "
+        f"{last.effective:,.0f} once weighted."
+    )
+    if regime.risks:
+        heads = ["wave", f"risk of {regime.event}", f"{100 * level:g}% interval", "band"]
+        rows = [
+            [
+                str(e.wave),
+                f"{e.risk:.3f}",
+                *(f"{a:.3f} to {b:.3f}" for a, b in (e.interval, e.band)),
+            ]
+            for e in regime.risks
+        ]
+        yield BlockGroup([Grid(heads, rows, labels=0)], indent=2)
 
 
 def _fixed_effects(details: FixedEffectsDiagnostics) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from causaldsl.discovery.knowledge.conflicts import EdgeConflict, Overruled, PathConflict
 from causaldsl.discovery.result import DataUsed, Discovery, Effects, FailureCounts, Stability
 from causaldsl.graphs.graph import Edge, Graph
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import shown_name, with_bare_indices
 from causaldsl.language.printer import print_graph, print_model
 from causaldsl.language.stability import edge_text, stability_comment
 from causaldsl.reporting.document import (
@@ -63,7 +63,7 @@ def table_facts(discovery: Discovery) -> Iterator[str]:
     yield from (f"seen: {each}" for each in discovery.observations)
     yield from _data(discovery.data)
     for column, sources in discovery.derived:
-        yield f"{print_name(column)} follows exactly from {_names(sources)}, and so is their child"
+        yield f"{shown_name(column)} follows exactly from {_names(sources)}, and so is their child"
     if discovery.derived:
         yield "if another column of such a relation is the derived one, say so with tiers"
     is_arbitrary = bool(discovery.unsupported) and "full_dag" not in discovery.options
@@ -90,7 +90,7 @@ def _figure(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, tuple):
-        return ", ".join(print_name(v) if isinstance(v, str) else _figure(v) for v in value)
+        return ", ".join(shown_name(v) if isinstance(v, str) else _figure(v) for v in value)
     return f"{value:.8g}" if isinstance(value, float) else str(value)
 
 
@@ -109,7 +109,7 @@ def doubt_blocks(discovery: Discovery) -> Iterator[Block]:
     yield _counted_list(
         "leanings",
         "the direction that the noise favours, and its lead in nats",
-        (f"{print_name(a)} -> {print_name(b)}: {lead:.1f}" for a, b, lead in discovery.leanings),
+        (f"{shown_name(a)} -> {shown_name(b)}: {lead:.1f}" for a, b, lead in discovery.leanings),
     )
     yield _counted_list(
         "conflicts",
@@ -121,7 +121,7 @@ def doubt_blocks(discovery: Discovery) -> Iterator[Block]:
     yield _counted_list(
         "ambiguous",
         "the tests do not say whether these are colliders, so do not rely on the marks near them",
-        ("{1} between {0} and {2}".format(*map(print_name, path)) for path in discovery.ambiguous),
+        ("{1} between {0} and {2}".format(*map(shown_name, path)) for path in discovery.ambiguous),
     )
     yield _counted_list(
         "evidence", "the test with the largest p-value", map(_evidence, discovery.explanations)
@@ -133,13 +133,13 @@ def _unsupported(discovery: Discovery) -> Iterator[tuple[str, str]]:
     edges = {frozenset((a, b)): (a, link, b) for a, link, b in discovery.graph.edges}
     for doubt in discovery.unsupported:
         a, link, b = edges.get(frozenset(doubt[:2]), (doubt.first, "and", doubt.second))
-        yield f"{print_name(a)} {link} {print_name(b)}", doubt.reason
+        yield f"{shown_name(a)} {link} {shown_name(b)}", doubt.reason
 
 
 def _conflict(conflict: Overruled) -> str:
     if isinstance(conflict, EdgeConflict):
         return f"edge dropped, since knowledge bars the arrow that it needs: {_names(conflict)}"
-    left, middle, right = map(print_name, conflict[:3])
+    left, middle, right = map(shown_name, conflict[:3])
     fate = "found but dropped" if conflict.tested_collider else "not found but forced"
     if isinstance(conflict, PathConflict):
         return f"collider {fate}: {middle}, on a discriminating path from {left} to {right}"
@@ -164,24 +164,30 @@ def _equivalent_models(discovery: Discovery) -> Iterator[Block]:
 def _annotated_graph(discovery: Discovery) -> str:
     """The .scm text, with each edge's stability and any doubt in a comment beside it."""
     annotated: dict[str, str] = {}
+    model = discovery.to_model()
+
+    def written(edge: Edge) -> str:
+        return with_bare_indices(edge_text(edge)) if model.time else edge_text(edge)
+
     if discovery.stability:
         for each, share in discovery.stability.of_edges(discovery.graph).items():
-            annotated[edge_text(each)] = edge_text(each) + stability_comment(share)
+            annotated[written(each)] = written(each) + stability_comment(share)
     # Otherwise an arrow that the noise leaves in doubt is there because the class has it.
     has_own_arrows = not {"full_dag", "orient"}.isdisjoint(discovery.options)
     for edge in {
         edge for edge, _ in _unsupported(discovery) if has_own_arrows or " -> " not in edge
     }:
         annotated[edge] = f"{annotated.get(edge, edge)}  # unsupported"
-    text = print_model(discovery.model) if discovery.model else print_graph(discovery.graph)
+    text = print_model(model) if discovery.model or model.time else print_graph(discovery.graph)
     return "\n".join(annotated.get(line, line) for line in text.split("\n"))
 
 
 def _bootstrap(stability: Stability, consensus: Graph) -> Iterator[Block]:
     """The replicates, the frequency of each pair's edges, and any effect."""
+    blocks = " in blocks" * ("lags" in stability.full.options)
     yield paragraph(
-        f"bootstrap: {len(stability.graphs)} graphs, each from {SCHEMES[stability.resampling]} "
-        f"({stability.rows}), seed {stability.seed}"
+        f"bootstrap: {len(stability.graphs)} graphs, each from {SCHEMES[stability.resampling]}"
+        f"{blocks} ({stability.rows}), seed {stability.seed}"
     )
     failed = f"failed resamples: {_total(stability.failures)} (left out of every share)"
     yield titled(failed, _failures(stability.failures))
@@ -209,7 +215,7 @@ def consensus_blocks(stability: Stability, consensus: Graph) -> Iterator[Block]:
 def _frequencies(stability: Stability) -> Iterator[str]:
     for pair in sorted(stability.frequencies, key=lambda pair: -pair.adjacent):
         if pair.adjacent >= SHOWN_FROM:
-            kinds = ", ".join(f"{edge_text(edge)} {share:.0%}" for edge, share in pair.edges)
+            kinds = ", ".join(f"{_edges([edge])} {share:.0%}" for edge, share in pair.edges)
             yield f"{pair.adjacent:4.0%} adjacent: {kinds}"
 
 
@@ -227,7 +233,7 @@ def _effects(effects: Effects, graphs: int) -> Iterator[Block]:
     yield titled(f"failed in {_total(effects.failures)}:", _failures(effects.failures))
     full, lines = dict(effects.full.values), []
     for spread in effects.spreads:
-        at = "".join(f"{print_name(name)} = {value}, " for name, value in spread.at)
+        at = "".join(f"{shown_name(name)} = {value}, " for name, value in spread.at)
         low, _, median, _, high = spread.percentiles
         whole = f"; {full[spread.at]:.4g} from all rows" if spread.at in full else ""
         lines.append(
@@ -260,8 +266,8 @@ def _counted_list(title: str, meaning: str, items: Iterable[str]) -> BlockGroup:
 
 
 def _edges(edges: Iterable[Edge]) -> str:
-    return ", ".join(map(edge_text, edges)) or "no edge"
+    return with_bare_indices(", ".join(map(edge_text, edges))) or "no edge"
 
 
 def _names(names: Iterable[str]) -> str:
-    return ", ".join(map(print_name, names))
+    return ", ".join(map(shown_name, names))

@@ -6,7 +6,7 @@ from math import floor, isfinite, log10
 
 from causaldsl.estimation.diagnostics import BoundsDiagnostics, EquationDiagnostics
 from causaldsl.estimation.result import Estimate, EstimateRow, Interval, SourceUsage
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import shown_name
 from causaldsl.language.formula_printer import print_value
 from causaldsl.limits import current_limits
 from causaldsl.reporting.document import (
@@ -77,10 +77,10 @@ def other_quantity(result: Estimate) -> str:
 def _answer(result: Estimate, printer: FormulaPrinter) -> Iterator[Block]:
     verdict = result.identification
     if result.refusals and result.table is None:
-        name = f"{print_name(verdict.name)}: " if verdict.name else ""
+        name = f"{shown_name(verdict.name)}: " if verdict.name else ""
         yield paragraph(f"{name}{result.quantity} has no estimate: {result.refusals[0]}")
         return
-    name = printer.escape(f"{print_name(verdict.name)}: ") if verdict.name else ""
+    name = printer.escape(f"{shown_name(verdict.name)}: ") if verdict.name else ""
     if verdict.identified:
         yield from _numbers(result, name + _quantity(result, printer), printer)
         yield facts(caveats(result))
@@ -98,7 +98,7 @@ def _answer(result: Estimate, printer: FormulaPrinter) -> Iterator[Block]:
         title = bounds_title(str(details.method), bool(details.sharp))
         yield from _numbers(result, printer.escape(title), printer, ":")
     elif not result.notes:
-        names = ", ".join(print_name(kind.variable) for kind in verdict.bounding.undeclared)
+        names = ", ".join(shown_name(kind.variable) for kind in verdict.bounding.undeclared)
         yield paragraph(
             f"Declare the levels of {names} to get bounds." if names else "No bounds are known.",
             "`causaldsl identify` says why, and what would help.",
@@ -184,7 +184,7 @@ def _grounds(result: Estimate, printer: FormulaPrinter, figure_prefix: str) -> I
     """The estimator, the rows used, the diagnostics and the assumptions; on a page, the plots."""
     verdict, lines = result.identification, []
     if verdict.identified and not printer.typesets:  # A report sets the estimand as a formula.
-        free = ", ".join(map(print_name, verdict.any_value))
+        free = ", ".join(map(shown_name, verdict.any_value))
         estimand = estimand_text(verdict, printer)
         lines.append(f"Estimand: {estimand}" + (f", at any value of {free}" if free else ""))
     if result.has_point:

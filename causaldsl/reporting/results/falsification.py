@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from causaldsl.falsification.result import Check, Falsification
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import shown_name
 from causaldsl.language.printer import print_names
 from causaldsl.reporting.document import Block, BlockGroup, Grid, Items, Paragraph, facts, titled
 from causaldsl.reporting.numbers import p_text
@@ -58,12 +58,12 @@ def _setting(result: Falsification) -> Iterator[str]:
     if source.given:
         yield f"The rows are taken as selected by {print_names(source.given)}."
     if source.domain is not None:
-        yield f"The rows are taken as from {print_name(source.domain)}."
+        yield f"The rows are taken as from {shown_name(source.domain)}."
 
 
 def objection(check: Check) -> str:
     """The missing edge that a rejected check speaks for."""
-    x, others = print_name(check.x), " or ".join(map(print_name, (check.y, *check.jointly)))
+    x, others = shown_name(check.x), " or ".join(map(shown_name, (check.y, *check.jointly)))
     if check.do:
         why = f"P({_outcomes_given(check)}) depends on {x}"
     elif check.given:
@@ -75,7 +75,7 @@ def objection(check: Check) -> str:
 
 def _conditions(check: Check) -> str:
     return ", ".join(
-        f"{print_name(name)} = 1" if name in check.recorded_by else print_name(name)
+        f"{shown_name(name)} = 1" if name in check.recorded_by else shown_name(name)
         for name in sorted(check.given)
     )
 
@@ -108,7 +108,7 @@ def _untested(result: Falsification) -> Iterator[str]:
 
 
 def _claim(check: Check) -> str:
-    return f"{print_name(check.x)} ⊥ {_outcomes_given(check)}"
+    return f"{shown_name(check.x)} ⊥ {_outcomes_given(check)}"
 
 
 def _outcomes_given(check: Check) -> str:

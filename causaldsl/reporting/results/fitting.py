@@ -9,7 +9,7 @@ from causaldsl.fitting.result import (
     ParameterEstimate,
     ScaledTest,
 )
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import shown_name
 from causaldsl.reporting.document import (
     Block,
     BlockGroup,
@@ -86,10 +86,10 @@ def _indices(found: GoodnessOfFit | ScaledTest) -> str:
 def _name(each: ParameterEstimate) -> str:
     if each.formula is not None:
         formula = each.formula if len(each.formula) <= _LONGEST_FORMULA else "…"
-        return f"{print_name(each.name)} = {formula}"
+        return f"{shown_name(each.name)} = {formula}"
     label = each.label or ""
     factor = {1.0: "", -1.0: "-"}.get(each.factor, f"{each.factor:g}*")
-    return f"{each.name} ({factor}{label})" if print_name(label) == label else each.name
+    return f"{each.name} ({factor}{label})" if shown_name(label) == label else each.name
 
 
 def _parameter(each: ParameterEstimate) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from causaldsl.independence.result import Independence
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import shown_name
 from causaldsl.reporting.document import BlockGroup, Document, Grid, paragraph
 from causaldsl.reporting.numbers import SMALLEST_P
 from causaldsl.reporting.render import prints
@@ -13,7 +13,7 @@ from causaldsl.reporting.results.reading import reading_facts
 @prints(Independence)
 def describe_independence(result: Independence, style: str) -> Document:
     """The hypothesis and its p-value, then what they rest on."""
-    given = f" | {', '.join(map(print_name, result.given))}" if result.given else ""
+    given = f" | {', '.join(map(shown_name, result.given))}" if result.given else ""
     p = f"= {result.p_value:.3g}" if result.p_value > SMALLEST_P else f"< {SMALLEST_P}"
     dropped = (
         f", {result.rows_dropped:,} left out for missing values" if result.rows_dropped else ""
@@ -23,12 +23,12 @@ def describe_independence(result: Independence, style: str) -> Document:
         "test": result.test,
         **dict(_statistics(result)),
         "declared kinds": ", ".join(
-            f"{print_name(name)} {kind}" for name, kind in result.kinds if name not in inferred
+            f"{shown_name(name)} {kind}" for name, kind in result.kinds if name not in inferred
         ),
         **dict(reading_facts(result.reading)),
         "rows": f"{result.rows:,} used{dropped}",
     }
-    hypothesis = paragraph(f"{print_name(result.x)} ⊥ {print_name(result.y)}{given}: p {p}")
+    hypothesis = paragraph(f"{shown_name(result.x)} ⊥ {shown_name(result.y)}{given}: p {p}")
     table = Grid([], [(label, text) for label, text in details.items() if text], labels=2)
     return [BlockGroup([hypothesis, BlockGroup([table], indent=2)])]
 

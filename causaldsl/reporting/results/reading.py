@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from causaldsl.data.summary import Gap, ReadSummary
 from causaldsl.errors import first_few
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import shown_name
 from causaldsl.reporting.numbers import counted
 
 _LISTED = 20
@@ -15,7 +15,7 @@ def reading_facts(summary: ReadSummary) -> Iterator[tuple[str, str]]:
     """A label in lower case and a text, for each thing that there is to say."""
     names = defaultdict(list)
     for name, kind in summary.inferred:
-        names[kind].append(print_name(name))
+        names[kind].append(shown_name(name))
     if names:
         yield (
             "inferred kinds",
@@ -24,12 +24,12 @@ def reading_facts(summary: ReadSummary) -> Iterator[tuple[str, str]]:
     if summary.set_aside:
         yield (
             "set aside",
-            ", ".join(f"{print_name(name)} ({why})" for name, why in summary.set_aside),
+            ", ".join(f"{shown_name(name)} ({why})" for name, why in summary.set_aside),
         )
     if summary.gaps:
         gaps = sorted(summary.gaps, key=lambda gap: -gap.rows)
         yield "missing values", first_few(gaps, _LISTED, _gap_text)
-    if zeros := [f"{print_name(name)} in {counted(n, 'row')}" for name, n in summary.zero_rows]:
+    if zeros := [f"{shown_name(name)} in {counted(n, 'row')}" for name, n in summary.zero_rows]:
         yield "left out for a 0", first_few(zeros, _LISTED)
     if summary.totals_dropped:
         yield "totals left out", counted(summary.totals_dropped, "row")
@@ -43,7 +43,7 @@ def reading_lines(summary: ReadSummary) -> list[str]:
 
 
 def _gap_text(gap: Gap) -> str:
-    text = f"{print_name(gap.column)} in {counted(gap.rows, 'row')}"
+    text = f"{shown_name(gap.column)} in {counted(gap.rows, 'row')}"
     if gap.token is None:
         return text
     return f"{text} ({gap.token!r})" if gap.token else f"{text} (blank)"

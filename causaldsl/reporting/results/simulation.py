@@ -1,11 +1,12 @@
 """Values that come from a model's own equations, as documents."""
 
 from causaldsl.ir.formulas import Value
-from causaldsl.ir.names import print_name
+from causaldsl.ir.indices import shown_name
 from causaldsl.language.formula_printer import print_value
-from causaldsl.reporting.document import Block, BlockGroup, Document, Grid, facts, paragraph
+from causaldsl.reporting.document import Block, BlockGroup, Document, Figure, Grid, facts, paragraph
+from causaldsl.reporting.plots.trajectories import response_plot
 from causaldsl.reporting.render import prints
-from causaldsl.simulation.computation import Computation, ComputedCase
+from causaldsl.simulation.computation import HORIZON, Computation, ComputedCase
 from causaldsl.simulation.units import Counterfactual
 
 
@@ -25,6 +26,8 @@ def describe_computation(result: Computation, style: str) -> Document:
         blocks.append(paragraph(f"By Monte Carlo with {draws}; ± is one standard error."))
     elif result.methods:
         blocks.append(paragraph(f"Exact, by {' and '.join(result.methods)}."))
+    if style != "text" and (plot := response_plot(result)):
+        blocks.append(Figure("response", plot, plot.caption))
     return [BlockGroup(blocks)]
 
 
@@ -40,7 +43,7 @@ def describe_counterfactual(result: Counterfactual, style: str) -> Document:
 
 
 def _equals(name: str, value: Value) -> str:
-    return f"{print_name(name)} = {_value(value)}"
+    return f"{name if name == HORIZON else shown_name(name)} = {_value(value)}"
 
 
 def _value(value: Value) -> str:
@@ -50,6 +53,6 @@ def _value(value: Value) -> str:
 def _number(case: ComputedCase) -> str:
     if case.value is None:
         return "undefined: the conditions have probability 0"
-    if case.standard_error:
+    if case.standard_error > 1e-10 * abs(case.value):
         return f"{case.value:.6g} ± {case.standard_error:.2g}"
     return _value(case.value)

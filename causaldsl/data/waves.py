@@ -1,0 +1,141 @@
+"""The table of a model with waves, with a row for each unit and columns such as `dose[2]`."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from causaldsl.data.cells import Cells
+from causaldsl.data.series import Series, read_series
+from causaldsl.data.table import Column, Table
+from causaldsl.data.times import moments_of
+from causaldsl.errors import DataError
+from causaldsl.ir.indices import Indexed, indexed, series_of
+from causaldsl.ir.model import Kind, Model
+from causaldsl.ir.names import listing, print_name, shown
+from causaldsl.kernels.arrays import Floats, Indices
+
+_Fact = TypeVar("_Fact")
+_SUFFIX = r"(?:\[(\d+)\]|[._ ]?(?i:w|t|v|wave|visit)?[._ ]?(\d+))"
+
+
+def by_unit(
+    cells: Cells, model: Model, wanted: Collection[str], kinds: Mapping[str, Kind]
+) -> Cells | Table:
+    """A wide table with its columns renamed, or a long one turned round."""
+    assert model.time is not None
+    assert model.time.waves is not None
+    waves, options = model.time.waves, cells.options
+    series = {own.series for own in map(indexed, model.graph.observed) if own}
+    if options.time or options.unit or not series.isdisjoint(cells.names):
+        names = {*map(series_of, wanted)}.intersection(cells.names)
+        long = read_series(cells, kinds, names, numbering=partial(_wave_numbers, waves))
+        if not (long.time and long.unit):
+            column = shown(min(series.intersection(cells.names) or series))
+            raise DataError(
+                f"the table has the column {column} "
+                "and so a row for each wave; name its columns of units and of times, with --unit "
+                "and --time (unit=, time=)"
+            )
+        return _turned(long, wanted, waves)
+    return _renamed(cells, _wide_names(cells.names, series, model, waves))
+
+
+def _matched(found: Sequence[float], waves: range, where: str) -> dict[float, int]:
+    """The wave of each of a table's times: its own number or else, with as many, its rank."""
+    if set(found) <= set(waves) or set(waves) <= set(found):
+        return {each: int(each) for each in found if each in waves}
+    if len(found) == len(waves):
+        return dict(zip(sorted(found), waves, strict=True))
+    raise DataError(
+        f"the model has the waves {waves[0]} to {waves[-1]}, and {where} {len(found):,} other "
+        "times; number the table's waves as the model does"
+    )
+
+
+def _wave_numbers(waves: range, cells: Cells, name: str) -> Indices:
+    """Each row's place among the waves. Other times come after them, and are not read."""
+    distinct, places = np.unique(moments_of(cells, name)[0], return_inverse=True)
+    wave_of = _matched(distinct.tolist(), waves, f"column {shown(name)} has")
+    numbers = [
+        wave_of.get(each, waves.stop + k) - waves[0] for k, each in enumerate(distinct.tolist())
+    ]
+    return np.array(numbers, np.int64)[places]
+
+
+def _turned(long: Series, wanted: Collection[str], waves: range) -> Table:
+    table, columns, values = long.table, list[Column](), list[Floats]()
+    for name in sorted(wanted):
+        if series_of(name) not in table.names:
+            continue
+        [place] = table.places_of([series_of(name)])
+        own, turned = table.values[:, place], np.full(long.unit_count, np.nan)
+        rows = long.steps == at.time - waves[0] if (at := indexed(name)) else ~np.isnan(own)
+        turned[long.units[rows]] = own[rows]
+        if at is None and (turned[long.units[rows]] != own[rows]).any():
+            raise DataError(
+                f"{shown(name)} changes within a unit, and the model takes it as the same at all "
+                f"times; write {print_name(name)}[t] there, or keep only its first value"
+            )
+        columns.append(table.columns[place]._replace(name=name))
+        values.append(turned)
+    wide = np.array(values).T
+    return replace(
+        table,
+        columns=tuple(columns),
+        values=wide,
+        has_missing=bool(np.isnan(wide).any()),
+        groups=(),
+    )
+
+
+def _wide_names(
+    header: Sequence[str], series: Collection[str], model: Model, waves: range
+) -> dict[str, str]:
+    """The variable that each of a series' columns holds."""
+    found: dict[str, tuple[str, int]] = {}
+    for each in sorted(series, key=len):  # `x11` is wave 1 of x1, if there is such a series.
+        pattern = re.compile(re.escape(each) + _SUFFIX)
+        for column in header:
+            if (match := pattern.fullmatch(column)) and (
+                indexed(column) or column not in model.graph
+            ):
+                found[column] = each, int(match[1] or match[2])
+    wave_of = _matched(sorted({number for _, number in found.values()}), waves, "the columns have")
+    names = {c: Indexed(each, wave_of[k]).name for c, (each, k) in found.items() if k in wave_of}
+    for name in set(names.values()):
+        if (twins := [column for column in names if names[column] == name])[1:]:
+            raise DataError(f"the columns {listing(twins)} may each be {shown(name)}; keep one")
+    return names
+
+
+def _renamed(cells: Cells, names: Mapping[str, str]) -> Cells:
+    def keyed(facts: Mapping[str, _Fact]) -> dict[str, _Fact]:
+        return {names.get(name, name): fact for name, fact in facts.items()}
+
+    def by_column(tokens: Mapping[str | None, _Fact]) -> dict[str | None, _Fact]:
+        return {name and names.get(name, name): each for name, each in tokens.items()}
+
+    options = cells.options
+    kept = set(options.kept(cells.header))
+    options = replace(
+        options,
+        na=by_column(options.na),
+        zero=by_column(options.zero),
+        kinds=keyed(options.kinds),
+        columns=None,
+        exclude=tuple(names.get(name, name) for name in cells.header if name not in kept),
+    )
+    return replace(
+        cells,
+        names=[names.get(name, name) for name in cells.names],
+        header=[names.get(name, name) for name in cells.header],
+        labels=keyed(cells.labels),
+        strays=keyed(cells.strays),
+        value_labels=keyed(cells.value_labels),
+        marks=replace(cells.marks, unclear=keyed(cells.marks.unclear)),
+        options=options,
+    )

@@ -1,0 +1,1 @@
+"""Regimes over waves: their stages, the cohort, and the estimators that follow it through them."""

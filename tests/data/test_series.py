@@ -1,0 +1,62 @@
+"""A long table's times, as people write them."""
+
+import pandas as pd
+import pytest
+from support.series import ARROWS, series
+
+from causaldsl import DataError, fit, parse
+
+MODEL, ROWS = parse(ARROWS), series(0, 200)
+
+
+def slope(rows, **reading):
+    found = fit(MODEL, rows, **reading)
+    return found.rows, round(found["a[t-2] -> b[t]"].value, 8)
+
+
+def dated(frequency, spelling="%Y-%m-%d"):
+    return ROWS.assign(
+        when=pd.date_range("2003-01-01", periods=200, freq=frequency).strftime(spelling)
+    )
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        dated("D"),
+        dated("D", "%d/%m/%Y"),
+        dated("D", "%m/%d/%Y"),
+        dated("B", "%d.%m.%Y"),
+        dated("ME"),
+        dated("QS"),
+        dated("W", "%d %b %Y"),
+        dated("h", "%Y-%m-%d %H:%M"),
+        ROWS.assign(Year=1800 + ROWS.index),
+        ROWS.assign(time=0.1 * ROWS.index),
+    ],
+)
+def test_any_spelling_and_order_of_the_times_gives_the_same(rows, tmp_path):
+    rows[::-1].to_csv(tmp_path / "table.csv", index=False)
+    assert slope(tmp_path / "table.csv") == slope(ROWS)
+
+
+def test_no_lag_reaches_across_a_gap_or_from_one_unit_to_the_next():
+    halves = ROWS.assign(id=ROWS.index // 100, t=ROWS.index % 100)
+    apart = ROWS.assign(day=ROWS.index + 5 * (ROWS.index >= 100))
+    assert slope(halves) == slope(apart)
+    assert slope(halves)[0] == 196
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (ROWS.assign(day=ROWS.index // 2), "have the same time"),
+        (ROWS.assign(time=ROWS.index**1.3), "not evenly spaced"),
+        (ROWS.assign(year=ROWS.index // 12, month=ROWS.index % 12), "parts of a time"),
+        (ROWS.assign(day=ROWS.index.where(ROWS.index != 7)), "is blank"),
+        (ROWS.drop(columns="c"), "no column for the series 'c'"),
+    ],
+)
+def test_times_that_give_no_steps_are_refused(rows, message):
+    with pytest.raises(DataError, match=message):
+        slope(rows)

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from support.series import ARROWS, COHORT, cohort, series, true_risks
+
+from causaldsl import DataError, UsageError, compute, estimate, parse, plot, simulate
+
+MODEL, ROWS = parse(COHORT), cohort(6_000)
+ALWAYS = "P(y[3] = 1 | do(a[*] = 1))"
+WIDE = ROWS.pivot(index="id", columns="visit")
+
+
+def is_near(found, truth):
+    return abs(found.estimate - truth) < 3 * found.standard_error
+
+
+@pytest.fixture(scope="module")
+def always():
+    return estimate(MODEL, ROWS, ALWAYS)
+
+
+def test_a_static_regime_gives_the_risk_at_each_wave_despite_dropout(always):
+    truth = true_risks(np.ones_like)
+    assert is_near(always, truth[-1])
+    [regime] = always.details.regimes
+    for found, risk in zip(regime.risks, truth, strict=True):
+        assert found.risk == pytest.approx(risk, abs=3 * found.standard_error)
+        assert found.band[0] < found.interval[0] < found.interval[1] < found.band[1]
+    assert plot(always).svg.count("<polygon") == 1
+
+
+def test_a_dynamic_regime():
+    found = estimate(MODEL, ROWS, "P(y[3] = 1 | do(guided))")
+    assert is_near(found, true_risks(lambda marker: marker > 0)[-1])
+
+
+def test_a_mechanism_that_repeats_is_pooled(always):
+    pooled = estimate(parse(COHORT + "; repeated a"), ROWS, ALWAYS)
+    assert 0 < abs(pooled.estimate - always.estimate) < always.standard_error
+
+
+@pytest.mark.parametrize("name", ["{}[{}]", "{}_{}", "{}{}", "{}.w{}"])
+def test_a_wide_table_gives_what_the_long_one_does(always, name):
+    wide = WIDE.set_axis([name.format(*each) for each in WIDE], axis=1)
+    assert estimate(MODEL, wide, ALWAYS).estimate == pytest.approx(always.estimate)
+
+
+@pytest.mark.parametrize(
+    "visits",
+    [
+        {1: 0, 2: 6, 3: 12},
+        {1: "V1", 2: "V2", 3: "V3"},
+        {1: "2019-05-01", 2: "2020-05-01", 3: "2022-01-01"},
+    ],
+)
+def test_a_long_table_may_be_in_any_order_with_its_own_names_for_the_waves(always, visits):
+    rows = ROWS.assign(visit=ROWS.visit.map(visits)).rename(columns={"id": "who", "visit": "when"})
+    found = estimate(MODEL, rows.sample(frac=1, random_state=0), ALWAYS, unit="who", time="when")
+    assert found.estimate == pytest.approx(always.estimate)
+
+
+def test_competing_events_each_end_the_other():
+    model = parse(
+        """time t in 1..2; binary a; event y, d; l[t] ~ Normal(0, 1)
+        a[t] ~ Bernoulli(logistic(l[t])); d[t] ~ Bernoulli(logistic(l[t] + a[t] - 2))
+        y[t] ~ Bernoulli((1 - d[t]) * logistic(l[t] - a[t] - 1))"""
+    )
+    query = "P(y[2] = 1 | do(a[*] = 1))"
+    assert is_near(
+        estimate(model, simulate(model, 5_000), query), compute(model, query, draws=200_000).value
+    )
+
+
+def test_a_regime_that_few_follow_is_refused_and_a_structural_model_answers_with_its_label():
+    model = parse(
+        """time t in 1..8; binary a; l[0] := 0; a[0] := 0; n[0] := 0; latent n
+        l[t] := 0.5*l[t-1] - 0.3*a[t-1] + Normal(0, 1); a[t] ~ Bernoulli(logistic(0.4*l[t]))
+        n[t] := n[t-1] + a[t]; y := n[8] + l[1] + Normal(0, 1)"""
+    )
+    rows, query = simulate(model, 1_500), "E[y | do(a[*] = 1)] - E[y | do(a[*] = 0)]"
+    with pytest.raises(DataError, match="'msm' fits a marginal structural model"):
+        estimate(model, rows, query)
+    found = estimate(model, rows, query, estimator="msm")
+    assert is_near(found, 8)
+    assert "marginal structural model" in str(found)
+
+
+def test_truncated_weights_are_labelled(always):
+    found = estimate(MODEL, ROWS, ALWAYS, estimator="truncated")
+    assert "with truncated weights" in str(found)
+    assert is_near(found, always.estimate)
+
+
+def test_what_an_event_leaves_undefined_or_contradicts_is_refused():
+    with pytest.raises(UsageError, match="nothing is measured after an event"):
+        estimate(MODEL, ROWS, "E[l[3] | do(a[1] = 1)]")
+    recurring = WIDE.set_axis([f"{a}{k}" for a, k in WIDE], axis=1).fillna({"y3": 0})
+    with pytest.raises(DataError, match="an event stays 1"):
+        estimate(MODEL, recurring, ALWAYS)
+
+
+def test_an_interval_for_a_series_allows_for_dependent_rows():
+    found = estimate(parse(ARROWS), series(0, 4_000), "E[a[t]]")
+    # The mean of an autoregression has the variance 1 / ((1 − φ)² n), four times that of iid rows.
+    assert found.standard_error == pytest.approx(1 / (0.4 * 4_000**0.5), rel=0.2)
+
+
+def test_a_lagged_effect():
+    query = "E[c[t] | do(a[t-2] = 1)] - E[c[t] | do(a[t-2] = -1)]"
+    assert is_near(estimate(parse(ARROWS), series(0, 3_000), query), 0.5)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: rows.cumsum(), "random walk"),
+        (lambda rows: rows.add(rows.index / 50, axis=0), "a trend"),
+        (lambda rows: rows.add(5 * (rows.index > 300), axis=0), "shifts after 301 steps"),
+        (lambda rows: rows.add(3 * (rows.index % 7 > 4), axis=0), "a season"),
+    ],
+)
+def test_a_series_that_is_not_stationary_is_refused(change, message):
+    with pytest.raises(DataError, match=message):
+        estimate(parse(ARROWS), change(series(0)), "E[b[t] | do(a[t-2] = 0)]")
