@@ -39,22 +39,29 @@ def true_risk(rule: Rule, visit: int = 3, people: int = 2_000_000) -> float:
     return rows.stroke[rows.visit <= visit].sum() / people
 
 
+def unless_refused(model: cd.Model, rows: pd.DataFrame, query: str) -> cd.Estimate | None:
+    try:
+        return cd.estimate(model, rows, query)
+    except (cd.DataError, cd.OverlapError):
+        return None
+
+
 def cohort_coverage(sets: int) -> None:
     model = cd.load(EXAMPLES / "visits.scm")
     always, never = ([true_risk(f, v) for v in (1, 2, 3)] for f in (np.ones_like, np.zeros_like))
     truths = {"always": always[-1] - never[-1], "guided": true_risk(lambda marker: marker > 0)}
-    found: dict[str, list[cd.Estimate]] = {name: [] for name in truths}
+    found: dict[str, list] = {name: [] for name in truths}
     for seed in range(sets):
         rows = cohort(np.random.default_rng(seed + 1), 2_000)
         for name in truths:
-            found[name].append(cd.estimate(model, rows, name))
+            found[name].append(unless_refused(model, rows, name))
     for name, truth in truths.items():
         print_coverage(f"Cohort of 2,000, `{name}`", found[name], truth)
-    curves = [each.details.regimes[0].risks for each in found["always"]]
+    curves = [each.details.regimes[0].risks for each in found["always"] if each]
     held = [
         all(e.band[0] <= r <= e.band[1] for e, r in zip(c, always, strict=True)) for c in curves
     ]
-    print(f"| Its band under `treated[*] = 1` | 0% | {np.mean(held):.1%} | | | |", flush=True)
+    print(f"| Its band under `treated[*] = 1` | | {np.mean(held):.1%} | | | |", flush=True)
 
 
 def series_coverage(sets: int) -> None:
@@ -66,10 +73,7 @@ def series_coverage(sets: int) -> None:
         truth, found = cd.compute(model, query, draws=4_000_000).value, []
         for seed in range(sets):
             rows = cd.simulate(model, 2_100, seed=seed + 1)[100:]
-            try:
-                found.append(cd.estimate(arrows, rows, query))
-            except cd.DataError:
-                found.append(None)
+            found.append(unless_refused(arrows, rows, query))
         print_coverage(f"Series of 2,000 weeks, {name}", found, truth)
 
 

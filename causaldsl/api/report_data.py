@@ -12,13 +12,14 @@ from causaldsl.api.estimation import estimate_each
 from causaldsl.api.fitting import falsify
 from causaldsl.data.description import SampleDescription, describe_sample
 from causaldsl.data.options import KEYWORDS, ReadOptions
-from causaldsl.data.read import header_of, open_table, read_table
+from causaldsl.data.read import RowsOverTime, header_of, open_cells, open_table, read_table
 from causaldsl.data.sources import describe, file_of, is_same_table, tables_for
 from causaldsl.data.table import Table
 from causaldsl.errors import UsageError
 from causaldsl.falsification.bearing import bears_on
 from causaldsl.falsification.result import Check, Falsification
 from causaldsl.identification.result import Identification
+from causaldsl.ir.indices import lag_of
 from causaldsl.ir.model import Model, roles_in
 from causaldsl.ir.queries import Query
 from causaldsl.ir.sources import Source
@@ -94,6 +95,9 @@ def _sample(
     roles = [roles_in(model, query.formula) for query in queries]
     treatments = frozenset.intersection(*(x for x, _ in roles)) if roles else frozenset[str]()
     outcomes = {name for x, y in roles for name in y - x}
+    if isinstance(opened, RowsOverTime):
+        now = [name for name in model.graph.observed if not lag_of(name)]
+        opened = open_table(opened, model, now, opened.cells.options)
     present = set(header_of(opened))
     wanted = present.intersection([*model.graph.observed, frequencies])
     table = read_table(opened, model, only=wanted)
@@ -118,6 +122,10 @@ def _open_tables(
         named = file_of(model, source)
         if data is None and named and not named.exists():
             absent[source] = "the file that the model names is not there"
+        elif model.time:
+            tables[source] = RowsOverTime(
+                open_cells(table, options, options.kinds_with(model.kind_of).values())
+            )
         else:
             twins = (tables[other] for other in tables if is_same_table(wanted[other], table))
             tables[source] = next(twins, None) or open_table(table, model, columns, options)

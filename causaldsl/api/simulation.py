@@ -65,7 +65,7 @@ def simulate(
     latents
         Add columns for the latent and selection variables.
     start
-        For a process, the step from which `do` holds. By default it always does.
+        For a process, the step from which `do` holds. By default that is the first.
     units
         For a process, how many independent paths to run, under a column `unit`.
 
@@ -251,13 +251,18 @@ def _changes(model: Model, do: Actions, start: int | None) -> "list[Change]":
     from causaldsl.simulation.processes import Change
 
     named, changes = {each.name: each for each in model.interventions}, []
-    steps = (-inf if start is None else start, inf)
+    steps = (start or 1, inf)
     for setting in do if isinstance(do, list | tuple) else [do] * (do is not None):
         if isinstance(setting, Mapping):
             for key, value in setting.items():
                 times = [*filter(None, map(indexed, names_at(str(key), ())))]
                 series = times[0].series if times else str(key).removesuffix("[*]")
                 name = lagged(series) if lagged(series) in model.graph else series
+                if series in model.parameter_values:
+                    raise UsageError(
+                        f"{shown(series)} is a param, which do cannot set; write {series} := … in "
+                        "its place, or a series if it is to change in time"
+                    )
                 variables(model, name, "do")
                 if any(each.is_relative and each.time for each in times):
                     raise UsageError(

@@ -15,6 +15,7 @@ from causaldsl.data.cells import Cells, Labels, Request, Strays
 from causaldsl.data.codes import LARGEST_EXACT
 from causaldsl.data.layout import aligned, has_name, row_label_place
 from causaldsl.data.options import option_text
+from causaldsl.data.ordering import ROW_NUMBER
 from causaldsl.data.table import check_width, checked_names
 from causaldsl.data.totals import LAST_ROWS, footer_labels
 from causaldsl.errors import DataError, UsageError
@@ -41,6 +42,26 @@ def frame_of_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
     return pd.DataFrame(
         {name: pd.Series(values).reset_index(drop=True) for name, values in columns.items()}
     )
+
+
+def with_index_as_columns(frame: Any) -> Any:
+    """For rows over time: an index that has names or dates, or that shows rows to be taken out."""
+    if not isinstance(frame, pd.DataFrame):
+        return frame
+    index, is_plain = frame.index, not any(frame.index.names) and frame.index.nlevels == 1
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if is_plain and index.dtype.kind == "M":
+        index = index.rename("date")
+    elif is_plain:
+        steps = np.diff(index) if index.dtype.kind == "i" else np.ones(1)
+        if not (len(steps) and steps.min() == 1 < steps.max()):
+            return frame
+        index = index.rename(ROW_NUMBER)
+    taken = [name for name in index.names if name in frame.columns]
+    if len(taken) == index.nlevels:
+        return frame
+    return frame.set_axis(index).droplevel(taken).reset_index()
 
 
 def from_frame(frame: Any, request: Request, names: list[str] | None = None) -> Cells:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,13 @@ from causaldsl.ir.names import listing
 from causaldsl.ir.scales import continuous_variables
 from causaldsl.kernels.arrays import Floats
 from causaldsl.lazy import resolve
+
+
+@dataclass(frozen=True)
+class RowsOverTime:
+    """What `open_cells` read, to be turned into the columns of several windows."""
+
+    cells: Cells
 
 
 def read_table(
@@ -87,6 +94,7 @@ def _opened(
     rows: int | None,
     options: ReadOptions,
 ) -> Cells | Covariance | Table:
+    options = data.cells.options if isinstance(data, RowsOverTime) else options
     kinds = options.kinds_with(model.kind_of if model else {})
     is_matrix = rows is not None or isinstance(data, Covariance)
     if model and model.time and not model.time.waves and is_matrix:
@@ -127,7 +135,11 @@ def open_cells(data: Any, options: ReadOptions, kinds: Iterable[Kind]) -> Cells:
     by_column = {
         n: replace(k, variable=n) for k in kinds for n in (k.variable, series_of(k.variable))
     }
+    if isinstance(data, RowsOverTime):
+        return data.cells
     whole = replace(options, columns=None, exclude=())
+    if hasattr(data, "reset_index"):
+        data = resolve("data.frames:with_index_as_columns")(data)
     cells = _source(data, Request(whole, by_column))
     if not isinstance(cells, Cells):
         raise DataError("a covariance matrix has no times; give the rows")

@@ -27,6 +27,8 @@ def bartlett_factor(first: Floats, second: Floats) -> float:
 def linear_residuals(targets: Floats, conditions: Floats) -> Floats:
     """(rows, k) what the (rows, m) conditions leave of the targets; NaN in a row with any gap."""
     is_complete = ~(np.isnan(targets).any(axis=1) | np.isnan(conditions).any(axis=1))
+    if not is_complete.any():
+        return np.full(targets.shape, np.nan)
     y, x = (each[is_complete] - each[is_complete].mean(axis=0) for each in (targets, conditions))
     residuals = np.full(targets.shape, np.nan)
     residuals[is_complete] = y - x @ np.linalg.lstsq(x, y)[0]

@@ -1,6 +1,5 @@
 """A long table: a row for each time, of one series or of each unit of a panel."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,21 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from causaldsl.data.cells import Cells
-from causaldsl.data.kinds import looks_like_dates, names_identifier, typed_table
+from causaldsl.data.kinds import typed_table
 from causaldsl.data.options import option_text
+from causaldsl.data.ordering import ROW_NUMBER, like_times, numbered, time_and_unit
 from causaldsl.data.table import Table
 from causaldsl.data.times import steps_of
-from causaldsl.errors import DataError, UsageError
-from causaldsl.ir.indices import lag_of, series_of
+from causaldsl.errors import DataError
+from causaldsl.ir.indices import lag_of, series_of, shown_name
 from causaldsl.ir.model import Kind
-from causaldsl.ir.names import listing, shown
-from causaldsl.kernels.arrays import Floats, Indices
+from causaldsl.ir.names import shown
+from causaldsl.kernels.arrays import Indices
 
-_TIME = re.compile(
-    r"t|time|date|datetime|timestamp|step|period|wave|visit|round|year|quarter|month|week|day|hour",
-    re.IGNORECASE,
-)
-_UNIT = re.compile(r"unit|subject|person|patient|participant|individual", re.IGNORECASE)
 _STEP, _OWNER = "\0step", "\0unit"  # No file's column has such a name.
 
 
@@ -97,11 +92,8 @@ def read_series(
     """
     cells = cells.take(rows) if len(rows := _filled_rows(cells)) < len(cells.values) else cells
     spare = [name for name in cells.names if name not in (only or ())]
-    unit = cells.options.unit or _unit_column(cells)
-    time = cells.options.time or _time_column(cells, spare, unit)
-    if time is not None and time == unit:
-        raise UsageError(f"{shown(time)} cannot hold both the times and the units")
-    units = _numbered(cells, unit)
+    time, unit = time_and_unit(cells, spare)
+    units = numbered(cells, unit)
     if time is None:
         order = np.argsort(units, kind="stable")
         steps = np.empty(len(units), np.int64)
@@ -112,7 +104,7 @@ def read_series(
             cells, order, (np.diff(steps[order]) == 0) & (np.diff(units[order]) == 0), unit
         )
     kept = cells.options.kept(cells.names)
-    names = [n for n in kept if (n not in (time, unit) if only is None else n in only)]
+    names = [n for n in kept if (n not in (time, unit, ROW_NUMBER) if only is None else n in only)]
     if not names:
         raise DataError("the table has no column besides its times and units")
     chosen = cells.select(names)
@@ -127,7 +119,9 @@ def read_series(
     is_sorted = bool((np.diff(order) > 0).all())
     table = typed_table(placed if is_sorted else placed.take(order), {**kinds, **places}, needed)
     steps, units = table.values[:, -2:].T.astype(np.int64)
-    return Series(table.without(places), steps, units, time, unit)
+    order_text = f"by {shown_name(time)}" if time and time != ROW_NUMBER else "as the rows stand"
+    order_text += f", within each {shown_name(unit)}" if unit else ""
+    return Series(replace(table.without(places), order=order_text), steps, units, time, unit)
 
 
 def _filled_rows(cells: Cells) -> Indices:
@@ -135,72 +129,7 @@ def _filled_rows(cells: Cells) -> Indices:
     for strays in cells.strays.values():
         is_filled[strays.rows] = True
     return np.flatnonzero(
-        is_filled | (cells.options.time is None and not _candidates(cells, cells.names))
-    )
-
-
-def _column(cells: Cells, name: str) -> Floats:
-    return cells.values[:, cells.names.index(name)]
-
-
-def _numbered(cells: Cells, unit: str | None) -> Indices:
-    """Each row's unit. Those with words for names come after those with numbers."""
-    if unit is None:
-        return np.zeros(len(cells.values), np.int64)
-    values = _column(cells, unit).copy()
-    if strays := cells.strays.get(unit):
-        values[strays.rows] = np.nan_to_num(values).max() + 1 + strays.codes
-    if np.isnan(values).any():
-        raise DataError(f"{cells.locate(int(np.isnan(values).argmax()))}: {shown(unit)} is blank")
-    return np.unique(values, return_inverse=True)[1]
-
-
-def _unit_column(cells: Cells) -> str | None:
-    """The one column that is named like an identifier, and whose values repeat."""
-    named = [name for name in cells.names if _UNIT.fullmatch(name) or names_identifier(name)]
-    found = [name for name in named if 1 < len(np.unique(_column(cells, name))) < len(cells.values)]
-    if found[1:]:
-        raise DataError(
-            f"{listing(found)} may each name the units; give {option_text('unit', found[0])}"
-        )
-    return found[0] if found else None
-
-
-def _candidates(cells: Cells, names: Iterable[str]) -> list[str]:
-    return [
-        name
-        for name in names
-        if _TIME.fullmatch(name)
-        or (name in cells.labels and looks_like_dates(cells.labels[name].texts))
-    ]
-
-
-def _time_column(cells: Cells, spare: Iterable[str], unit: str | None) -> str | None:
-    """A column of dates, or one that is named like a time. `T` may well be a temperature."""
-
-    def may_count(name: str) -> bool:
-        values = _column(cells, name)
-        steps = np.diff(values)
-        is_ordered = (steps >= 0).mean() > 0.9 or (steps <= 0).mean() > 0.9
-        return len(name) > 1 or bool(is_ordered or (values == values.round()).all())
-
-    found = [name for name in _candidates(cells, spare) if name != unit and may_count(name)]
-    if len(found) < 2:
-        return found[0] if found else None
-    units = _numbered(cells, unit)
-    telling = [
-        name
-        for name in found
-        if len(np.unique(np.column_stack([units, _column(cells, name)]), axis=0)) == len(units)
-    ]
-    if not telling:
-        raise DataError(
-            f"{listing(found)} look like parts of a time; join them in one column, and give "
-            f"{option_text('time', 'date')}"
-        )
-    # Of a visit's number and its date, the number is the one that units share.
-    return min(
-        telling, key=lambda name: (len(np.unique(_column(cells, name))), name not in cells.labels)
+        is_filled | (cells.options.time is None and not like_times(cells, cells.names))
     )
 
 

@@ -3,7 +3,8 @@
 Each is a cause that no lag holds. Two series that share one seem to cause each other.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,11 @@ from numpy.polynomial.legendre import legvander
 from causaldsl.data.seasons import seasons_of, waves_of
 from causaldsl.data.serial import autocorrelations
 from causaldsl.data.series import Series
+from causaldsl.data.table import Column, Table
 from causaldsl.kernels.arrays import Floats, Indices
 
 _LAGS, _FEWEST_ROWS = 3, 30
+_MOST_LEVELS, _LONGEST_PERIOD = 60, 400
 _LEAST_STRETCH, _MOST_CAUSES, _CLEAR_CAUSE = 0.04, 8, 4.0
 _UNIT_ROOT = -2.86  # The 5% point of Dickey and Fuller's t (MacKinnon 2010).
 _DEGREES, _STEPS_PER_DEGREE, _MOST_SHIFTS, _TERMS_PER_SHIFT = (0, 2, 8, 16), 8, 2, 4
@@ -140,6 +143,41 @@ def _partial_moments(gram: Floats, given: list[int]) -> tuple[Floats, Floats]:
     """Each variable's sum of squares, and its products with the last, after those `given`."""
     loadings = np.linalg.solve(np.linalg.cholesky(gram[np.ix_(given, given)]), gram[given])
     return gram.diagonal() - (loadings**2).sum(axis=0), gram[-1] - loadings[:, -1] @ loadings
+
+
+def without_calendar(series: Series, inputs: Collection[str]) -> Series:
+    """Without those of the `inputs` that follow from the time, and less what they explain.
+
+    Such a column counts the steps, repeats exactly, or changes only a few times.
+    """
+    table, terms, calendar = series.table, list[Floats](), []
+    for name in inputs:
+        values = table.select([name]).numbers()[:, 0]
+        by_step = np.full(series.steps.max() + 1, np.nan)
+        by_step[series.steps] = values
+        if (by_step[series.steps] == values).all() and _follows_the_time(by_step):
+            calendar.append(name)
+            levels = np.unique(values)
+            own = values[:, None] == levels if len(levels) <= _MOST_LEVELS else values[:, None]
+            terms += [own[series.rows_before(lag)] * 1.0 for lag in range(_LAGS)]
+    if not calendar:
+        return series
+    rest = table.without(calendar)
+    design, values = (
+        np.hstack([np.ones((table.rows, 1)), *terms]),
+        _standard(rest.numbers(), series),
+    )
+    residuals = values - design @ np.linalg.lstsq(design, values)[0]
+    columns = tuple(Column(name) for name in rest.names)
+    return replace(series, table=Table(columns, residuals, has_missing=False))
+
+
+def _follows_the_time(by_step: Floats) -> bool:
+    steps = np.diff(by_step)
+    if not (steps < 0).any() or not (steps > 0).any() or np.sum(abs(steps) > 0) <= 2 * _MOST_SHIFTS:
+        return True
+    periods = range(2, min(len(by_step) // 3, _LONGEST_PERIOD))
+    return any(not (abs(by_step[k:] - by_step[:-k]) > 1e-9).any() for k in periods)
 
 
 def _polynomial(series: Series, degree: int) -> Floats:

@@ -34,6 +34,8 @@ class ReadSummary(NamedTuple):
     zero_rows: tuple[tuple[str, int], ...] = ()
     """The columns of selection or weights, and how many complete rows their 0 left out."""
     set_aside: tuple[SetAside, ...] = ()
+    order: str | None = None
+    """For rows over time, what put them in order."""
 
     def to_dict(self) -> dict[str, object]:
         """The summary as JSON data."""
@@ -44,4 +46,5 @@ class ReadSummary(NamedTuple):
             "totals_dropped": self.totals_dropped,
             "inferred_encoding": self.encoding,
             **({"set_aside": dict(self.set_aside)} if self.set_aside else {}),
+            **({"order": self.order} if self.order else {}),
         }

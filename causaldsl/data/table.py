@@ -109,6 +109,8 @@ class Table(_Named):
     """The columns that follow exactly from others."""
     rows_per_observation: tuple[tuple[str, float], ...] = ()
     """For each column that is a series, how many of its rows are worth an independent one."""
+    order: str | None = None
+    """For rows over time, what put them in order, in words."""
     lags: int = 0
     """If its columns are `x[t]`, `x[t-1]`, …: the most steps that an edge into `[t]` may span."""
     block_rows: int = 1
@@ -127,7 +129,9 @@ class Table(_Named):
         """What a result says about the reading of these columns."""
         gaps = tuple(sorted(self.gaps, key=lambda gap: (gap.column, gap.token or "")))
         facts = gaps, self.totals_dropped, self.encoding
-        return ReadSummary(super().summary.inferred, *facts, set_aside=self.set_aside)
+        return ReadSummary(
+            super().summary.inferred, *facts, set_aside=self.set_aside, order=self.order
+        )
 
     def numbers(self) -> Floats:
         """`values`, except that a column whose levels are all numbers holds those numbers."""

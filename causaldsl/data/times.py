@@ -12,9 +12,11 @@ from causaldsl.ir.names import shown
 from causaldsl.kernels.arrays import Floats, Indices
 
 _NUMBERED = re.compile(r"([^\W\d]*[ _.]?)(\d+)")
+PERIOD = re.compile(r"(\d{4})[ :.-]?([MQmq])(\d\d?)")
+"""A month or a quarter, as in 2019M07 and 2019-Q3."""
 _DAY = 86_400
 # Times may be off their grid by this share of a step, and the grid may be so many times the rows.
-_JITTER, _SPARSEST = 0.1, 20
+_JITTER, _SPARSEST = 0.15, 20
 _MONTH = 28 * _DAY, 31 * _DAY
 
 
@@ -27,8 +29,11 @@ def moments_of(cells: Cells, name: str) -> tuple[Floats, bool]:
     if np.isnan(values).any():
         raise DataError(f"{cells.locate(int(np.isnan(values).argmax()))}: {shown(name)} is blank")
     if (labels := cells.labels.get(name)) is None:
-        return values, False
+        return _from_digits(values)
     codes, texts = values.astype(np.int64), [text.strip() for text in labels.texts]
+    if len(periods := [*filter(None, map(PERIOD.fullmatch, texts))]) == len(texts):
+        counts = [int(p[1]) * (4 if p[2] in "Qq" else 12) + int(p[3]) for p in periods]
+        return np.array(counts, np.float64)[codes], False
     numbered = [*filter(None, map(_NUMBERED.fullmatch, texts))]
     if len(numbered) == len(texts) and len({each[1].casefold() for each in numbered}) == 1:
         return np.array([float(each[2]) for each in numbered])[codes], False
@@ -48,6 +53,20 @@ def moments_of(cells: Cells, name: str) -> tuple[Floats, bool]:
             "month first; write them as 2024-03-31"
         )
     return by_steps[0][codes], True
+
+
+def _from_digits(values: Floats) -> tuple[Floats, bool]:
+    """Numbers stay, unless they spell dates as 20190731, months as 201907 or quarters as 20193."""
+    for scale, last in (10_000, 1231), (100, 12), (10, 4):
+        years, parts = np.divmod(values, scale)
+        are_years = ((years >= 1000) & (years < 3000) & (parts % 1 == 0)).all()
+        if are_years and ((parts >= 1) & (parts <= last)).all() and (scale > 100 or np.ptp(years)):
+            if scale <= 100:
+                return years * last + parts, False
+            distinct, places = np.unique(values, return_inverse=True)
+            for seconds in _as_dates([f"{each:.0f}" for each in distinct]):
+                return seconds[places], True
+    return values, False
 
 
 def _as_dates(texts: list[str]) -> Iterator[Floats]:
@@ -78,7 +97,7 @@ def steps_of(cells: Cells, name: str) -> Indices:
     if are_dates:
         distinct = _on_the_calendar(distinct)
     gaps = np.diff(distinct)
-    usual = np.median(gaps[gaps < 1.5 * np.quantile(gaps, 0.1, method="lower")])
+    usual = np.mean(gaps[gaps < 1.5 * np.quantile(gaps, 0.1, method="lower")])
     counts = gaps / usual
     if (is_off := (abs(counts - counts.round()) > _JITTER) | (counts < 0.5)).any():
         row = int(np.argmax(places == is_off.argmax() + 1))

@@ -19,6 +19,7 @@ from causaldsl.ir.names import listing, print_name, shown
 from causaldsl.kernels.arrays import Floats, Indices
 
 _Fact = TypeVar("_Fact")
+_NO_EVENT = ("0", "no", "n", "false", "f")
 _SUFFIX = r"(?:\[(\d+)\]|[._ ]?(?i:w|t|v|wave|visit)?[._ ]?(\d+))"
 
 
@@ -29,6 +30,7 @@ def by_unit(
     assert model.time is not None
     assert model.time.waves is not None
     waves, options = model.time.waves, cells.options
+    _check_coding(cells, model.time.events)
     series = {own.series for own in map(indexed, model.graph.observed) if own}
     if options.time or options.unit or not series.isdisjoint(cells.names):
         names = {*map(series_of, wanted)}.intersection(cells.names)
@@ -40,8 +42,35 @@ def by_unit(
                 "and so a row for each wave; name its columns of units and of times, with --unit "
                 "and --time (unit=, time=)"
             )
-        return _turned(long, wanted, waves)
+        return _turned(_within(long, waves), wanted, waves)
     return _renamed(cells, _wide_names(cells.names, series, model, waves))
+
+
+def _check_coding(cells: Cells, events: Collection[str]) -> None:
+    """Refuse an event that is not 0 and 1. Which of two other codes is the event cannot be told."""
+    for event in sorted(events):
+        pattern = re.compile(f"{re.escape(event)}(?:{_SUFFIX})?")
+        places = [j for j, name in enumerate(cells.names) if pattern.fullmatch(name)]
+        found: set[str] = set()
+        for j in places:
+            labels, values = cells.labels.get(cells.names[j]), cells.values[:, j]
+            numbers = (f"{each:g}" for each in np.unique(values[~np.isnan(values)]))
+            found.update(map(str.casefold, labels.texts) if labels else numbers)
+        if found in ({"1"}, {"1", "2"}) or (len(found) == 2 and found.isdisjoint(_NO_EVENT)):
+            raise DataError(
+                f"the event {shown(event)} has the values {listing(sorted(found))}; write 1 at the "
+                "wave at which it happens, 0 where it has not yet, and a blank where unknown"
+            )
+
+
+def _within(long: Series, waves: range) -> Series:
+    """Without the rows of other times, and so without the units that have only those."""
+    if (is_kept := long.steps < len(waves)).all():
+        return long
+    order = f"{long.table.order}; {np.count_nonzero(~is_kept):,} rows of other times are not read"
+    table = replace(long.table, values=long.table.values[is_kept], order=order)
+    units = np.unique(long.units[is_kept], return_inverse=True)[1]
+    return replace(long, table=table, steps=long.steps[is_kept], units=units)
 
 
 def _matched(found: Sequence[float], waves: range, where: str) -> dict[float, int]:
@@ -74,6 +103,8 @@ def _turned(long: Series, wanted: Collection[str], waves: range) -> Table:
         [place] = table.places_of([series_of(name)])
         own, turned = table.values[:, place], np.full(long.unit_count, np.nan)
         rows = long.steps == at.time - waves[0] if (at := indexed(name)) else ~np.isnan(own)
+        if at and not rows.any():
+            raise DataError(f"the model has a wave {at.time}, and no row of the table does")
         turned[long.units[rows]] = own[rows]
         if at is None and (turned[long.units[rows]] != own[rows]).any():
             raise DataError(

@@ -251,6 +251,7 @@ _PC = DiscoveryMethod(
     oracle=True,
     missing_values=True,
     evidence=True,
+    window=1,
 )
 _FCI = replace(
     _PC,
@@ -277,6 +278,7 @@ _GSP = DiscoveryMethod(
     oracle=True,
     missing_values=True,
     randomised=True,
+    window=1,
 )
 _ANM = DiscoveryMethod(
     "discovery.additive_noise.methods:anm",
@@ -340,6 +342,7 @@ METHODS = {
         _by_name(_SCORE, _PENALTY),
         ("cpdag",),
         "ges_variables",
+        window=1,
         categorical=True,
         covariance=True,
         missing_values=True,
@@ -364,6 +367,7 @@ METHODS = {
         covariance=True,
         missing_values=True,
         evidence=True,
+        window=1,
     ),
     "fcit": DiscoveryMethod(
         "discovery.constraint.fcit:fcit",
@@ -375,6 +379,7 @@ METHODS = {
         covariance=True,
         missing_values=True,
         evidence=True,
+        window=1,
     ),
     "gspo": replace(
         _GSP,

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from causaldsl.errors import UsageError
 from causaldsl.identification.result import Certificate, Identification, answer
 from causaldsl.identification.solvers.answer import has_plan, solve_query
-from causaldsl.ir.model import Model
+from causaldsl.ir.model import Model, quantities_in
+from causaldsl.ir.names import shown
 from causaldsl.ir.queries import Query
-from causaldsl.ir.windows import depth_of, further_steps, window
+from causaldsl.ir.windows import depth_of, further_steps, standing_policies, window
 
 if TYPE_CHECKING:
     from causaldsl.identification.certificates.counterexample import Counterexample
@@ -46,6 +48,13 @@ def answer_in_time(model: Model, query: Query) -> Identification:
     """As `answer`, for any model. For a process, the result's model is a window."""
     if not model.is_process:
         return answer(model, query)
+    named = {name for each in quantities_in(model, query.formula) for name in each.policies}
+    if standing := sorted(named & standing_policies(model)):
+        raise UsageError(
+            f"the rules of {shown(standing[0])} are for [t], so it holds at every step, and no "
+            "formula in finitely many steps gives its effect. compute does, from equations; or "
+            "write rules for some earlier steps, such as x[t-3..t-1] := …"
+        )
     for depth in (depth_of(model, query.formula) + k for k in further_steps(model)):
         if has_plan(steps := window(model, depth), query.formula):
             return answer(steps, query)

@@ -226,6 +226,21 @@ def with_variables(root: Any, change: Callable[[Variable], Formula]) -> Any:
     return transform(root, lambda part: change(part) if isinstance(part, Variable) else None)
 
 
+def renamed(root: Any, new_name: Callable[[str], str]) -> Any:
+    """A formula or a query's part, with other names in its variables and actions."""
+
+    def changed(part: Node) -> Node | None:
+        if isinstance(part, Variable):
+            under = tuple(renamed(action, new_name) for action in part.under)
+            return replace(part, name=new_name(part.name), under=under)
+        if isinstance(part, Action):
+            value = part.value and renamed(part.value, new_name)
+            return replace(part, variable=new_name(part.variable), value=value)
+        return None
+
+    return transform(root, changed)
+
+
 def with_params(root: Any, formulas: Mapping[str, Formula]) -> Any:
     """The tree with these formulas in place of the params that they are named after."""
     return transform(root, lambda p: formulas.get(p.name) if isinstance(p, Coefficient) else None)

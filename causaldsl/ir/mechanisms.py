@@ -1,12 +1,12 @@
 """How variables get their values, and the assumptions made about that."""
 
 from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
-from causaldsl.ir.formulas import Formula, Node, Value, variables_in
+from causaldsl.ir.formulas import Formula, Node, Value, renamed, variables_in
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,14 @@ class ProbabilityTable(Node):
 
 
 Mechanism = Equation | Linear | ProbabilityTable
+
+
+def renamed_mechanism(mechanism: Mechanism, new_name: Callable[[str], str]) -> Mechanism:
+    """The same mechanism among variables with other names."""
+    name = new_name(mechanism.variable)
+    if isinstance(mechanism, Equation):
+        return replace(mechanism, variable=name, formula=renamed(mechanism.formula, new_name))
+    return replace(mechanism, variable=name, parents=tuple(map(new_name, mechanism.parents)))
 
 
 def reads_natural_value(rule: Mechanism) -> bool:

@@ -7,14 +7,15 @@ holds in the process, however long its past is.
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from causaldsl.errors import UsageError
 from causaldsl.graphs.endless_past import EndlessPast, LaggedArrow
 from causaldsl.graphs.graph import Edge, Graph, canonical
-from causaldsl.ir.formulas import Action, Formula, Node, Variable, parts_of, transform
+from causaldsl.ir.formulas import Action, Formula, Variable, parts_of, renamed
 from causaldsl.ir.indices import deepest_lag, indexed, lag_of, lagged, series_of, shifted
-from causaldsl.ir.mechanisms import Equation, Mechanism
+from causaldsl.ir.mechanisms import Mechanism, renamed_mechanism
 from causaldsl.ir.model import Kind, Model, quantities_in
 from causaldsl.ir.scales import continuous_variables
 from causaldsl.ir.sources import Missingness
@@ -61,8 +62,9 @@ def window(model: Model, depth: int, *, sees_past: bool = False) -> Model:
     assert model.time is not None
     if not model.graph.is_diagram:
         raise UsageError(
-            "the directions of some edges of this process are open, and its past depends on them; "
-            "write each as an arrow or as <->, and remove the line 'graph …'"
+            f"this process is a {model.graph.kind.upper()}, which stands for several diagrams with "
+            "different pasts; in its .scm text write each edge as an arrow, as <-> or as both, and "
+            "remove the line 'graph …'"
         )
     template, series = model.graph, series_in(model)
     if len(series) * (depth + 1) > (most := current_limits().model_variables):
@@ -172,26 +174,21 @@ def _through_the_past(model: Model, depth: int, sees_past: bool) -> Iterator[Edg
 
 def shifted_formula(formula: Any, steps: int) -> Any:
     """A formula or a query's part, with each variable and action so many steps later."""
-
-    def moved(part: Node) -> Node | None:
-        if isinstance(part, Variable):
-            under = tuple(shifted_formula(action, steps) for action in part.under)
-            return replace(part, name=shifted(part.name, steps), under=under)
-        if isinstance(part, Action):
-            value = part.value and shifted_formula(part.value, steps)
-            return replace(part, variable=shifted(part.variable, steps), value=value)
-        return None
-
-    return transform(formula, moved)
+    return renamed(formula, partial(shifted, steps=steps))
 
 
 def shifted_mechanism(mechanism: Mechanism, steps: int) -> Mechanism:
     """The same mechanism so many steps later."""
-    name = shifted(mechanism.variable, steps)
-    if isinstance(mechanism, Equation):
-        return replace(mechanism, variable=name, formula=shifted_formula(mechanism.formula, steps))
-    parents = tuple(shifted(parent, steps) for parent in mechanism.parents)
-    return replace(mechanism, variable=name, parents=parents)
+    return renamed_mechanism(mechanism, partial(shifted, steps=steps))
+
+
+def standing_policies(model: Model) -> set[str]:
+    """A process's interventions whose rules are all for `[t]`. They hold at every step."""
+    return {
+        each.name
+        for each in model.interventions
+        if all(indexed(rule.variable) and not lag_of(rule.variable) for rule in each.mechanisms)
+    }
 
 
 def template_nodes(series: Iterable[str], edges: Iterable[Edge]) -> list[str]:

@@ -97,7 +97,8 @@ class EquationReader(FormulaReader):
         """A draw, an unknown function or a known one."""
         name, span = read_name(applied.head), self.text.span(applied.tree)
         if applied.is_square:
-            return self.error_node(span, "square brackets belong in queries, not in equations")
+            hint = "a time is t less a whole number, as in x[t-2], after the line `time t`"
+            return self.error_node(span, "square brackets here hold no time", hint)
         if applied.given:
             return self.error_node(span, "a bar belongs in queries, not in equations")
         if is_unknown_function(name):

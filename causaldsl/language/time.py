@@ -361,6 +361,11 @@ class Unrolling:
         return [Token.new_borrow_pos("NAME", quote(name), token) for name in names]
 
     def _plain(self, token: Token) -> Token:
+        if read_name(token) == "t":
+            hint = 'name the steps in an action, as in do={"demand[4..52]": 15}'
+            if self.time.waves:
+                hint = "give a wave an equation of its own, as in demand[2..3] := 15"
+            raise self.text.failure(token, "t stands only in an index, and is no variable", hint)
         if (name := read_name(token)) in self.series:
             written, waves = print_name(name), self.time.waves
             hint = f"write {written}[t]" + (

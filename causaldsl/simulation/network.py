@@ -93,6 +93,14 @@ class WorldNetwork:
         self.mechanisms = {each.variable: each for each in model.mechanisms}
         self._nodes: dict[object, WorldNode] = {}
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether these are the last steps of a process in which nothing is left to chance."""
+        own = (each for each in self.model.mechanisms if each.span or not self.past)
+        rules = [*own, *(rule for each in self.model.interventions for rule in each.mechanisms)]
+        parts = (part for each in rules for part in ir.parts_of(each))
+        return bool(self.past) and not any(isinstance(p, ir.Draw | ProbabilityTable) for p in parts)
+
     def fixed(self, name: str, value: ir.Value) -> WorldNode:
         """The variable, set to a value."""
         return self._node(Equation(name, ir.Constant(value)), SET_BY_ACTION, {}, value)

@@ -13,7 +13,7 @@ from causaldsl.errors import LimitError, UsageError
 from causaldsl.graphs.graph import Graph
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.indices import Indexed, deepest_lag, indexed, lag_of, lagged, series_of
-from causaldsl.ir.mechanisms import Equation, Mechanism, ProbabilityTable
+from causaldsl.ir.mechanisms import Equation, Mechanism, ProbabilityTable, renamed_mechanism
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing, print_name, shown
 from causaldsl.ir.windows import series_in
@@ -26,6 +26,7 @@ from causaldsl.simulation.sampler import AncestralSampler, correlated_noises, st
 
 BURN_IN = 1_000
 """The steps that are run and dropped where the model gives no values to start from."""
+_FORGOTTEN = 0.05
 
 
 class Change(NamedTuple):
@@ -33,7 +34,7 @@ class Change(NamedTuple):
 
     rule: Mechanism
     policy: str
-    first: float = -inf
+    first: float = 1
     last: float = inf
 
 
@@ -56,8 +57,9 @@ class Trajectories:
     def _stages(self, name: str) -> list[Change]:
         """A series needs no equation of its own if a change sets it at all steps."""
         own = [each for each in self._changes if each.rule.variable == name]
-        if own and (own[0].first, own[0].last) == (-inf, inf) and name not in own[0].rule.parents:
-            return own
+        is_lasting = own and own[0].first <= 1 and own[0].last == inf
+        if is_lasting and self._own[name] is None and name not in own[0].rule.parents:
+            return [own[0]._replace(first=-inf), *own[1:]]
         return [Change(specified(name, self._own[name]), ""), *own]
 
     def _compiled(self) -> Program:
@@ -109,8 +111,23 @@ class Trajectories:
             for draw, weights in correlated_noises(self._network, nodes).values()
         }
 
-    def run(self, steps: int, units: int, burn_in: int | None = None) -> dict[str, Floats]:
-        """(units, steps) values of each series and fixed variable, with codes for labels."""
+    def require_forgetting(self) -> None:
+        """Without values to start from, the burn-in must leave no trace of the arbitrary ones."""
+        if self.burn_in:
+            usual, moved = (self.run(1, 1, offset=offset) for offset in (0, 1))
+            if lasting := [s for s in self._series if abs(usual[s] - moved[s]).max() > _FORGOTTEN]:
+                raise UsageError(
+                    f"{listing(lasting)} still shows where it started after {BURN_IN:,} steps; say "
+                    f"where that is, as in {print_name(lasting[0])}[0] := 0"
+                )
+
+    def run(
+        self, steps: int, units: int, burn_in: int | None = None, offset: float = 0
+    ) -> dict[str, Floats]:
+        """(units, steps) values of each series and fixed variable, with codes for labels.
+
+        `offset` is added to where each series of quantities starts.
+        """
         program, skipped = self._program, self.burn_in if burn_in is None else burn_in
         first, length = self._depth, self._depth + skipped + steps
         try:
@@ -119,6 +136,8 @@ class Trajectories:
             raise LimitError(f"{units * steps:,} steps do not fit in memory") from None
         for name, values in self._start(units).items():
             line = cells[:, program.lines[name]]
+            if name not in self._fixed and not self._model.levels_of(lagged(name)):
+                values = values + offset
             line[:, : length if name in self._fixed else first] = np.reshape(values, (-1, 1))
         for number, (place, draw) in enumerate(program.noises, len(program.lines)):
             noise = draw(stream(self._seed, *place), units * (length - first))
@@ -193,12 +212,7 @@ def _at_zero(name: str) -> str:
 
 def _at_start(rule: Mechanism) -> Mechanism:
     """The rule at time 0, where every earlier value is that at time 0."""
-    if isinstance(rule, Equation):
-        formula = ir.with_variables(rule.formula, lambda each: ir.Variable(_at_zero(each.name)))
-        return Equation(_at_zero(rule.variable), formula, span=rule.span)
-    return replace(
-        rule, variable=_at_zero(rule.variable), parents=tuple(map(_at_zero, rule.parents))
-    )
+    return renamed_mechanism(rule, _at_zero)
 
 
 def _require_starts(rules: Mapping[str, Mechanism | None], wanted: Sequence[str]) -> None:
@@ -234,6 +248,7 @@ class ProcessSimulation:
     ) -> None:
         self._model, self._units = model, units
         self._trajectories = Trajectories(model, changes, seed)
+        self._trajectories.require_forgetting()
         nodes = model.graph.nodes if latents else model.graph.observed
         self._names = sorted(name for name in nodes if not lag_of(name))
         if taken := {"t", "unit"}.intersection(map(series_of, self._names)) - (

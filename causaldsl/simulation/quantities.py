@@ -176,7 +176,8 @@ class QuantitySolver:
                 centre = np.median(values) if centre is None else centre
                 deviations = (values - centre) ** 2
                 squares, largest = squares + deviations.sum(), max(largest, deviations.max())
-        self._require_reliable(int(counts.sum()), draws, squares, largest)
+        if squares or not counts.any() or not self._network.is_certain:
+            self._require_reliable(int(counts.sum()), draws, squares, largest)
         return (sums.sum() - np.append(0, sums)) / (counts.sum() - np.append(0, counts))
 
     def _in_rows(

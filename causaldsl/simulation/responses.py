@@ -34,6 +34,7 @@ from causaldsl.simulation.network import WorldNode
 from causaldsl.simulation.processes import BURN_IN, Trajectories
 from causaldsl.simulation.quantities import JACKKNIFE_GROUPS
 from causaldsl.simulation.sampler import LinearEquation
+from causaldsl.simulation.standing_policies import with_standing_policies
 
 _RUNS = 5 * JACKKNIFE_GROUPS
 _DRIFT, _SPREAD = 6.0, 1.3  # In standard errors of a mean, and as a ratio of variances.
@@ -43,7 +44,9 @@ def computed_in_process(
     model: Model, query: Query, draws: int, seed: int, horizon: int | None
 ) -> Computation:
     """The query's value or, for each step to the `horizon`, that with its outcomes so late."""
-    formulas = [_later(model, query.formula, steps) for steps in range((horizon or 0) + 1)]
+    text = print_asked(model, query)
+    model, formula = with_standing_policies(model, query.formula)
+    formulas = [_later(model, formula, steps) for steps in range((horizon or 0) + 1)]
     policies = tuple(
         Intervention(
             _named(each.name, steps), tuple(shifted_mechanism(m, -steps) for m in each.mechanisms)
@@ -64,9 +67,7 @@ def computed_in_process(
         for case in part.cases
     ]
     methods = tuple(sorted({method for part in parts for method in part.methods}))
-    return Computation(
-        print_asked(model, query), tuple(cases), methods, parts[-1].draws or parts[0].draws
-    )
+    return Computation(text, tuple(cases), methods, parts[-1].draws or parts[0].draws)
 
 
 def _named(policy: str, steps: int) -> str:
@@ -210,6 +211,6 @@ def _require_settled(paths: Mapping[str, Floats]) -> None:
 
 def _unsettled(cause: str) -> UsageError:
     return UsageError(
-        f"a query is about the stationary law of a process, and this one has none: {cause}. "
+        f"a query is about the stationary law of a process, and none was found: {cause}. "
         "simulate gives its path from where it starts; with waves, a query can be about that"
     )

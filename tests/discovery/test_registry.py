@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import subprocess
 import sys
 from typing import Literal, get_args, get_origin
@@ -109,7 +110,7 @@ def test_bad_options_are_refused_before_the_data_are_read(method):
         if name not in ("test", "orient"):  # These depend on the data.
             with pytest.raises(UsageError, match=option.noun or name):
                 discover("absent.csv", method, **{name: -1})
-    with pytest.raises(UsageError, match=f"{method} has no option 'alpah'"):
+    with pytest.raises(UsageError, match=re.escape(f"{method} has no option 'alpah'")):
         discover("absent.csv", method, alpah=0.1)
 
 

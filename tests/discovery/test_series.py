@@ -124,13 +124,25 @@ def test_a_hidden_common_cause_is_not_taken_for_an_arrow():
 
 @pytest.mark.parametrize("method", ["boss", "pcmci+", "var-lingam", "svar-gfci"])
 def test_knowledge_holds(method):
-    found = edges(ROWS, method, knowledge=parse("time t; d[t-2] -> a[t]; tiers b < a"))
+    found = edges(ROWS, method, knowledge=parse("time t; d[t-2] -> a[t]; tiers c < b"))
     assert ("d[t-2]", "->", "a[t]") in found
-    assert not any(a[0] + link + b[0] in ("a->b", "ao->b") for a, link, b in found)
+    assert found.isdisjoint([("b[t]", "->", "c[t]"), ("b[t]", "o->", "c[t]")])
 
 
-def test_a_forbidden_cause_without_a_time_is_so_at_every_lag():
-    found = edges(ROWS, knowledge=parse("forbid a -> b"))
+@pytest.mark.parametrize("method", ["pc", "ges", "gsp", "fci", "fcit"])
+def test_searches_for_independent_rows_take_lags_too(method):
+    found = discover(series(1), method, **({} if method == "ges" else {"alpha": 0.001}))
+    assert {frozenset(e[::2]) for e in found.graph.edges} == {frozenset(e[::2]) for e in EDGES}
+    assert parse(found.to_scm()).graph == found.graph
+
+
+def test_tiers_with_times_order_one_step():
+    assert edges(ROWS, knowledge=parse("time t; tiers b[t] < a[t]")) == EDGES
+
+
+@pytest.mark.parametrize("text", ["forbid a -> b", "tiers b < a"])
+def test_a_cause_that_is_ruled_out_without_a_time_is_so_at_every_lag(text):
+    found = edges(ROWS, knowledge=parse(text))
     assert not any((a[0], b[0]) == ("a", "b") for a, _, b in found)
 
 
@@ -147,7 +159,7 @@ def test_a_bootstrap_draws_blocks(options, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "pc"}, "pc takes no lags"),
+        ({"method": "notears"}, "notears takes no lags"),
         ({"lags": 0}, "lags"),
         ({"lags": "many"}, "'auto'"),
         ({"knowledge": parse("a -> b")}, "say when 'a' acts"),
@@ -166,3 +178,14 @@ def test_the_command(tmp_path):
         set(parse(run("discover", tmp_path / "rows.csv", "--lags", "auto").stdout).graph.edges)
         == EDGES
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_very_short_panel_of_different_units_is_refused_whatever_the_lags(seed):
+    random, rows = np.random.default_rng(seed), []
+    level, now = 2 * random.normal(size=(500, 1)), np.zeros((500, 2))
+    for year in range(20):
+        now = 0.6 * now + random.normal(size=(500, 2))
+        rows.append(pd.DataFrame(now + level, columns=["x", "y"]).assign(id=range(500), year=year))
+    with pytest.raises(DataError, match="units differ for good"):
+        discover(pd.concat(rows[-6:]), lags="auto")

@@ -15,13 +15,15 @@ from support.studies import STUDIES, truth
 import causaldsl as cd
 from causaldsl.errors import OverlapError
 from causaldsl.estimation.registry import ESTIMATOR_NAMES, ESTIMATORS
+from causaldsl.estimation.waves.estimator import OWN_ESTIMATORS
 
 PINNED = json.loads(Path(__file__).with_name("engines.json").read_text())
 NAMES = ["default", *ESTIMATOR_NAMES]
 
 
 def test_the_names_that_an_ide_offers_are_those_of_the_registry():
-    assert set(ESTIMATOR_NAMES) == {name for entry in ESTIMATORS for name in entry.names}
+    registered = {name for entry in ESTIMATORS for name in entry.names}
+    assert set(ESTIMATOR_NAMES) == registered | set(OWN_ESTIMATORS)
 
 
 def option(name):

@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from support.series import ARROWS, COHORT, cohort, series, true_risks
 
-from causaldsl import DataError, UsageError, compute, estimate, parse, plot, simulate
+from causaldsl import DataError, UsageError, compute, estimate, parse, plot, report, simulate
 
 MODEL, ROWS = parse(COHORT), cohort(6_000)
 ALWAYS = "P(y[3] = 1 | do(a[*] = 1))"
@@ -115,9 +116,98 @@ def test_a_lagged_effect():
         (lambda rows: rows.cumsum(), "random walk"),
         (lambda rows: rows.add(rows.index / 50, axis=0), "a trend"),
         (lambda rows: rows.add(5 * (rows.index > 300), axis=0), "shifts after 301 steps"),
-        (lambda rows: rows.add(3 * (rows.index % 7 > 4), axis=0), "a season"),
+        (lambda rows: rows.add(3 * (rows.index % 7 > 4), axis=0), "share a season"),
     ],
 )
 def test_a_series_that_is_not_stationary_is_refused(change, message):
     with pytest.raises(DataError, match=message):
         estimate(parse(ARROWS), change(series(0)), "E[b[t] | do(a[t-2] = 0)]")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: rows.assign(l=rows.l.where(rows.y == 0)), "the gaps depend on it"),
+        (
+            lambda rows: rows.assign(l=rows.l.mask((rows.y == 1) & (rows.id % 3 == 0))),
+            "depend on it",
+        ),
+        (lambda rows: rows.assign(y=rows.y.where(rows.y == 1)), "write 1 at the wave"),
+        (lambda rows: rows.assign(y=rows.y.map({0: "alive", 1: "dead"})), "write 1 at the wave"),
+        (lambda rows: rows.assign(y=rows.groupby("id").y.transform("max")), "the final status"),
+        (lambda rows: rows[rows.visit < 3], "has a wave 3"),
+    ],
+)
+def test_a_table_that_would_give_a_wrong_risk_is_refused(change, message):
+    with pytest.raises(DataError, match=message):
+        estimate(MODEL, change(ROWS), ALWAYS)
+
+
+def test_an_event_that_comes_before_the_visit_needs_no_measurement_there():
+    model = parse(
+        "time t in 1..3; binary a; event y; l[t] -> a[t]; l[t-1], a[t-1] -> y[t], l[t], a[t]"
+    )
+    shifted = ROWS.assign(visit=ROWS.visit + 1)[["id", "visit", "y"]]
+    rows = ROWS.drop(columns="y").merge(shifted, how="outer").query("visit < 4")
+    rows.loc[rows.visit == 1, "y"] = 0
+    found = estimate(model, rows, "P(y[3] = 1 | do(a[1..2] = 1))")
+    assert is_near(found, true_risks(np.ones_like)[1])
+
+
+def test_visits_that_are_missed_at_random_are_no_obstacle():
+    rows = ROWS[(ROWS.visit != 2) | (ROWS.id % 3 > 0)]
+    assert is_near(estimate(MODEL, rows, ALWAYS), true_risks(np.ones_like)[-1])
+
+
+def test_visits_that_only_those_without_the_event_miss_are_refused():
+    rows = cohort(6_000, lambda marker: np.arange(len(marker)) % 3 > 0)
+    rows = rows[(rows.visit != 2) | (rows.id % 2 > 0) | (rows.y == 1)]
+    with pytest.raises(DataError, match=r"at most .* the gaps depend on it"):
+        estimate(MODEL, rows, ALWAYS)
+
+
+def test_a_blank_event_is_not_filled_from_later_waves():
+    rows = ROWS.assign(y=ROWS.y.mask((ROWS.visit == 2) & (ROWS.id % 2 > 0)))
+    assert is_near(estimate(MODEL, rows, ALWAYS), true_risks(np.ones_like)[-1])
+
+
+def test_units_with_no_row_in_the_waves_are_not_in_the_cohort():
+    model = parse(COHORT.replace("1..3", "1..2"))
+    found = estimate(model, ROWS.assign(visit=ROWS.visit - 1), "P(y[1] = 1)")
+    assert found.estimate == pytest.approx(ROWS.y[ROWS.visit == 2].mean())
+    assert "rows of other times are not read" in str(found)
+
+
+def test_lasting_differences_between_units_are_refused_until_the_model_has_them():
+    random, rows = np.random.default_rng(0), []
+    level = random.normal(size=40)
+    x, y = 0 * level, 2 * level
+    for year in range(150):
+        y = 0.3 * y - 0.3 * x + level + random.normal(size=40)
+        x = 1 * (random.normal(size=40) < 0.5 * level)
+        rows.append(pd.DataFrame({"id": range(40), "year": year, "x": x, "y": y}))
+    text = "time t; x[t-1], y[t-1] -> y[t]"
+    query = "E[y[t] | do(x[t-1] = 1)] - E[y[t] | do(x[t-1] = 0)]"
+    with pytest.raises(DataError, match=r"`id -> x\[t\], y\[t\]`"):
+        estimate(parse(text), pd.concat(rows), query)
+    assert is_near(
+        estimate(parse(f"{text}; discrete id; id -> x[t], y[t]"), pd.concat(rows), query), -0.3
+    )
+
+
+def test_a_season_that_the_model_adjusts_for_is_no_obstacle():
+    random, weekend = np.random.default_rng(0), 1 * (np.arange(2_100) % 7 > 4)
+    x = 1 * (random.random(2_100) < 0.2 + 0.6 * weekend)
+    rows = pd.DataFrame({"w": weekend, "x": x, "y": 3 * weekend + random.normal(size=2_100)})
+    model = parse("time t; w[t] -> x[t], y[t]; x[t] -> y[t]")
+    assert is_near(estimate(model, rows, "E[y[t] | do(x[t] = 1)] - E[y[t] | do(x[t] = 0)]"), 0)
+
+
+def test_a_report_estimates_over_time():
+    query = "E[b[t] | do(a[t-2] = 1)]"
+    for model, rows, asked in (
+        (parse(ARROWS), series(0), query),
+        (MODEL, ROWS[ROWS.id < 2_000], ALWAYS),
+    ):
+        [answer] = report(model, rows, query=asked).answers
+        assert answer.estimate.estimate == estimate(model, rows, asked).estimate

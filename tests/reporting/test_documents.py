@@ -51,6 +51,7 @@ def results():
         model,
         model.graph,
         verdict,
+        cd.identify(cd.parse("time t; a[t-1] -> b[t]; a[t-1] <-> b[t]"), "P(b[t] | do(a[t-1]))"),
         cd.verify(model, verdict),
         cd.implications(model),
         cd.project(model, "pag"),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support.commands import run
 
-from causaldsl import UsageError, compute, load, parse, plot, simulate
+from causaldsl import UsageError, compute, identify, load, parse, plot, simulate
 
 WAREHOUSE = load("examples/warehouse.scm")
 LINEAR = (
@@ -87,7 +87,7 @@ def test_a_curved_process_is_averaged_over_its_stationary_law():
 
 @pytest.mark.parametrize("step", ["Normal(0, 1)", "abs(Normal(0, 1))"])
 def test_a_process_without_a_stationary_law_is_refused(step):
-    with pytest.raises(UsageError, match="has none"):
+    with pytest.raises(UsageError, match="none was found"):
         compute(parse(f"time t; x[t] := x[t-1] + {step}"), "E[x[t]]", draws=10_000)
 
 
@@ -116,3 +116,31 @@ def test_the_command_sets_steps_and_plots(tmp_path):
     assert [line.split(",")[1] for line in table.splitlines()[2:]] == ["50", "50"]
     run("simulate", "examples/warehouse.scm", "--do", "mindful", "-o", tmp_path / "paths.svg")
     assert "as it is" in (tmp_path / "paths.svg").read_text()
+
+
+def test_a_policy_for_every_step_has_always_held_in_a_query():
+    model = parse(
+        LINEAR + "; intervention more { x[t] := x[t] + 1 }; intervention once { x[t-1] := 4 }"
+    )
+    assert compute(model, "E[y[t] | do(more)] - E[y[t]]").value == pytest.approx(20)
+    assert compute(model, "E[y[t] | do(once)] - E[y[t]]").value == pytest.approx(4)
+    assert compute(WAREHOUSE, "E[stock[t] | do(mindful)]", draws=50_000).value == pytest.approx(
+        60, abs=0.3
+    )
+    with pytest.raises(UsageError, match="holds at every step"):
+        identify(model, "E[y[t] | do(more)]")
+
+
+def test_an_action_starts_after_the_burn_in():
+    model = parse("time t; o[t] := 0; s[t] := 0.5*s[t-1] + o[t-1]")
+    assert simulate(model, 3, do={"o": 1}).s.tolist() == [0, 1, 1.5]
+
+
+def test_a_stock_that_never_forgets_its_start_needs_one():
+    with pytest.raises(UsageError, match=r"s\[0\] := 0"):
+        simulate(parse("time t; s[t] := s[t-1] + 2"), 3)
+
+
+def test_a_process_without_chance_has_its_equilibrium():
+    model = parse("time t; s[t] := s[t-1] + 0.1*s[t-1]*(1 - s[t-1]/1000); s[0] := 1")
+    assert compute(model, "E[s[t]]", draws=1_000).value == pytest.approx(1_000)

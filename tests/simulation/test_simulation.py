@@ -33,7 +33,9 @@ MIXED = [
 
 def source(lines):
     model = cd.parse("\n".join(lines))
-    return simulation(model, None, seed=0, domain=None, selection=True, latents=False)
+    return simulation(
+        model, None, seed=0, domain=None, start=None, units=None, selection=True, latents=False
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from causaldsl.data.panels import lasting_differences
 from causaldsl.data.series import Series
 from causaldsl.data.stationarity import Drift, drift_of
 from causaldsl.data.summary import SetAside
@@ -18,7 +19,7 @@ from causaldsl.kernels.arrays import Flags, Floats, Indices
 FEWEST_ROWS = 30
 # Taking out a unit's mean biases each t by about √(units / steps) (Nickell 1981).
 _UNITS_PER_STEP, _UNITS_FOR_DATES = 1.0, 10
-_CLEAR, _SHIFTS_NAMED = 4.0, 6
+_SHIFTS_NAMED = 6
 # In a regression among random walks t has heavier tails than the normal (Dickey and Fuller 1979).
 _ROWS_PER_STEP_OF_A_WALK = 2.0
 
@@ -63,7 +64,7 @@ class Detrended:
 
 
 def detrended(series: Series, lags: int, *, latents: bool) -> tuple[Detrended, list[str]]:
-    """What must go from the series, and what was seen. `lags` is the most that will be searched."""
+    """What must go from the series, and what was seen. `lags` is the least that may be searched."""
     seen = []
     if (units := series.unit_count) > 1:
         series = _without_fixed_columns(series)
@@ -150,26 +151,9 @@ def _fitted(values: Floats, terms: Floats) -> Floats:
 
 
 def _refuse_lasting_differences(series: Series, lags: int) -> None:
-    """In a short panel: whether a unit's values before the last `lags` still predict its next."""
-    table = series.table
-    names = [name for name in table.names if name not in table.unordered]
-    window, rows = series.lagged(lagged(name, k) for k in range(lags + 1) for name in names)
-    values = table.select(names).numbers()
-    totals = np.vstack([np.zeros(len(names)), np.nan_to_num(values - np.nanmean(values, axis=0))])
-    totals, firsts = totals.cumsum(axis=0), np.searchsorted(series.units, series.units[rows])
-    counts = rows - lags - firsts
-    is_kept = window.is_complete() & (counts > 0)
-    if is_kept.sum() < 2 * len(window.names):
-        return
-    earlier = (totals[rows - lags] - totals[firsts])[is_kept] / counts[is_kept, None]
-    now, past = np.hsplit(window.numbers()[is_kept], [len(names)])
-    past = np.column_stack([np.ones(len(past)), past])
-    news, rest = (each - past @ np.linalg.lstsq(past, each)[0] for each in (now, earlier))
-    products = news * rest
-    is_lasting = abs(products.sum(axis=0)) > _CLEAR * np.sqrt((products**2).sum(axis=0)) + 1e-9
-    if is_lasting.any():
+    if lasting := lasting_differences(series, lags):
         raise DataError(
-            f"units differ for good in {listing(np.array(names)[is_lasting].tolist())}, or effects "
-            f"take more than {lags} steps, and with so few steps for each unit that would pass for "
-            "edges; allow for hidden causes with latents (--latents), or ask for more lags"
+            f"units differ for good in {listing(lasting)}, or effects take longer than was asked, "
+            "and with so few steps for each unit that would pass for edges; allow for hidden "
+            "causes with latents (--latents)"
         )

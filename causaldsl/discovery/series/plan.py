@@ -25,7 +25,7 @@ from causaldsl.limits import current_limits, limit_error
 from causaldsl.runtime.progress import ProgressMonitor
 from causaldsl.runtime.threads import Workers
 
-_MOST_LEVELS = 4
+_MOST_LEVELS, _USUAL_LAGS = 4, 2
 
 
 def series_method(required: Requirements, named: MethodChoice | None) -> MethodChoice:
@@ -40,7 +40,10 @@ def series_method(required: Requirements, named: MethodChoice | None) -> MethodC
         elif not required.options.keys() <= METHODS["boss"].options.keys():
             method, reason = "pcmci+", "the options are those of a search by tests"
         if required.evidence:
-            raise UsageError("no search with lags keeps tests that explain its graph")
+            method, reason = (
+                "fci" if required.latents else "pc",
+                "it keeps the tests that explain it",
+            )
         return named_method(method, required)._replace(reason=reason)
     if not METHODS[named.method].window:
         able = ", ".join(name for name, each in METHODS.items() if each.window)
@@ -66,7 +69,9 @@ def plan_series_search(
     series, seen = _participants(
         series, needed, is_open=choice.options.keys().isdisjoint(["score", "test"])
     )
-    source, taken_out = detrended(series, lags or most_lags(series), latents=entry.latents)
+    source, taken_out = detrended(
+        series, lags or min(most_lags(series), _USUAL_LAGS), latents=entry.latents
+    )
     seen, score, warnings = [*seen, *taken_out], None, list[str]()
     if lags is None or (entry.uses_score and "score" not in choice.options):
         found = screen(source, lags, *running)

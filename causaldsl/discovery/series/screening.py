@@ -25,7 +25,7 @@ _STRICT = 1.75  # Times the usual penalty: one false edge would set the number o
 _CLEAR, _FALSE_ALARM, _CLIPPED, _LEAST_VOLATILITY = 4.5, 0.002, 3.0, 1.5
 
 
-class Screening(NamedTuple):
+class SeriesScreening(NamedTuple):
     """The `score` that fits, the `longest` edge, what was `seen`, and the `volatile` series.
 
     Each of those comes with how many times its bursts raise the variance of a correlation.
@@ -45,13 +45,13 @@ class Screening(NamedTuple):
 def most_lags(series: Series) -> int:
     """So many that most rows have them, and a search takes seconds."""
     rows, units = series.table.rows, series.unit_count
-    by_rows = min(rows // units // 3, (rows - FEWEST_ROWS) // units, rows // _ROWS_PER_LAG)
+    by_rows = min(rows // units // 4, (rows - FEWEST_ROWS) // units, rows // _ROWS_PER_LAG)
     return max(min(by_rows, _MOST_COLUMNS // len(series.table.names) - 1, _MOST_LAGS), 1)
 
 
 def screen(
     source: Detrended, lags: int | None, seed: int, workers: Workers, monitor: ProgressMonitor
-) -> Screening:
+) -> SeriesScreening:
     """With twice the `lags` or, without any, with more and more until the edges stop short."""
 
     def search(table: Table, score: str) -> Graph:
@@ -81,7 +81,7 @@ def screen(
     if lags and not curve:
         edges = [e for e in edges if lag_of(e[0]) > lags and _is_needed(table, graph, e, lags)]
     longest = edges[0] if edges else None
-    return Screening(score, longest and longest[::2], seen, {} if curve else volatile)
+    return SeriesScreening(score, longest and longest[::2], seen, {} if curve else volatile)
 
 
 def _is_needed(table: Table, graph: Graph, edge: Edge, lags: int) -> bool:

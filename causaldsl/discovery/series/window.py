@@ -1,6 +1,6 @@
 """Knowledge about series in terms of the columns of a search, and its graph as a process."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, product
 
@@ -18,7 +18,7 @@ from causaldsl.ir.windows import template_nodes
 def known_in_window(given: Model | None, table: Table) -> Model:
     """That the past comes before t, and the user's knowledge about these columns.
 
-    A name without a time stands for its series at all times, as does any name in `tiers`.
+    A name without a time stands for its series at all times. With `time t`, tiers order one step.
     """
     now = frozenset(name for name in table.names if not lag_of(name))
     order = Tiers((frozenset(table.names) - now, now))
@@ -41,6 +41,7 @@ def known_in_window(given: Model | None, table: Table) -> Model:
         Tiers(tuple(frozenset(lagged(series_of(name)) for name in own) for own in each.tiers))
         for each in given.tiers
     ]
+    at_all_lags = () if given.time else tiers
     return replace(
         given,
         graph=Graph(
@@ -51,7 +52,7 @@ def known_in_window(given: Model | None, table: Table) -> Model:
         appearances=(),
         queries=(),
         tiers=(order, *tiers),
-        forbidden=tuple(dict.fromkeys(_forbidden(given.forbidden, tiers, table.lags))),
+        forbidden=tuple(dict.fromkeys(_forbidden(given.forbidden, at_all_lags, table.lags))),
     )
 
 
@@ -89,21 +90,30 @@ def as_process(found: Discovery) -> Discovery:
         found.stability,
         full=as_process(found.stability.full),
         graphs=tuple(map(_template, found.stability.graphs)),
+        frequencies=tuple(each for each in found.stability.frequencies if _ends_now(each.pair)),
     )
     return replace(
         found,
         graph=_template(found.graph),
         model=model,
         data=_by_series(found.data),
-        untested=tuple(pair for pair in found.untested if not all(map(lag_of, pair))),
+        untested=tuple(filter(_ends_now, found.untested)),
+        conflicts=tuple(filter(_ends_now, found.conflicts)),
+        ambiguous=tuple(filter(_ends_now, found.ambiguous)),
         stability=stability,
     )
 
 
 def _template(graph: Graph) -> Graph:
-    nodes = template_nodes(dict.fromkeys(map(series_of, graph.nodes)), graph.edges)
-    is_directed = graph.kind != "pag" and all(link == "->" for _, link, _ in graph.edges)
-    return Graph("dag" if is_directed else graph.kind.replace("cpdag", "pdag"), nodes, graph.edges)  # type: ignore[arg-type]
+    edges = [edge for edge in graph.edges if _ends_now(edge[::2])]
+    nodes = template_nodes(dict.fromkeys(map(series_of, graph.nodes)), edges)
+    if graph.kind in ("pag", "pmg"):
+        return Graph("pag", nodes, edges)
+    return Graph("dag" if all(link == "->" for _, link, _ in edges) else "pdag", nodes, edges)
+
+
+def _ends_now(names: Iterable[object]) -> bool:
+    return not all(lag_of(name) for name in names if isinstance(name, str))
 
 
 def _by_series(data: DataUsed) -> DataUsed:

@@ -14,6 +14,8 @@ from causaldsl.ir.names import shown
 from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.stats.features import Features
 
+_FEWEST_EVENTS = 20
+
 
 class Cohort:
     """A sample with gaps, in which an event is carried forward and nothing counts after it.
@@ -45,7 +47,7 @@ class Cohort:
             self.with_gaps |= (
                 np.isnan(values[:, [self._place[n] for n in names]]).any(axis=1) & ~ends
             )
-        self._fill_event_free(values)
+        self._require_timed_events(raw, values)
         self._is_blank = np.isnan(values)
         least = np.nan_to_num(np.fmin.reduce(values))
         table = replace(
@@ -54,13 +56,31 @@ class Cohort:
         self.sample = replace(raw, table=table)
         self.features = cache(self._features)
 
-    def _fill_event_free(self, values: Floats) -> None:
-        """A unit that is seen without an event had not had it at any earlier wave."""
-        later: dict[str, Flags] = {}
-        for name in reversed(self.events):
-            own = values[:, self._place[name]]
-            own[later.get(series_of(name), False) & np.isnan(own)] = 0
-            later[series_of(name)] = own == 0
+    def status(self, event: str) -> tuple[Flags, Flags]:
+        """The units known to have had an event by its wave, and those that may have had it.
+
+        A later 0 rules it out. No estimate may fill a blank so, since only the blanks of those
+        without the event would be filled, and the gaps that are left would depend on it.
+        """
+        later = self.events[self.events.index(event) :]
+        is_free = [
+            self.has([name]) & (self.sample.numbers(name) == 0)
+            for name in later
+            if series_of(name) == series_of(event)
+        ]
+        return self.has([event]) & (self.sample.numbers(event) == 1), ~np.any(is_free, axis=0)
+
+    def _require_timed_events(self, raw: Sample, values: Floats) -> None:
+        """Refuse a final status that stands on all of a unit's rows."""
+        for series in sorted({*map(series_of, self.events)}):
+            first, *later = (self._place[name] for name in self.events if series_of(name) == series)
+            early, written = values[:, first] == 1, raw.table.values[:, later]
+            is_repeated = np.count_nonzero(early & (written == 1).any(axis=1)) >= _FEWEST_EVENTS
+            if is_repeated and not (written[~early] == 1).any():
+                raise DataError(
+                    f"every unit with the event {shown(series)} has it from the first wave on, as "
+                    "if the column held the final status; write 0 at the waves before it happens"
+                )
 
     def has(self, names: Iterable[str]) -> Flags:
         """The units with all of these recorded."""

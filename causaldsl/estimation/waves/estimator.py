@@ -36,7 +36,7 @@ from causaldsl.ir.indices import (
 )
 from causaldsl.ir.mechanisms import Equation
 from causaldsl.ir.model import Model, quantities_in
-from causaldsl.ir.names import listing
+from causaldsl.ir.names import listing, print_name
 from causaldsl.ir.queries import MeanOf, ProbabilityOf, Quantity
 from causaldsl.kernels.arrays import Flags
 from causaldsl.language.formula_printer import print_formula
@@ -77,23 +77,35 @@ def by_waves(verdict: Identification, dataset: Dataset, settings: Settings) -> E
     is_cut_short = any(events_before(model, name) for name in named)
     is_asked_for = settings.estimator in OWN_ESTIMATORS
     is_wanted = is_asked_for or is_cut_short or any(len(each.inputs) > 1 for each in questions)
-    is_allowed = settings.estimator in (None, "aipw", "sequential", *OWN_ESTIMATORS) and (
-        settings.chosen <= CROSS_FITTING - {"terms"}
-    )
-    applies = is_wanted and is_allowed and verdict.identified and len(questions) == len(quantities)
-    if applies and (found := _estimate(verdict, dataset, settings, questions)):
-        return found
-    if is_asked_for or (is_cut_short and verdict.identified):
-        who = (
-            f"the estimator '{settings.estimator}'"
-            if is_asked_for
-            else "after an event nothing is measured, and the estimate"
+    if not (is_wanted and verdict.identified):
+        if is_asked_for:
+            raise UsageError(f"the estimator '{settings.estimator}' needs an identified query")
+        return None
+    if not (obstacle := _obstacle(model, settings, len(questions) == len(quantities))):
+        if found := _estimate(verdict, dataset, settings, questions):
+            return found
+        obstacle = (
+            "treatments with a few levels, each unconfounded given its past, and conditions only "
+            "on what comes before the first"
         )
-        raise UsageError(
-            f"{who} needs one observational table; regimes that fix discrete treatments, or set "
-            "them by a rule without chance; each treatment unconfounded given its past; and no "
-            "option but the learners and folds"
-        )
+    if is_asked_for:
+        raise UsageError(f"the estimator '{settings.estimator}' needs {obstacle}")
+    if is_cut_short:
+        raise UsageError(f"after an event nothing is measured, so the estimate needs {obstacle}")
+    return None
+
+
+def _obstacle(model: Model, settings: Settings, are_regimes: bool) -> str | None:
+    """What the sequential estimators need and lack, if anything."""
+    [source, *others] = model.data
+    if others or source.do or source.given or source.domain:
+        return "one observational table of the target population"
+    if not are_regimes:
+        return "regimes that fix treatments, or set them by a rule without chance"
+    if settings.estimator not in (None, "aipw", "sequential", *OWN_ESTIMATORS):
+        return f"the default estimator, 'msm' or 'truncated', and not '{settings.estimator}'"
+    if further := sorted(settings.chosen - (CROSS_FITTING - {"terms"})):
+        return f"to go without {listing(further)}"
     return None
 
 
@@ -117,14 +129,7 @@ def _rules(model: Model, quantity: Quantity) -> dict[str, Formula | None] | None
 
 
 def _question(model: Model, quantity: Quantity) -> _Question | None:
-    [source, *others] = model.data
-    if (
-        others
-        or source.do
-        or source.given
-        or source.domain
-        or (rules := _rules(model, quantity)) is None
-    ):
+    if (rules := _rules(model, quantity)) is None:
         return None
     assert isinstance(quantity, MeanOf | ProbabilityOf)
     asked = [quantity.formula] if isinstance(quantity, MeanOf) else quantity.events
@@ -140,6 +145,11 @@ def _with_events(model: Model, outcomes: Nodes) -> Nodes:
     events = model.time.events if model.time else NO_NODES
     if not events:
         return outcomes
+    if len(outcomes) > 1 and {*map(series_of, outcomes)} <= events:
+        raise UsageError(
+            "each event ends the others, so ask for their risks one at a time; the share with none "
+            "is 1 less their sum, as in 1 - P(y[3] = 1 | …) - P(z[3] = 1 | …)"
+        )
     if len(outcomes) > 1 or series_of(min(outcomes)) not in events:
         raise UsageError(
             f"nothing is measured after an event, so {listing(sorted(outcomes))} has no value in "
@@ -155,6 +165,12 @@ def _estimate(
     verdict: Identification, dataset: Dataset, settings: Settings, questions: Sequence[_Question]
 ) -> Estimate | None:
     model, plans = verdict.model, {}
+    if acted_on := sorted(n for each in questions for n in each.inputs if model.is_event(n)):
+        series = print_name(series_of(acted_on[0]))
+        raise UsageError(
+            f"do cannot set an event; for censoring, or a competing event that is to be removed, "
+            f"write `binary {series}` in place of `event {series}`"
+        )
     for inputs, outcomes, baseline in questions:
         # Regimes that set the same treatments share their stages and their models.
         alike = [q for q in questions if (q.inputs.keys(), q.outcomes) == (inputs.keys(), outcomes)]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causaldsl.data.sample import print_stratum
-from causaldsl.errors import OverlapError
+from causaldsl.errors import DataError, OverlapError
 from causaldsl.estimation.estimators.nuisance import CrossFitting
 from causaldsl.estimation.overlap.positivity import (
     propensity_floor,
@@ -26,12 +26,14 @@ from causaldsl.graphs.graph import Nodes
 from causaldsl.ir.arrays import DataEvaluator, places_among
 from causaldsl.ir.formulas import Constant, Formula
 from causaldsl.ir.indices import series_of, shifted, time_of
+from causaldsl.ir.names import print_name, shown
 from causaldsl.kernels.arrays import Flags, Floats, Indices
 from causaldsl.stats.adaptive import TrainingRows
 from causaldsl.stats.cross_fitting import splits
 from causaldsl.stats.features import Features
 from causaldsl.stats.learners import fit_classes
 
+_FEWEST_SEEN, _CLEAR, _MISFIT = 10, 4.0, 0.15
 Regime = Mapping[str, Formula]
 """The rule for each treatment."""
 
@@ -80,6 +82,8 @@ class Following:
         self._goes_on = [
             own | cohort.has_ended(past) for own, past in zip(reached, pasts, strict=True)
         ]
+        for place in range(len(stages)):
+            self._require_plain_loss(place)
         self._treatments = self._treatment_models()
         self._staying: dict[int, Floats] = {}
 
@@ -151,6 +155,43 @@ class Following:
                 features, stays.astype(np.int64), 2, rows, units
             )[:, 1]
         return self._staying[place]
+
+    def _require_plain_loss(self, place: int) -> None:
+        """Refuse gaps that go with an event of the next two waves, where the table shows that.
+
+        The units lost should have it as often as others with their past. Those whose event is not
+        recorded may count either way, in both groups.
+        """
+        cohort, stage, at_risk = self.cohort, self.stages[place], self._at_risk[place]
+        ahead = [event for event in cohort.events if event not in stage.past]
+        waves = sorted({time_of(event) or 0 for event in ahead})[:2]
+        lost, others = at_risk & ~self._goes_on[place], at_risk & self._goes_on[place]
+        for event in (each for each in ahead if time_of(each) in waves):
+            has_had, may_have = cohort.status(event)
+            is_known, count = has_had == may_have, np.count_nonzero(lost)
+            if min((lost & is_known).sum(), (others & is_known).sum()) < _FEWEST_SEEN:
+                continue
+            fewest, most = (self._risks(stage, each, others, lost) for each in (has_had, may_have))
+            slack = _CLEAR * np.sqrt((1 + most @ (1 - fewest)) * (1 + count / others.sum()))
+            seen, possible = has_had[lost].sum(), may_have[lost].sum()
+            is_more = (1 - _MISFIT) * seen > most.sum() + slack
+            if is_more or (1 - _MISFIT) * fewest.sum() > possible + slack:
+                found = f"at least {seen:,}" if is_more else f"at most {possible:,}"
+                raise DataError(
+                    f"{count:,} units have a gap before {shown(event)}, and {found} of them have "
+                    f"had that event by then, where their past predicts "
+                    f"{(most if is_more else fewest).sum():,.0f}; so the gaps depend on it. If a "
+                    "blank or a missed wave means no event, write 0. If the event comes before the "
+                    "wave's measurements, let it depend on the wave before, as in "
+                    f"x[t-1] -> {print_name(series_of(event))}[t]; or carry the last values forward"
+                )
+
+    def _risks(self, stage: Stage, had: Flags, others: Flags, lost: Flags) -> Floats:
+        """(lost,) the probability of `had` that the `others` show at the past of each."""
+        names = stage.signs | ({stage.treatment} if stage.treatment else set())
+        features = self.cohort.features(names)
+        model = self._fitting.fit_mean(features, had[others].astype(np.float64), others, None)
+        return model.in_rows(np.flatnonzero(lost)).clip(0, 1)
 
     def _assigned(self, treatment: str, rule: Formula, at_risk: Flags) -> Indices:
         """The code of the level that the rule gives each unit."""

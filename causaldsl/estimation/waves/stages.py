@@ -56,26 +56,29 @@ def stages_of(
     `baseline` picks a subgroup, and must come before all treatments.
     """
     graph = model.graph
+    events = frozenset(filter(model.is_event, graph.nodes))
+    order = _in_order(graph, inputs, events)
     read = outcomes.union(baseline, inputs, *inputs.values())
     for usable in frozenset(graph.observed), ancestors(graph, read).intersection(graph.observed):
-        cuts = [*_cuts(_in_order(graph, inputs), usable - model.indicators, inputs, outcomes)]
+        cuts = [*_cuts(order, usable - model.indicators, inputs, outcomes, events)]
         is_first = bool(cuts) and baseline <= cuts[0][1]
         if is_first and _is_ignorable(graph, cuts, inputs, outcomes):
             return _with_histories(model, cuts, inputs, outcomes, baseline)
     return None
 
 
-def _in_order(graph: Graph, inputs: Mapping[str, Nodes]) -> list[tuple[int, str]]:
+def _in_order(graph: Graph, inputs: Mapping[str, Nodes], events: Nodes) -> list[tuple[int, str]]:
     """Each variable with its wave, which for one without an index is that of its latest cause.
 
-    Within a wave the treatments come as late as they can.
+    Within a wave the events come as early as they can, and the treatments as late.
     """
     wave: dict[str, int] = {}
     for name in topological_order(graph):
         inherited = max((wave[parent] for parent in graph.parents(name)), default=_BEFORE_ALL_WAVES)
         wave[name] = max(inherited, own if (own := time_of(name)) is not None else inherited)
     waiting = {name: len(graph.parents(name)) for name in graph.nodes}
-    ready = sorted((wave[name], name in inputs, name) for name in graph.nodes if not waiting[name])
+    rank = {name: (name in inputs) - (name in events) for name in graph.nodes}
+    ready = sorted((wave[name], rank[name], name) for name in graph.nodes if not waiting[name])
     order = []
     while ready:
         at, _, name = heapq.heappop(ready)
@@ -83,25 +86,34 @@ def _in_order(graph: Graph, inputs: Mapping[str, Nodes]) -> list[tuple[int, str]
         for child in graph.children(name):
             waiting[child] -= 1
             if not waiting[child]:
-                heapq.heappush(ready, (wave[child], child in inputs, child))
+                heapq.heappush(ready, (wave[child], rank[child], child))
     return order
 
 
 def _cuts(
-    order: Sequence[tuple[int, str]], usable: Nodes, inputs: Mapping[str, Nodes], outcomes: Nodes
+    order: Sequence[tuple[int, str]],
+    usable: Nodes,
+    inputs: Mapping[str, Nodes],
+    outcomes: Nodes,
+    events: Nodes,
 ) -> Iterator[tuple[str | None, Nodes]]:
-    """Each stage's treatment and past, up to the last outcome."""
+    """Each stage's treatment and past, up to the last outcome.
+
+    A stage ends with each wave and with its events, since those who have none may be lost there.
+    """
     past: set[str] = set()
-    latest, is_fresh = None, False
+    latest, is_fresh, follows_event = None, False, False
     for wave, name in order:
         if name not in usable or outcomes <= past:
             continue
-        if is_fresh and wave != latest != _BEFORE_ALL_WAVES:
+        if is_fresh and (
+            wave != latest != _BEFORE_ALL_WAVES or (follows_event and name not in events)
+        ):
             yield None, frozenset(past)
         if name in inputs:
             yield name, frozenset(past)
         past.add(name)
-        latest, is_fresh = wave, name not in inputs
+        latest, is_fresh, follows_event = wave, name not in inputs, name in events
 
 
 def _is_ignorable(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from causaldsl.discovery.registry import METHODS
 from causaldsl.discovery.result import Discovery
+from causaldsl.ir.indices import lag_of
 from causaldsl.language.stability import edge_text
 from causaldsl.reporting.document import Block, BlockGroup, Grid, Items, paragraph, titled
 from causaldsl.reporting.numbers import counted
@@ -82,10 +83,11 @@ def _stability(found: Discovery) -> Iterator[Block]:
 def _summary(found: Discovery) -> Iterator[str]:
     graph = found.graph
     arrows = sum(link == "->" for _, link, _ in graph.edges)
+    variables = sum(not lag_of(name) for name in graph.nodes)
     rows = f" from {counted(found.data.rows, 'row')}" if found.data.rows else ""
     yield (
         f"The method '{found.method}' learnt a {graph.kind.upper()}{rows}: "
-        f"{counted(len(graph.edges), 'edge')} among {counted(len(graph.nodes), 'variable')}, "
+        f"{counted(len(graph.edges), 'edge')} among {counted(variables, 'variable')}, "
         f"{arrows:,} of them directed."
     )
     yield _MARKS.get(graph.kind, "")
@@ -106,11 +108,15 @@ def _assumed(found: Discovery) -> Iterator[str]:
         yield "Causal sufficiency: no two variables share an unmeasured cause."
     else:
         yield "Variables may share unmeasured causes."
-    yield "Acyclicity: there are no feedback loops."
-    if found.weights or graph.kind == "dag":
+    is_series = "lags" in found.options
+    yield f"Acyclicity: there are no feedback loops{' within one step' * is_series}."
+    if found.weights or (graph.kind == "dag" and not is_series):
         yield "The form of the equations and of their noise, which gives the arrows, is right."
     else:
         yield "Faithfulness: each independence in the data is owed to the graph."
     used = {found.options.get("score"), found.options.get("test")}
     yield from (form for names, form in _FORMS.items() if used.intersection(names))
-    yield "Rows are independent draws from one population."
+    if is_series:
+        yield f"The process is stationary, and no effect takes over {found.options['lags']} steps."
+    else:
+        yield "Rows are independent draws from one population."

@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 from importlib.metadata import version
 
-from causaldsl.estimation.diagnostics import AdjustmentDiagnostics, InstrumentDiagnostics
+from causaldsl.estimation.diagnostics import (
+    AdjustmentDiagnostics,
+    InstrumentDiagnostics,
+    RegimeDiagnostics,
+)
 from causaldsl.estimation.registry import OPTIONS_WHEN_UNIDENTIFIED
 from causaldsl.estimation.result import Estimate
 from causaldsl.estimation.settings import DEFAULT_DRAWS, LearnerLike, Settings
@@ -156,14 +160,21 @@ def _design(found: Estimate, settings: Settings) -> Iterator[str]:
         dropped = f"; {usage.rows_dropped:,} are left out" if usage.rows_dropped else ""
         yield f"It uses {used}{gaps}{dropped}."
         yield from (f"{line}." for line in reading_lines(usage.reading._replace(inferred=())))
-        if usage.rows_with_gaps and not found.identification.model.missing:
+        if usage.rows_with_gaps and isinstance(found.details, RegimeDiagnostics):
+            yield (
+                "A unit counts until its first gap. At each stage, those that stay are weighted by "
+                "the inverse of their chance of staying, given their past."
+            )
+        elif usage.rows_with_gaps and not found.identification.model.missing:
             yield (
                 "Complete rows are weighted by the inverse of their chance of being complete, "
                 "which must be positive and is fitted by adaptive regression splines. The interval "
                 "allows for that fit. The diagnostics, and any unadjusted difference, have those "
                 "weights too."
             )
-        if usage.clusters:
+        if usage.clusters and not settings.clusters:
+            yield f"The interval takes {usage.clusters:,} blocks of adjacent rows as independent."
+        elif usage.clusters:
             yield f"The interval allows for {usage.clusters:,} clusters by {settings.clusters}."
     if settings.weights:
         yield f"The sampling weights are {settings.weights}."

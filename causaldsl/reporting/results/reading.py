@@ -21,6 +21,8 @@ def reading_facts(summary: ReadSummary) -> Iterator[tuple[str, str]]:
             "inferred kinds",
             "; ".join(f"{k} {first_few(names[k], _LISTED)}" for k in sorted(names)),
         )
+    if summary.order:
+        yield "order in time", summary.order
     if summary.set_aside:
         yield (
             "set aside",
