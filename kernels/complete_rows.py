@@ -61,10 +61,31 @@ def complete_partial_correlation(columns: Floats, rows: int, moments: Floats) ->
         normalise(column, dot(column, column))
         for k in range(j + 1):
             moments[j, k] = dot(column, columns[last - k])
-    if cholesky(moments, last + 1, DETERMINED) < last:
+    return _of_the_last_two(moments, last)
+
+
+@kernel
+def partial_correlations(
+    correlation: Floats, variables: Indices, starts: Indices, moments: Floats, out: Floats
+) -> None:
+    """`out[i]` = ρ(X, Y | Z), where `variables[starts[i]:starts[i + 1]]` holds Z and then Y and X.
+
+    `correlation` is (p, p), and `moments` is scratch for the largest. NaN is as above.
+    """
+    for i in range(len(out)):
+        own = variables[starts[i] : starts[i + 1]]
+        for j in range(len(own)):
+            for k in range(j + 1):
+                moments[j, k] = correlation[own[j], own[k]]
+        out[i] = _of_the_last_two(moments, len(own) - 1)
+
+
+@kernel
+def _of_the_last_two(correlations: Floats, last: int) -> float:
+    if cholesky(correlations, last + 1, DETERMINED) < last:
         return math.nan
-    explained = moments[last, : last - 1]
+    explained = correlations[last, : last - 1]
     residual_variance = 1.0 - dot(explained, explained)
     if residual_variance < DETERMINED:
         return math.nan
-    return max(-1.0, min(1.0, moments[last, last - 1] / math.sqrt(residual_variance)))
+    return max(-1.0, min(1.0, correlations[last, last - 1] / math.sqrt(residual_variance)))

@@ -232,7 +232,7 @@ def _standard(values: Floats, series: Series) -> Floats:
 
 def _dickey_fuller(x: Floats, before: Indices) -> tuple[Floats, Floats]:
     """Each column's t for a unit root in its autoregression, and the variance of its noise."""
-    lags = x.T[:, before]
+    lags = np.ascontiguousarray(x.T).take(before, axis=1)
     products = lags @ lags.transpose(0, 2, 1)
     inverse = np.linalg.inv(products[:, 1:, 1:] + 1e-9 * np.eye(_LAGS))
     slopes = np.einsum("jab,jb->ja", inverse, products[:, 1:, 0])

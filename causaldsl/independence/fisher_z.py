@@ -24,7 +24,7 @@ from causaldsl.independence.correlation import (
 )
 from causaldsl.independence.interface import PADDING, Batch, BatchResults, empty_results, z_from_p
 from causaldsl.kernels.arrays import Flags, Floats, Indices
-from causaldsl.kernels.complete_rows import complete_partial_correlation
+from causaldsl.kernels.complete_rows import complete_partial_correlation, partial_correlations
 from causaldsl.kernels.partial_correlation import PLANES, least_correlations
 from causaldsl.kernels.standardise import measure_columns, rescale, standardise
 from causaldsl.kernels.tolerances import DETERMINED
@@ -146,6 +146,15 @@ class FisherZ(DataTest):
         for group in np.flatnonzero(slow):
             self._test_group(batch, int(group), enough, results)
         return results
+
+    def scores_of_each(self, variables: Indices, starts: Indices) -> Floats | None:
+        """The |z| of each run of conditions and then a pair; None if one needs a closer look."""
+        sizes = np.diff(starts)
+        if (matrix := self.shared_correlation) is None or sizes.max() - 2 > self.largest_set:
+            return None
+        r = np.empty(len(sizes))
+        partial_correlations(matrix, variables, starts, np.empty((sizes.max(),) * 2), r)
+        return None if np.isnan(r).any() else _z_scores(r**2, 1) * np.sqrt(self.rows - 1 - sizes)
 
     def _marginal(self, batch: Batch) -> BatchResults:
         owners, members = batch.owners, batch.members

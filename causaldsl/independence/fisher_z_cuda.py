@@ -41,6 +41,10 @@ class CudaFisherZ(FisherZ):
             )
         super().__init__(data, workers, seed)
 
+    @property
+    def shared_correlation(self) -> None:
+        """The matrix stays on the device."""
+
     def _store_correlation(self, correlation: Floats) -> None:
         self._matrix = upload(correlation)
 

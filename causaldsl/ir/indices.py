@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ def lagged(series: str, lag: int = 0) -> str:
     return Indexed(series, -lag, True).name
 
 
+@lru_cache(maxsize=2**16)
 def indexed(name: str) -> Indexed | None:
     """The series and the time in a name; None for a variable that is the same at all times."""
     if (found := _INDEXED.fullmatch(name)) is None:

@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from support.gaussian import partial_correlation
 
-from causaldsl.kernels.complete_rows import complete_partial_correlation, gather_complete
+from causaldsl.kernels.complete_rows import (
+    complete_partial_correlation,
+    gather_complete,
+    partial_correlations,
+)
 from causaldsl.kernels.stratified_regression import orthonormalise, residual_sum_of_squares
 from causaldsl.kernels.tolerances import DETERMINED
 
@@ -19,6 +23,14 @@ def run(values, places):
     columns = np.empty((len(places), len(values)))
     rows = gather_complete(values, np.array(places), columns)
     return complete_partial_correlation(columns, rows, np.empty((len(places),) * 2)), rows
+
+
+def test_correlations_given_sets_of_several_sizes():
+    matrix, found = np.corrcoef(np.nan_to_num(gappy()).T), np.empty(3)
+    runs, starts = np.array([3, 1, 2, 0, 4, 6, 5, 2, 2, 0, 1]), np.array([0, 2, 7, 11])
+    partial_correlations(matrix, runs, starts, np.empty((5, 5)), found)
+    truth = [matrix[3, 1], partial_correlation(matrix, 6, 5, (2, 0, 4)), np.nan]
+    assert found == pytest.approx(truth, nan_ok=True)
 
 
 @pytest.mark.parametrize("places", [[3, 1], [0, 6, 2], [5, 2, 6, 0, 3]])

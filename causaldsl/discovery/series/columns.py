@@ -9,6 +9,7 @@ import numpy as np
 from causaldsl.data.table import Table
 from causaldsl.discovery.constraint.search import ConstraintSearch
 from causaldsl.discovery.context import SearchContext
+from causaldsl.independence.fisher_z import FisherZ
 from causaldsl.independence.interface import PADDING
 from causaldsl.ir.indices import lag_of, lagged, series_of
 from causaldsl.kernels.arrays import Floats, Indices
@@ -56,6 +57,12 @@ def scores_of(search: ConstraintSearch, questions: Sequence[Question]) -> Floats
         return np.empty(0)
     left, right, given = zip(*questions, strict=True)
     sizes = np.array([*map(len, given)])
+    if isinstance(search.test, FisherZ):  # Sets of many sizes would each be a batch of their own.
+        runs = np.array([v for a, b, own in questions for v in (*own, b, a)], np.int64)
+        starts = np.append(0, np.cumsum(sizes + 2))
+        if (scores := search.test.scores_of_each(runs, starts)) is not None:
+            search.monitor.advance(len(scores))
+            return scores
     sets = np.full((len(given), sizes.max()), PADDING)
     sets[np.arange(sets.shape[1]) < sizes[:, None]] = [*chain.from_iterable(map(sorted, given))]
     return search.test_each(np.array(left), np.array(right), sets)

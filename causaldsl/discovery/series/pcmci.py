@@ -178,8 +178,8 @@ def _verdicts(
     near = {v: own & now for v, own in neighbours.items()}
     if momentary.search.monitor.must_stop():
         return dict.fromkeys(triples)
-    counts = (comb(len(near.get(v, ())), k) for pair in pairs for v in pair for k in sizes[:20])
-    _check_count(momentary.search, sum(counts))
+    subsets = {v: sum(comb(len(own), k) for k in sizes[: len(own) + 1]) for v, own in near.items()}
+    _check_count(momentary.search, sum(subsets.get(v, 1) for pair in pairs for v in pair))
     questions: list[Question] = [
         (a, c, given)
         for a, c in pairs
