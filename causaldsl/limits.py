@@ -310,6 +310,7 @@ class Limits:
         10_000, "units", "What `simulate` draws for each unit that is selected"
     )
     compute_settings: int = _cap(1_024, "settings", "The free variables of a query in `compute`")
+    loop_settings: int = _cap(4_096, "settings", "The discrete members of a loop that is solved")
     factor_cells: int = _cap(
         4_000_000,
         "cells",

@@ -9,13 +9,15 @@ from typing import Literal, TypeAlias, TypeVar
 from causaldsl.api.arguments import Names, as_set, check_disjoint, in_window, variables
 from causaldsl.api.models import ModelLike, as_causal_model
 from causaldsl.errors import UsageError
-from causaldsl.graphs.adjustment import Adjustment, SingleDoor, optimal_set
+from causaldsl.graphs.adjustment import Adjustment, AdjustmentFailure, SingleDoor, optimal_set
 from causaldsl.graphs.advice import AdjustmentTest, Advice, DirectEffect, Listing
 from causaldsl.graphs.frontdoor import FrontDoor
 from causaldsl.graphs.graph import Nodes
 from causaldsl.graphs.instruments import conditional_instruments
+from causaldsl.graphs.loops import walk_behind
 from causaldsl.graphs.possibilities import CausalEffect, PossibleDiagrams
 from causaldsl.ir.groups import SplitGroupError, arranged
+from causaldsl.ir.loops import without_loops
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing
 from causaldsl.ir.sources import Source
@@ -98,8 +100,8 @@ def is_adjustment_set(
     >>> print(causaldsl.is_adjustment_set(model, "x", "y", []))
     {} is no adjustment set for the effect of x on y: the non-causal path x <- z -> y is open.
     """
-    criterion, proposed = _criterion(as_causal_model(model), effect, x, y, covariates)
-    failure = criterion.failure(proposed)
+    criterion, proposed = _criterion(model := as_causal_model(model), effect, x, y, covariates)
+    failure = _as_drawn(criterion.failure(proposed), model)
     direct = _direct(criterion, [] if failure else [proposed])
     return AdjustmentTest(criterion.effect.x, criterion.effect.y, proposed, failure, direct)
 
@@ -239,7 +241,9 @@ def adjust(
     frozenset({'z'})
     """
     limit = whole_number("limit", limit, 1)
-    criterion, required = _criterion(as_causal_model(model), effect, x, y, include, exclude)
+    criterion, required = _criterion(
+        model := as_causal_model(model), effect, x, y, include, exclude
+    )
     asked, sets = criterion.effect, _first(limit, _sets(criterion, required, which))
     total = criterion if isinstance(criterion, Adjustment) else None
     has_effect = bool(criterion.arrows if isinstance(criterion, SingleDoor) else asked.first_steps)
@@ -251,7 +255,7 @@ def adjust(
         has_effect,
         which,
         sets,
-        criterion.why_no_set(required),
+        _as_drawn(criterion.why_no_set(required), model),
         optimal_set(total, required) if total else None,
         total.backdoor() if total and not required else None,
         _first(limit, FrontDoor(asked).sets(minimal=True) if others else iter(())),
@@ -268,6 +272,8 @@ def _criterion(
     model = _far_enough(model, x, y, include, exclude)
     if one_of("effect", effect, EffectKind) == "direct":
         model = model.as_diagram()
+    if effect == "direct" and model.graph.kind == "cyclic":
+        raise UsageError("with loops, no regression need give an arrow's coefficient; use fit")
     if effect == "direct" and not model.graph.is_diagram:
         raise UsageError(
             f"a direct effect belongs to an arrow of one causal diagram, and a "
@@ -278,6 +284,12 @@ def _criterion(
         cause = "a direct effect holds the outcome's other causes fixed"
         raise SplitGroupError(model.group_of[inside[0]], cause, frozenset(inside))
     return SingleDoor(asked) if effect == "direct" else Adjustment(asked), required
+
+
+def _as_drawn(failure: AdjustmentFailure | None, model: Model) -> AdjustmentFailure | None:
+    if failure is None or model.graph.kind != "cyclic":
+        return failure
+    return replace(failure, path=walk_behind(failure.path, model.graph))
 
 
 def _direct(criterion: Adjustment | SingleDoor, valid: Iterable[Nodes]) -> DirectEffect | None:
@@ -311,7 +323,7 @@ def _effect(
     excluded = variables(model, exclude, "exclude", empty=True, latent=True)
     check_disjoint(**{"x": x, "y": y, "the set": required})
     check_disjoint(include=required, exclude=excluded)
-    possible = PossibleDiagrams(arranged(model, [x]).graph)
+    possible = PossibleDiagrams(arranged(without_loops(model, x), [x]).graph)
     if edge := possible.selection_edge(x | y):
         raise UsageError(
             f"no set can be trusted: {edge} shows that the data are selected, but not how"

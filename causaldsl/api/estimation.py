@@ -20,7 +20,6 @@ from causaldsl.estimation.registry import EstimatorName
 from causaldsl.estimation.result import Estimate
 from causaldsl.estimation.settings import LearnerLike, MissingPolicy, Population, Settings
 from causaldsl.identification.processes import answer_in_time
-from causaldsl.identification.result import answer
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import OPTION_FORMS, Query
 from causaldsl.options import Seed
@@ -147,7 +146,10 @@ def estimate_each(
         if model.is_process:
             settings = _in_blocks(settings)
         if unselected and (unselected.is_declared or not verdict.identified):
-            verdict, notes = answer(unselected.model, unselected.query(query)), [unselected.note]
+            verdict, notes = (
+                answer_in_time(unselected.model, unselected.query(query)),
+                [unselected.note],
+            )
         dataset = tables.dataset(verdict.model, settings, reading)
         try:
             with threadpool_limits(settings.threads) if settings.threads else nullcontext():

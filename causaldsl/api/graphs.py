@@ -3,16 +3,17 @@
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from causaldsl.api.arguments import Names, as_set, check_disjoint, in_window, variables
-from causaldsl.api.models import HasModel, ModelLike, as_causal_model, as_legal_model
+from causaldsl.api.models import HasModel, ModelLike, as_causal_model, as_legal_model, as_model
 from causaldsl.errors import UsageError
 from causaldsl.graphs import properties
 from causaldsl.graphs.comparison import AS_DRAWN, GraphComparison, compare_graphs
-from causaldsl.graphs.graph import Graph, GraphKind
+from causaldsl.graphs.graph import LOOP_KINDS, Graph, GraphKind
 from causaldsl.graphs.independences import SeparationTest, open_path
 from causaldsl.graphs.projection import PROJECTIONS, Projection
 from causaldsl.graphs.properties import Verdict
 from causaldsl.ir.groups import refuse_groups
 from causaldsl.ir.indices import lag_of
+from causaldsl.ir.loops import separating_graph
 from causaldsl.ir.model import Model
 from causaldsl.ir.windows import longest_lag
 from causaldsl.options import whole_number
@@ -175,7 +176,7 @@ def compare(
     1
     """
     level = None if kind is None else _choice(kind, [*PROJECTIONS, AS_DRAWN])
-    both = as_legal_model(found), as_legal_model(truth)
+    both = _to_compare(found), _to_compare(truth)
     if not any(each.is_process for each in both):
         return compare_graphs(both[0].graph, both[1].graph, level)
     if level not in (None, AS_DRAWN):
@@ -191,6 +192,8 @@ def compare(
 
 def separated(model: ModelLike, x: Names, y: Names, given: Names = ()) -> SeparationTest:
     """Test whether `given` m-separates `x` from `y`.
+
+    With loops it is σ-separation, unless all their equations are linear.
 
     Parameters
     ----------
@@ -216,7 +219,7 @@ def separated(model: ModelLike, x: Names, y: Names, given: Names = ()) -> Separa
     """
     x, y, given = (as_set(each, role) for each, role in ((x, "x"), (y, "y"), (given, "given")))
     checked = in_window(as_legal_model(model), x, y, given)
-    graph = checked.graph
+    graph = separating_graph(checked)
     left, right = variables(checked, x, "x", latent=True), variables(checked, y, "y", latent=True)
     known = variables(checked, given, "given", empty=True, latent=True, selection=True)
     check_disjoint(x=left, y=right, given=known)
@@ -253,6 +256,14 @@ def implications(model: ModelLike, *, limit: int | None = None) -> "Implications
     return find_implications(as_legal_model(model), limit)
 
 
+def _to_compare(model: ModelLike) -> Model:
+    """A CPAG is no model to reason from, but its marks can be scored."""
+    if not isinstance(model, Graph | HasModel):
+        model = as_model(model)
+    graph = model if isinstance(model, Graph) else model.graph
+    return Model(graph) if graph.kind in LOOP_KINDS else as_legal_model(model)
+
+
 def _last_steps(model: Model) -> Model:
     """For a process, the window that its longest edge spans."""
     return in_window(model, further=longest_lag(model))
@@ -265,8 +276,9 @@ def _choice(kind: str, known: list[str]) -> str:
 
 
 def _drawn(model: ModelLike) -> Graph:
-    graph = (
-        model.graph if isinstance(model, HasModel) else _last_steps(as_causal_model(model)).graph
-    )
+    own = model if isinstance(model, HasModel) else as_model(model)
+    if isinstance(own, Model) and own.graph.kind not in LOOP_KINDS:
+        own = _last_steps(as_causal_model(own))
+    graph = own.graph
     properties.check_well_formed(graph)
     return graph

@@ -16,6 +16,7 @@ from causaldsl.formats.registry import format_named, format_of
 from causaldsl.graphs import properties
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.projection import Projection
+from causaldsl.graphs.reach import directed_cycle
 from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.names import listing
 from causaldsl.ir.queries import Query, QueryName
@@ -168,6 +169,15 @@ def as_causal_model(model: ModelLike) -> Model:
     model = as_model(model)
     if (model.tiers or model.forbidden) and not model.graph.edges:
         raise UsageError("this model holds knowledge for discover, and no graph to reason from")
+    graph = model.graph
+    if graph.kind == "cpag":
+        raise UsageError(
+            "a CPAG says who is an ancestor of whom, and settles no effect or separation; choose "
+            "a graph that agrees with it, and write that under the line `graph cyclic`"
+        )
+    if graph.kind == "cyclic" and not (model.interventions or directed_cycle(graph)):
+        plain = Graph.diagram(graph.nodes, graph.edges, graph.latent, graph.selection)
+        return replace(model, graph=plain)
     return model
 
 

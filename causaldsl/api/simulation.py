@@ -203,6 +203,11 @@ def counterfactual(
     """
     model = as_diagram(model)
     _refuse_process(model, "a unit's counterfactual", "ask compute for y[t][x[t-1] = 0] instead")
+    if model.graph.kind == "cyclic":
+        raise UsageError(
+            "a unit's counterfactual is not for a model with loops; ask compute for it instead, "
+            "with the unit's values as conditions: E[y[x = 0] | x = 1, y = 2]"
+        )
     if not isinstance(unit, Mapping | pd.Series):
         raise UsageError("a unit is a mapping from variables to their values, or a row of a frame")
     given = dict(unit)

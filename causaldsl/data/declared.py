@@ -5,7 +5,7 @@ from itertools import combinations
 from pathlib import Path
 
 from causaldsl.errors import UsageError
-from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.graphs.graph import STRUCTURAL_KINDS, Edge, Graph
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing
 from causaldsl.ir.sources import Source
@@ -37,7 +37,7 @@ def graph_of(model: Model, source: Source) -> Graph:
     hidden = set(graph.nodes) - source.variables - source.do - source.given
     if not source.do and hidden == graph.latent:
         return graph
-    if not graph.is_diagram:
+    if graph.kind not in STRUCTURAL_KINDS:
         raise UsageError(f"a {graph.kind.upper()} needs observational data on all its variables")
     edges: list[Edge] = [
         (a, link, b)
@@ -45,4 +45,6 @@ def graph_of(model: Model, source: Source) -> Graph:
         if b not in source.do and (link == "->" or a not in source.do)
     ]
     edges += [(a, "<->", b) for a, b in combinations(sorted(source.do), 2)]
+    if graph.kind == "cyclic":
+        return Graph(graph.kind, graph.nodes, edges, hidden, source.given)
     return Graph.diagram(graph.nodes, edges, hidden, source.given)

@@ -22,7 +22,7 @@ def bears_on(check: Check, verdict: Identification, adjusted: Nodes | None = Non
     of an estimate, which may be another valid set than the estimand's. Any doubt counts as True.
     """
     model = verdict.model
-    if not model.graph.is_diagram:
+    if model.loops or not model.graph.is_diagram:
         return True
     for other in (check.y, *check.jointly):
         edges: list[Edge] = [(check.x, "->", other), (other, "->", check.x)]

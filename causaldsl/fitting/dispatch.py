@@ -16,6 +16,8 @@ from causaldsl.fitting.result import Fit, FitOptions, ParameterEstimate
 from causaldsl.fitting.sample import sample_of, usable_rows
 from causaldsl.fitting.specification import Specification, specify, stated_mechanisms
 from causaldsl.fitting.writing import with_weights
+from causaldsl.graphs.graph import STRUCTURAL_KINDS
+from causaldsl.graphs.loops import loops_in
 from causaldsl.ir.formulas import has_labels, params_in
 from causaldsl.ir.mechanisms import Linear
 from causaldsl.ir.model import Kind, Model
@@ -32,7 +34,7 @@ Reported: TypeAlias = Callable[[str | None, ParameterEstimate], ParameterEstimat
 def check_fittable(model: Model, source: Source) -> None:
     """Refuse data whose likelihood is not that of the model's own mechanisms."""
     graph = model.graph
-    if not graph.is_diagram:
+    if graph.kind not in STRUCTURAL_KINDS:
         raise UsageError(f"a {graph.kind.upper()} stands for many models; fit needs one diagram")
     if not graph.observed:
         raise UsageError("the model has no observed variable to fit")
@@ -155,6 +157,12 @@ def _tables(
 ) -> dict[str, CountedTable]:
     graph, stated, tables = model.graph, stated_mechanisms(model), {}
     free = {p.name for p in model.parameters if p.value is None}
+    for loop in loops_in(graph) if graph.kind == "cyclic" else ():
+        if inside := sorted(loop.intersection(categorical)):
+            raise DataError(
+                f"{inside[0]!r} is categorical, and fit takes only linear loops; to treat its "
+                "values as numbers, declare it continuous, or use linear (--linear)"
+            )
     for name in categorical:
         others = {*graph.parents(name)}.difference(categorical).union(graph.linked(name, "<->"))
         if others:

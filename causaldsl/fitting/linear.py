@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from causaldsl.errors import DataError
 from causaldsl.fitting.completions import MixtureSample
 from causaldsl.fitting.estimates import DeltaMethod, InformationAt
+from causaldsl.fitting.feedback import among_solutions
 from causaldsl.fitting.fiml import FimlLikelihood
 from causaldsl.fitting.goodness import goodness_of
 from causaldsl.fitting.information import InformationSpectrum
@@ -77,11 +78,13 @@ def solve(specification: Specification, sample: SemSample, options: FitOptions) 
     model = complete = NormalLikelihood(ram, sample.covariance)
     generic_theta = generic_point(complete)
     if sample.gaps is None:
-        theta, _, converged = maximise(model)
+        optimum = maximise(model)
     else:
         model = FimlLikelihood(ram, sample.covariance, sample.gaps)
         _check_coverage(model, complete.derivatives(generic_theta), sample)
-        theta, _, converged = maximise_incomplete(model, complete)
+        optimum = maximise_incomplete(model, complete)
+    optimum, remarks = (optimum, []) if ram.is_recursive else among_solutions(model, optimum)
+    theta, _, converged = optimum
     theta = _with_positive_loadings(ram, specification.scaled, theta)
     at = model.derivatives(theta)
     maximum = InformationAt(theta, InformationSpectrum.of(model.expected_information(at)))
@@ -113,7 +116,7 @@ def solve(specification: Specification, sample: SemSample, options: FitOptions) 
     improper = {ram.slots[i] for chosen in heywood.values() for i in np.flatnonzero(chosen)}
     lost = np.flatnonzero(estimates.possible & ~estimates.known)
     names = [specification.name_of(ram.slots[i]) for i in lost]
-    problems = [*heywood, *_problems(names, undefined, goodness, options)]
+    problems = [*heywood, *remarks, *_problems(names, undefined, goodness, options)]
     params = [
         replace(p, value=None, standardised=None) if p.name in undefined else p for p in params
     ]

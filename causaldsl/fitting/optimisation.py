@@ -49,7 +49,7 @@ def maximise(model: NormalLikelihood) -> LocalOptimum:
     """The best end of several searches. One is enough for regressions, or if it fits exactly."""
     ram = model.ram
     regressions = ram.is_alone.all() and len(ram.nodes) == len(ram.observed)
-    regressions &= (ram.is_noise == ram.is_variance).all()
+    regressions &= ram.is_recursive and (ram.is_noise == ram.is_variance).all()
     points = islice(starting_values(model), 1 if regressions else _STARTS)
     found = fisher_scoring(model, next(points))
     for start in points:
@@ -192,8 +192,10 @@ def _with_latent_scores(ram: Ram, observed: Floats) -> Floats:
     latents = sorted(set(range(count)).difference(ram.observed.tolist()))
     waiting = {v: np.flatnonzero(ram.is_slope & (ram.right == v)) for v in latents}
     while waiting:
-        latent = next(v for v in waiting if waiting.keys().isdisjoint(ram.left[waiting[v]]))
+        ready = (v for v in waiting if waiting.keys().isdisjoint(ram.left[waiting[v]]))
+        latent = next(ready, min(waiting))  # In a loop, its other children must do.
         loadings = waiting.pop(latent)
+        loadings = loadings[~np.isin(ram.left[loadings], [*waiting])]
         children, row = ram.left[loadings], np.zeros(count)
         if len(children):
             block, sd = standardise(covariance[np.ix_(children, children)])

@@ -6,6 +6,7 @@ slopes A and the noise covariances S, and each is affine in the free parameters 
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +76,7 @@ class Ram(WeightPositions):
         arrows = self._matrix(np.ones(len(slots)), self.is_slope)
         self.ancestry: Flags = np.isfinite(shortest_path(arrows, "D", unweighted=True))
         """[y, x]: whether x is y or causes it."""
+        self.is_recursive = np.count_nonzero(self.ancestry & self.ancestry.T) == len(self.nodes)
         self._order = self.ancestry.sum(axis=1).argsort()
         column: dict[str | Slot, int] = {}
         self._offset, entries = np.zeros(len(slots)), []
@@ -138,9 +140,13 @@ class Ram(WeightPositions):
         moved[own.indices] += (change[alone].T / own.data).T
         return moved
 
+    def slopes(self, theta: Floats) -> Floats:
+        """A, with a row for each equation."""
+        return self._matrix(self.weights(theta), self.is_slope)
+
     def _shifts(self, theta: Floats) -> tuple[Floats, Floats, Floats]:
         """The slopes, their path sums into floating latents, and the centre of each variable."""
-        slopes = self._matrix(self.weights(theta), self.is_slope)
+        slopes = self.slopes(theta)
         reach = self._path_sums(slopes * self._floating[:, None])
         return slopes, reach, reach @ self._centres
 
@@ -171,7 +177,11 @@ class Ram(WeightPositions):
         return matrix
 
     def _path_sums(self, slopes: Floats) -> Floats:
-        """(I − slopes)⁻¹. With causes first that is triangular, which keeps its zeros exact."""
+        """(I − slopes)⁻¹. Without loops it is triangular, which keeps its zeros exact."""
+        if not self.is_recursive:
+            with suppress(np.linalg.LinAlgError):
+                return np.asarray(np.linalg.inv(np.eye(len(slopes)) - slopes) * self.ancestry)
+            return np.full(slopes.shape, np.nan)
         order, back = self._order, self._order.argsort()
         sums = dtrtri(-slopes[order][:, order], lower=1, unitdiag=1)[0]
         np.fill_diagonal(sums, 1)

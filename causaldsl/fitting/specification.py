@@ -9,6 +9,7 @@ from itertools import combinations_with_replacement
 from causaldsl.data.table import Column
 from causaldsl.errors import DataError, UsageError
 from causaldsl.graphs.graph import Graph
+from causaldsl.graphs.loops import components
 from causaldsl.graphs.reach import topological_order
 from causaldsl.ir.formulas import Call, Value, Variable, has_labels
 from causaldsl.ir.functions import is_unknown_function
@@ -122,7 +123,7 @@ def specify(model: Model, categorical: Mapping[str, Column]) -> Specification:
     found.weights |= dict.fromkeys((a, "~~", b) for a, link, b in graph.edges if link == "<->")
     found.weights |= _covariances(model, found.forms)
     _check_sd_params(model, found.weights.values())
-    for latent in topological_order(graph):
+    for latent in components(graph) if graph.kind == "cyclic" else topological_order(graph):
         if latent in graph.latent and not isinstance(stated.get(latent), Equation):
             _set_latent_scale(found, latent)
     found.weights = dict(sorted(found.weights.items()))

@@ -32,10 +32,10 @@ from causaldsl.language.text import Place
 _RESERVED = ("graph", "node")
 _NAME = rf"(?!(?:graph|node)\Z|.*[\x00-\x1f\x7f]){QUOTABLE}"
 _KINDS: dict[str, tuple[GraphKind, ...]] = {
-    "dag": ("admg", "dag"),
+    "dag": ("admg", "dag", "cyclic"),
     "pdag": ("cpdag", "pdag"),
     "mag": ("mag",),
-    "pag": ("pag", "pmg"),
+    "pag": ("pag", "pmg", "cpag"),
     "digraph": STRICTEST_FIRST,
     "graph": STRICTEST_FIRST,
 }

@@ -17,6 +17,7 @@ from lark import Token, Tree, UnexpectedInput, UnexpectedToken
 from causaldsl.errors import LimitError, ModelError, Span
 from causaldsl.graphs.graph import Edge, Graph, GraphKind, Link, canonical
 from causaldsl.graphs.legality import find_flaw
+from causaldsl.graphs.reach import directed_cycle
 from causaldsl.ir.formulas import Value
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import print_name, quote, shown
@@ -189,8 +190,8 @@ class Draft:
         links = {link for _, link, _ in self.edges}
         fitting = [kind for kind in self.kinds if links <= set(LINKS_OF_KIND[kind])]
         if not fitting or fitting[0] in ("dag", "admg"):
-            # A cycle is illegal in every kind, so there is no other to try.
-            return (fitting or self.kinds)[0]
+            has_cycle = fitting and directed_cycle(Graph.diagram(self.nodes, self.edges))
+            return "cyclic" if has_cycle else (fitting or self.kinds)[0]
         legal = (kind for kind in fitting if not find_flaw(Graph(kind, self.nodes, self.edges)))
         return next(legal, "pdag" if "pdag" in fitting else fitting[-1])
 

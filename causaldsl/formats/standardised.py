@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from causaldsl.formats.draft import Draft
-from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.graphs.graph import LOOP_KINDS, Edge, Graph
 from causaldsl.graphs.legality import format_edge
 from causaldsl.graphs.reach import ancestors, directed_cycle, topological_order
 from causaldsl.ir.model import Model
@@ -69,7 +69,11 @@ def complete_equations(draft: Draft) -> None:
     """
     graph = Graph.diagram(draft.nodes, draft.edges)
     betas = {slot: beta for slot, (beta, _) in draft.weights.items() if isinstance(beta, float)}
-    if not betas or directed_cycle(graph):  # The compiler reports a cycle.
+    if not betas:
+        return
+    if directed_cycle(graph):
+        draft.drop("the betas of a graph with loops", next(iter(draft.weights.values()))[1])
+        draft.weights.clear()
         return
     order = topological_order(graph)
     bare = [edge for edge in graph.edges if slot_of(edge) not in betas]
@@ -104,7 +108,10 @@ def standardised_betas(model: Model) -> dict[Edge, float]:
     graph = model.graph
     weights = {slot: w for slot, w in weights_of(model).items() if isinstance(w, int | float)}
     stated = [edge for edge in graph.edges if slot_of(edge) in weights]
-    if len(graph.nodes) * len(stated) > current_limits().dagitty_beta_work:
+    if (
+        graph.kind in LOOP_KINDS
+        or len(graph.nodes) * len(stated) > current_limits().dagitty_beta_work
+    ):
         return {}
     variances, sd = _Variances(graph, weights), dict[str, float]()
     for node in topological_order(graph):

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from causaldsl.display import Displayable
 from causaldsl.errors import UsageError, first_few
-from causaldsl.graphs.graph import PATTERN_KINDS, Edge, Graph, edges_by_pair
+from causaldsl.graphs.graph import PATTERN_KINDS, STRUCTURAL_KINDS, Edge, Graph, edges_by_pair
 from causaldsl.graphs.legality import format_edge
+from causaldsl.graphs.loops import ancestral_marks
 from causaldsl.graphs.orientation import ENDS, EdgeMarks
 from causaldsl.graphs.projection import CLASS_KINDS, PROJECTIONS, as_cpdag, as_mag
 
@@ -149,7 +150,9 @@ def _listing(names: Set[str]) -> str:
 
 def _common_kind(found: Graph, truth: Graph) -> str:
     """The most detailed kind of graph to which both can be projected."""
-    if found.is_diagram and truth.is_diagram and found.selection == truth.selection:
+    if "cpag" in (found.kind, truth.kind):
+        return "cpag"
+    if {found.kind, truth.kind} <= {*STRUCTURAL_KINDS} and found.selection == truth.selection:
         return AS_DRAWN if found.latent == truth.latent else "admg"
     if found.kind not in CLASS_KINDS and truth.kind not in CLASS_KINDS:
         return "mag"
@@ -164,7 +167,16 @@ def _comparable_form(
     graph: Graph, other: Graph, role: str, level: str, keeps_knowledge: bool
 ) -> tuple[Graph, str]:
     """The graph as it is to be compared, and a description of that."""
-    name = f"the {role} {graph.kind.upper()}"
+    name = f"the {role} {'cyclic graph' if graph.kind == 'cyclic' else graph.kind.upper()}"
+    if (graph.kind == "cpag" and level not in ("cpag", AS_DRAWN)) or (
+        level == "cpag" and graph.kind not in (*STRUCTURAL_KINDS, "cpag")
+    ):
+        raise UsageError("a CPAG is compared with a diagram, a cyclic graph or a CPAG, or as drawn")
+    if level == "cpag" != graph.kind:
+        true = ancestral_marks(graph)
+        open_marks = Graph("cpag", true.nodes, ((a, "o-o", b) for a, _, b in true.edges))
+        name = f"the ancestry in {name}, wherever the CPAG shows it"
+        return _with_same_marks_decided(other, open_marks, true), name
     refined = _WITH_KNOWLEDGE.get(level) if keeps_knowledge else None
     if level == AS_DRAWN or (graph.kind in (level, refined) and not graph.latent):
         return graph, name

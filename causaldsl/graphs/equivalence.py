@@ -3,7 +3,9 @@
 from causaldsl.errors import UsageError
 from causaldsl.graphs.cpdag import dag_in
 from causaldsl.graphs.graph import PATTERN_KINDS, Graph
+from causaldsl.graphs.latent_projection import latent_projection
 from causaldsl.graphs.legality import close_under_rules, find_flaw, find_member
+from causaldsl.graphs.loops import acyclification
 from causaldsl.graphs.mag import mag_of
 from causaldsl.graphs.orientation import EdgeMarks
 from causaldsl.graphs.pag import ZHANG, pag_of
@@ -32,7 +34,14 @@ def is_member(diagram: Graph, graph: Graph) -> bool:
 
 
 def is_diagram_of(diagram: Graph, graph: Graph) -> bool:
-    """Whether the diagram is a DAG of the CPDAG or PDAG, or projects to a MAG of the class."""
+    """Whether the diagram is a DAG of the CPDAG or PDAG, or projects to a MAG of the class.
+
+    For a cyclic graph: whether it is an acyclic part of the latent projection.
+    """
+    if graph.kind == "cyclic":
+        whole = latent_projection(graph)
+        is_part = {*diagram.nodes} == {*whole.nodes} and {*diagram.edges} <= {*whole.edges}
+        return is_part and not find_flaw(diagram)
     known = all(link in ("->", "<->") and a in graph and b in graph for a, link, b in diagram.edges)
     if not known or set(diagram.nodes) != set(graph.nodes) or find_flaw(diagram):
         return False
@@ -54,6 +63,10 @@ def equivalence_class(graph: Graph) -> Graph:
             return pag_of(graph)
         case "pag":
             return graph
+        case "cyclic":
+            return pag_of(mag_of(acyclification(graph)))
+        case "cpag":
+            raise UsageError("a CPAG shows ancestors, and does not settle all separations")
         case "pmg":
             return _class_of_pmg(graph)
 

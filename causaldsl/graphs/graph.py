@@ -8,7 +8,9 @@ from typing import Literal, TypeAlias
 from causaldsl.display import Drawable
 from causaldsl.errors import unknown
 
-GraphKind: TypeAlias = Literal["dag", "admg", "cpdag", "pdag", "mag", "pag", "pmg"]
+GraphKind: TypeAlias = Literal[
+    "dag", "admg", "cpdag", "pdag", "mag", "pag", "pmg", "cyclic", "cpag"
+]
 Link: TypeAlias = Literal["->", "<-", "<->", "--", "o->", "<-o", "o-o", "o--", "--o"]
 """An edge as read from one of its ends: from b, the edge a -> b is the link "<-"."""
 Edge: TypeAlias = tuple[str, Link, str]
@@ -27,6 +29,9 @@ REVERSED: Mapping[Link, Link] = {
     "--o": "o--",
 }
 DIAGRAM_KINDS = ("dag", "admg")
+STRUCTURAL_KINDS = (*DIAGRAM_KINDS, "cyclic")
+"""The kinds whose arrows are direct causes, so that they may have latents and equations."""
+LOOP_KINDS = ("cyclic", "cpag")
 PATTERN_KINDS = ("cpdag", "pdag")
 NO_NODES: Nodes = frozenset()
 
@@ -45,7 +50,7 @@ def ends_of(edge: Edge) -> Ends:
 
 
 def edges_by_pair(edges: Iterable[Edge]) -> dict[Ends, tuple[Edge, ...]]:
-    """The sorted edges of each pair that has any. Only in an ADMG can there be two."""
+    """The sorted edges of each pair that has any. Only a diagram's or a cyclic graph's has more."""
     grouped: dict[Ends, tuple[Edge, ...]] = {}
     for edge in sorted(edges):
         pair = ends_of(edge)
@@ -57,13 +62,14 @@ def edges_by_pair(edges: Iterable[Edge]) -> dict[Ends, tuple[Edge, ...]]:
 class Graph(Drawable):
     """An immutable mixed graph. Equality ignores the order of nodes and edges.
 
-    Only an ADMG may join a pair twice (`a -> b` and `a <-> b`), and only a causal diagram (a DAG or
-    an ADMG) has latent or selection nodes. The constructor checks nothing: see `is_legal`.
+    Only an ADMG or a cyclic graph may join a pair twice (`a -> b` and `a <-> b`), and only those
+    and a DAG have latent or selection nodes. The constructor checks nothing: see `is_legal`.
 
     Attributes
     ----------
     kind
-        "dag", "admg", "cpdag", "pdag", "mag", "pag" or "pmg" (a PAG with further marks decided).
+        "dag", "admg", "cpdag", "pdag", "mag", "pag", "pmg" (a PAG with further marks decided),
+        "cyclic" (a diagram that may have loops) or "cpag" (what some of those share).
     nodes
         The names, in the order given.
     edges

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from causaldsl.display import Displayable
 from causaldsl.graphs.graph import Graph, Link, Nodes
+from causaldsl.graphs.loops import sigma_open
 from causaldsl.graphs.projection import member_of, path_data
 from causaldsl.graphs.reach import Path, WalkSearch, ancestors
 from causaldsl.graphs.separation import HEAD_AT_FAR_END, HEAD_AT_NEAR_END, Separators
@@ -14,7 +15,7 @@ from causaldsl.graphs.separation import HEAD_AT_FAR_END, HEAD_AT_NEAR_END, Separ
 
 @dataclass(frozen=True)
 class SeparationTest(Displayable):
-    """Whether two sets are m-separated. It is true or false like a bool.
+    """Whether two sets are m-separated or, with loops, σ-separated. It acts as a bool.
 
     Attributes
     ----------
@@ -51,6 +52,8 @@ def open_path(graph: Graph, x: Nodes, y: Nodes, given: Nodes) -> Path | None:
     that length is one whose colliders are ancestors of `given` in the class too (Zhang 2006,
     "Causal inference and reasoning in causally insufficient systems").
     """
+    if graph.kind == "cyclic":
+        return WalkSearch(graph, x, sigma_open(graph, given, ancestors(graph, given))).walk_to(y)
     member = member_of(graph)
     path = _shortest(member, x, y, given, ancestors(member, given))
     if path is None or member is graph:

@@ -11,7 +11,7 @@ from causaldsl.graphs.separation import HEAD_AT_FAR_END, HEAD_AT_NEAR_END
 
 
 def latent_projection(graph: Graph, hidden: Nodes | None = None) -> Graph:
-    """The ADMG over the nodes that are not `hidden` (by default: not latent).
+    """The ADMG over the nodes that are not `hidden` (by default: not latent), or the cyclic graph.
 
     It has a -> b for each directed path from a to b through hidden nodes, and a <-> b for each path
     through hidden non-colliders with an arrowhead at both ends.
@@ -26,13 +26,22 @@ def latent_projection(graph: Graph, hidden: Nodes | None = None) -> Graph:
         for source in above:
             leads_to.setdefault(source, []).append(node)
             edges += [(p, "->", node) for p in graph.parents(source) if p not in hidden]
+    is_cyclic = graph.kind == "cyclic"
+    if is_cyclic:  # Feedback through hidden nodes alone is solved away.
+        edges = [edge for edge in edges if edge[0] != edge[2]]
     for node in hidden:
-        if not hidden.intersection(graph.parents(node)):
+        if is_cyclic or not hidden.intersection(graph.parents(node)):
             edges += [(a, "<->", b) for a, b in combinations(leads_to[node], 2)]
     for first, link, second in graph.edges:
         if link == "<->":
             edges += [(a, link, b) for a, b in product(leads_to[first], leads_to[second]) if a != b]
-    return Graph("admg", kept, edges, graph.latent - hidden, graph.selection - hidden)
+    return Graph(
+        "cyclic" if is_cyclic else "admg",
+        kept,
+        edges,
+        graph.latent - hidden,
+        graph.selection - hidden,
+    )
 
 
 def hidden_path(graph: Graph, edge: Edge, hidden: Nodes) -> Path | None:

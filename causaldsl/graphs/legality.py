@@ -5,9 +5,10 @@ A PDAG or PMG is legal if it has a member, so the search for one is here too.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from causaldsl.graphs.cpdag import MEEK, cpdag_of, dag_in, sinks_first
-from causaldsl.graphs.graph import Edge, Graph, GraphKind, Link, canonical
+from causaldsl.graphs.graph import STRUCTURAL_KINDS, Edge, Graph, GraphKind, Link, canonical
 from causaldsl.graphs.mag import InducedPairs, inducing_path
 from causaldsl.graphs.orientation import (
     LINKS,
@@ -18,7 +19,14 @@ from causaldsl.graphs.orientation import (
     OrientationRules,
 )
 from causaldsl.graphs.pag import ZHANG, as_pdag, mag_in, pag_of
-from causaldsl.graphs.reach import Ancestry, Path, chordless_cycle, directed_cycle, directed_path
+from causaldsl.graphs.reach import (
+    Ancestry,
+    Path,
+    WalkSearch,
+    chordless_cycle,
+    directed_cycle,
+    directed_path,
+)
 from causaldsl.limits import current_limits, limit_error
 
 _ALL_LINKS: tuple[Link, ...] = ("->", "<->", "--", "o->", "o-o", "o--")
@@ -30,6 +38,8 @@ _ALLOWED: Mapping[GraphKind, tuple[Link, ...]] = {
     "mag": ("->", "<->", "--"),
     "pag": _ALL_LINKS,
     "pmg": _ALL_LINKS,
+    "cyclic": ("->", "<->"),
+    "cpag": _ALL_LINKS,
 }
 
 
@@ -73,14 +83,17 @@ def edge_flaw(graph: Graph) -> Flaw | None:
         if link not in allowed:
             return Flaw(f"{format_edge(edge)} is not allowed: {_edges_of_kind(graph)}", (edge,))
         # In a diagram the only illegal pair of edges is a cycle, and is shown as one.
-        if not graph.is_diagram and (other := first.setdefault(frozenset((a, b)), edge)) != edge:
+        is_summary = graph.kind not in STRUCTURAL_KINDS
+        if is_summary and (other := first.setdefault(frozenset((a, b)), edge)) != edge:
             twice = f"{format_edge(other)} and {format_edge(edge)} join the same two variables"
             return Flaw(f"{twice}, which a {kind} does with one edge at most", (other, edge))
     return None
 
 
 def _edges_of_kind(graph: Graph) -> str:
-    name = "an ADMG" if graph.kind == "admg" else f"a {graph.kind.upper()}"
+    name = {"admg": "an ADMG", "cyclic": "a cyclic graph"}.get(
+        graph.kind, f"a {graph.kind.upper()}"
+    )
     return f"the edges of {name} are {', '.join(_ALLOWED[graph.kind])}"
 
 
@@ -137,6 +150,7 @@ def find_flaw(graph: Graph) -> Flaw | None:
     - A PDAG has a DAG, and a PMG a MAG, with the same adjacencies and unshielded colliders that
       keeps every mark already decided. Neither needs to be closed under the orientation rules,
       and a PMG may leave open whether a discriminating path has a collider.
+    - Any cyclic graph is legal. Of a CPAG it is checked only that its marks agree on ancestry.
 
     A PMG or an illegal PAG can need a search, which raises a LimitError if its budget is spent.
     """
@@ -154,6 +168,22 @@ def find_flaw(graph: Graph) -> Flaw | None:
         case "pmg":
             outcome = mag_flaw(graph) or find_member(graph)
             return outcome if isinstance(outcome, Flaw) else None
+        case "cyclic":
+            return None
+        case "cpag":
+            return _ancestry_flaw(graph)
+
+
+def _ancestry_flaw(cpag: Graph) -> Flaw | None:
+    """An arrowhead that denies what a chain of tails says."""
+    tails: tuple[Link, ...] = ("->", "--", "--o")
+    for a in sorted(cpag.nodes):
+        search = WalkSearch(cpag, [a], lambda came, node, link, other: link in tails)
+        if path := search.walk_to(cpag.linked(a, "<-", "<->", "<-o")):
+            b = path.nodes[-1]
+            message = f"an arrowhead says that {a} is no ancestor of {b}, but it is: {path}"
+            return Flaw(message, edges_between(cpag, [*pairwise(path.nodes), (a, b)]))
+    return None
 
 
 def _pattern_flaw(graph: Graph) -> Flaw | None:

@@ -7,9 +7,10 @@ from types import MappingProxyType
 from causaldsl.errors import UsageError
 from causaldsl.graphs.cpdag import close_pdag, cpdag_of
 from causaldsl.graphs.equivalence import equivalence_class
-from causaldsl.graphs.graph import PATTERN_KINDS, Edge, Graph, Link
+from causaldsl.graphs.graph import PATTERN_KINDS, STRUCTURAL_KINDS, Edge, Graph, Link
 from causaldsl.graphs.latent_projection import hidden_path, latent_projection
 from causaldsl.graphs.legality import close_under_rules, format_edge
+from causaldsl.graphs.loops import acyclification
 from causaldsl.graphs.mag import inducing_path, mag_of
 from causaldsl.graphs.pag import ZHANG
 from causaldsl.graphs.possibilities import PossibleDiagrams
@@ -42,10 +43,10 @@ class Projection(Graph):
 
     @cached_property
     def _paths(self) -> dict[Edge, Path]:
-        if not self.source.is_diagram:
+        if not (self.source.is_diagram or self.source.kind == self.kind == "cyclic"):
             return {}
         finder = _PathFinder(self.source)
-        if self.is_diagram:
+        if self.kind in STRUCTURAL_KINDS:
             drawn = set(self.source.edges)
             return {edge: finder.hidden(edge) for edge in self.edges if edge not in drawn}
         joined = {frozenset(edge[::2]) for edge in self.source.edges}
@@ -100,10 +101,10 @@ class _PathFinder:
 
 
 def as_admg(graph: Graph) -> Graph:
-    """The latent projection of a diagram, or of the only DAG of a class."""
+    """The latent projection of a diagram, or of the only DAG of a class. It keeps any loops."""
     if graph.kind in PATTERN_KINDS:
         graph = _only_member(graph, "ADMG")
-    if not graph.is_diagram:
+    if graph.kind not in STRUCTURAL_KINDS:
         raise UsageError(
             f"a {graph.kind.upper()} has no one ADMG: it does not say which of its edges are "
             "direct causes, and which stand for confounding or inducing paths"
@@ -115,6 +116,8 @@ def as_mag(graph: Graph) -> Graph:
     """The MAG of a diagram, or of the only member of a class."""
     if graph.kind in CLASS_KINDS:
         graph = _only_member(graph, "MAG")
+    if graph.kind == "cyclic":
+        graph = acyclification(graph)
     return mag_of(graph) if graph.is_diagram else graph
 
 
@@ -141,11 +144,13 @@ PROJECTIONS = {"admg": as_admg, "mag": as_mag, "cpdag": as_cpdag, "pag": equival
 
 def member_of(graph: Graph) -> Graph:
     """A diagram or MAG with the separations of a legal graph: the graph itself if it is one."""
-    return _member(graph) if graph.kind in CLASS_KINDS else graph
+    return _member(graph) if graph.kind in (*CLASS_KINDS, "cyclic") else graph
 
 
 @lru_cache(maxsize=4)  # Users ask many questions of one graph in a row.
 def _member(graph: Graph) -> Graph:
+    if graph.kind == "cyclic":
+        return acyclification(graph)
     if graph.kind == "pmg":
         equivalence_class(graph)  # Refuses one whose members differ in their separations.
     return PossibleDiagrams(graph).member

@@ -8,7 +8,7 @@ from causaldsl.display import Displayable
 from causaldsl.errors import UsageError, unknown
 from causaldsl.graphs.comparison import differences, unshared_nodes
 from causaldsl.graphs.equivalence import equivalence_class
-from causaldsl.graphs.graph import Edge, Graph, GraphKind
+from causaldsl.graphs.graph import STRUCTURAL_KINDS, Edge, Graph, GraphKind
 from causaldsl.graphs.legality import (
     Flaw,
     almost_directed_cycle,
@@ -74,7 +74,7 @@ def check_well_formed(graph: Graph) -> None:
         raise UsageError(f"the graph uses '{min(map(str, strays))}', which is not among its nodes")
     if both := graph.latent & graph.selection:
         raise UsageError(f"'{min(both)}' cannot be both latent and a selection node")
-    if (graph.latent or graph.selection) and not graph.is_diagram:
+    if (graph.latent or graph.selection) and graph.kind not in STRUCTURAL_KINDS:
         raise UsageError(f"a {graph.kind.upper()} has no latent or selection nodes")
 
 
@@ -83,7 +83,8 @@ def legality(graph: Graph, kind: str) -> Verdict:
     if kind not in KINDS:
         raise unknown("kind of graph", kind, KINDS)
     drawn = Graph(cast(GraphKind, kind), graph.nodes, graph.edges)
-    return Verdict.unless(find_flaw(drawn), _as_drawn(f"a legal {kind.upper()}", graph))
+    name = "cyclic graph" if kind == "cyclic" else kind.upper()
+    return Verdict.unless(find_flaw(drawn), _as_drawn(f"a legal {name}", graph))
 
 
 def ancestrality(graph: Graph) -> Verdict:
@@ -115,7 +116,7 @@ def equivalence(first: Graph, second: Graph) -> Verdict:
 
 
 def _mixed(graph: Graph, quality: str) -> Graph:
-    if graph.kind in CLASS_KINDS:
+    if graph.kind in (*CLASS_KINDS, "cpag"):
         kind = graph.kind.upper()
         raise UsageError(
             f"only a diagram or a MAG is {quality} or not; a {kind} stands for many graphs, "

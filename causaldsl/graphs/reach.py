@@ -4,9 +4,10 @@ A mutilated graph is never copied. The search is given a rule that vetoes the re
 """
 
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Iterator, Set
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
+from math import inf
 from typing import TypeAlias, TypeVar
 
 from causaldsl.errors import UsageError
@@ -89,6 +90,33 @@ def reachable(starts: Iterable[Item], following: Callable[[Item], Iterable[Item]
         seen |= new
         stack += new
     return seen
+
+
+def strong_components(parents: Mapping[Item, Iterable[Item]]) -> list[list[Item]]:
+    """The strongly connected components of items of any type, causes first (Tarjan 1972)."""
+    low: dict[Item, float] = {}
+    found, open_items = list[list[Item]](), list[Item]()
+    for root in parents:
+        calls = [] if root in low else [(root, len(open_items), iter(parents[root]))]
+        while calls:
+            item, place, rest = calls[-1]
+            if item not in low:
+                low[item] = place
+                open_items.append(item)
+            for parent in rest:
+                if parent not in low:
+                    calls.append((parent, len(open_items), iter(parents.get(parent, ()))))
+                    break
+                low[item] = min(low[item], low[parent])
+            else:
+                calls.pop()
+                if low[item] == place:
+                    found.append(open_items[place:])
+                    low |= dict.fromkeys(found[-1], inf)
+                    del open_items[place:]
+                else:
+                    low[calls[-1][0]] = min(low[calls[-1][0]], low[item])
+    return found
 
 
 def closure(

@@ -21,6 +21,7 @@ from causaldsl.identification.solvers.composition import compose_proof
 from causaldsl.identification.solvers.id_algorithm import plan_from_source
 from causaldsl.identification.solvers.plans import SymbolScope
 from causaldsl.ir.indices import lag_of
+from causaldsl.ir.loops import separating_graph
 from causaldsl.ir.model import Model
 from causaldsl.ir.scales import continuous_variables
 from causaldsl.ir.timed_independences import among_survivors, repeated_independences, window_to_test
@@ -199,6 +200,8 @@ def _attempts(
 ) -> tuple[Iterable[ImpliedIndependence | None], Iterable[DormantIndependence | None]]:
     """The searches for both sorts. In a window of a process, each repeated claim comes once."""
     graph = model.graph
+    if graph.kind == "cyclic":
+        return pairwise_independences(separating_graph(model)), ()
     if model.time is None or model.time.waves:
         return pairwise_independences(graph), DormantSearch(graph)
     is_confounded = graph.latent or any(

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from causaldsl.errors import UsageError
+from causaldsl.identification.loops import answer_with_loops
 from causaldsl.identification.result import Certificate, Identification, answer
 from causaldsl.identification.solvers.answer import has_plan, solve_query
 from causaldsl.ir.model import Model, quantities_in
@@ -46,6 +47,8 @@ class ProcessRefusal(Identification):
 
 def answer_in_time(model: Model, query: Query) -> Identification:
     """As `answer`, for any model. For a process, the result's model is a window."""
+    if model.graph.kind == "cyclic":
+        return answer_with_loops(model, query)
     if not model.is_process:
         return answer(model, query)
     named = {name for each in quantities_in(model, query.formula) for name in each.policies}

@@ -147,7 +147,7 @@ class Identification(SolverResult, Displayable):
         """Two such models for one term, as parities of bits, checked exactly at any size."""
         from causaldsl.identification.refusals.parity_models import find_counterexample
 
-        return find_counterexample(self)
+        return None if self.model.loops else find_counterexample(self)
 
     @property
     def two_models(self) -> "Counterexample | Witness | None":
@@ -160,7 +160,7 @@ class Identification(SolverResult, Displayable):
         """The least to measure, randomise or rule out, for a query that is not identified."""
         from causaldsl.identification.refusals.remedies import find_remedies
 
-        return find_remedies(self)
+        return None if self.model.loops else find_remedies(self)
 
     @cached_property
     def bounding(self) -> "Bounding":
@@ -210,7 +210,8 @@ class Identification(SolverResult, Displayable):
 
     def _proof_data(self, proof: Proof, writer: JsonWriter) -> dict[str, object]:
         # Anyone can evaluate a plain tree, so JSON has one wherever it is not too large.
-        if proof.lemmas and proof.terms <= current_limits().estimand_terms:
+        is_short = proof.terms <= current_limits().estimand_terms
+        if proof.lemmas and is_short and not self.model.loops:
             proof = solve_query(self.model, self.asked, share=False).proof or proof
         return {
             "method": self.method,

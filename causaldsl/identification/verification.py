@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from causaldsl.errors import ProofError, UsageError
 from causaldsl.identification.certificates.replay import replay_certificates
 from causaldsl.identification.checkers.cross_world import as_first_listed, cross_world_pairs
+from causaldsl.identification.checkers.loops import check_in_loops
 from causaldsl.identification.checkers.proof import check_method, check_proof
 from causaldsl.identification.checkers.restatement import are_equal
 from causaldsl.identification.estimands.derivation import Proof
@@ -22,6 +23,7 @@ from causaldsl.identification.refusals.remedies import check_remedies
 from causaldsl.identification.result import Identification, answer
 from causaldsl.ir.groups import arranged_for
 from causaldsl.ir.indices import with_bare_indices
+from causaldsl.ir.loops import without_loops_for
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
 from causaldsl.ir.scales import continuous_variables
@@ -88,6 +90,8 @@ def _check(model: Model, text: str, saved: Saved, read_query: Callable[[str], Qu
         if type(depth := saved["window"]) is not int or depth < depth_of(model, query.formula):
             raise ProofError("its window is too short for the query")
         model, refuted_in = window(model, depth), window(model, depth, sees_past=True)
+    if model.graph.kind == "cyclic":
+        model, refuted_in = without_loops_for(model, query.formula), model
     model = arranged_for(model, query.formula)
     if status not in _EXCLUDED_BY:
         raise ProofError(f"'{status}' is no verdict")
@@ -119,6 +123,8 @@ def _check(model: Model, text: str, saved: Saved, read_query: Callable[[str], Qu
 
 def _check_formula(model: Model, proof: Proof, saved: Saved) -> str:
     check_proof(model, proof)
+    if model.loops:
+        check_in_loops(model.loops, proof)
     if tuple(saved.get("any_value", proof.any_value)) != proof.any_value:
         raise ProofError("'any_value' does not list the free symbols that the query lacks")
     lines = (proof.main, *proof.lemmas)
@@ -149,7 +155,7 @@ def _check_refusal(model: Model, query: Query, saved: Saved) -> str:
         return "undecided, which claims nothing"
     if certificates:
         return f"not identifiable; {', and '.join(f'the {each} holds' for each in certificates)}"
-    if "witness" in saved:
+    if "witness" in saved or model.graph.kind == "cyclic":
         raise ProofError("it says 'not identifiable', and has no certificate for this model")
     if (found := answer(model, query).status) != "not identifiable":
         raise ProofError(f"it says 'not identifiable', and for this model the verdict is '{found}'")

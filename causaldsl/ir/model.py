@@ -89,6 +89,14 @@ class Time:
     depth: int | None = None
 
 
+@dataclass(frozen=True)
+class Loops:
+    """The cyclic `graph` for which an acyclic model stands, also when `acted` are set."""
+
+    graph: Graph
+    acted: Nodes
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Drawable):
     """A checked model. Equality ignores the order of statements, and where they were written.
@@ -111,6 +119,7 @@ class Model(Drawable):
         groups: The groups. `graph` has the inner edges that `ir.groups` gives them.
         time: Its waves, or that it is a process. The graph of a process has each repeated edge
             once, into `[t]`.
+        loops: Set in the acyclic model to which `ir.loops` lowers a cyclic one.
         warnings: What was legal but doubtful in the text.
         path: The file that the model was read from, if any.
         stability: The shares of resamples that comments on edges give. Only drawings use them.
@@ -132,6 +141,7 @@ class Model(Drawable):
     missing: tuple[Missingness, ...] = ()
     groups: tuple[Group, ...] = field(default=(), kw_only=True)
     time: Time | None = field(default=None, kw_only=True)
+    loops: Loops | None = field(default=None, kw_only=True)
     warnings: tuple[Diagnostic, ...] = field(default=(), compare=False)
     path: Path | None = field(default=None, compare=False)
     stability: tuple[tuple[Edge, float], ...] = field(default=(), compare=False)

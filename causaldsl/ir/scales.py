@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from causaldsl.graphs.graph import Nodes
-from causaldsl.graphs.reach import topological_order
+from causaldsl.graphs.reach import strong_components
 from causaldsl.ir.distributions import DISTRIBUTIONS
 from causaldsl.ir.formulas import (
     Arithmetic,
@@ -43,12 +43,13 @@ def continuous_variables(model: Model) -> Nodes:
     """Those declared so, and those of no declared kind that an equation makes continuous."""
     found = {kind.variable for kind in model.kinds if kind.scale == "continuous"}
     open_kinds = {m.variable: m for m in model.mechanisms if m.variable not in model.kind_of}
-    for name in topological_order(model.graph, open_kinds):
-        mechanism = open_kinds[name]
-        if isinstance(mechanism, Linear) or (
-            isinstance(mechanism, Equation) and varies_smoothly(mechanism.formula, found)
-        ):
-            found.add(name)
+    for together in strong_components({name: m.parents for name, m in open_kinds.items()}):
+        for name in together * len(together):  # In a loop, each pass may settle one more.
+            mechanism = open_kinds.get(name)
+            if isinstance(mechanism, Linear) or (
+                isinstance(mechanism, Equation) and varies_smoothly(mechanism.formula, found)
+            ):
+                found.add(name)
     return frozenset(found)
 
 

@@ -75,7 +75,7 @@ def check_acyclic(
         if cause != effect and cause in graph and effect in graph
     ]
     old = {(cause, "->", v) for v in parents if v in graph for cause in graph.parents(v)}
-    if old.issuperset(new):
+    if old.issuperset(new) or graph.kind == "cyclic":
         return
     replaced = {effect for effect, causes in parents.items() if effect not in causes}
     kept = [edge for edge in graph.edges if edge[1] == "->" and edge[2] not in replaced]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from lark import Token, Tree
 
+from causaldsl.graphs.graph import LOOP_KINDS
 from causaldsl.ir.model import Model, Time
 from causaldsl.ir.queries import Query
 from causaldsl.language import (
@@ -104,6 +105,9 @@ def _model(
     """Read and check the other statements, each kind after those that it refers to."""
     text = scope.text
     kind = structure.read_graph_kind(text, statements["graph"])
+    if time and kind in LOOP_KINDS:
+        hint = "with time, feedback takes a step, as in x[t-1] -> y[t] -> x[t]; remove this line"
+        raise text.failure(statements["graph"][0], "a model with time has no loops", hint)
     for word in ("role", "mechanism", "covariance", "missing", "group"):
         for statement in statements[word]:
             structure.check_diagram_only(text, kind, statement)

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from lark import Token, Tree
 
 from causaldsl.graphs.graph import Edge, Graph, canonical
+from causaldsl.graphs.loops import components
 from causaldsl.ir.model import Forbidden, Tiers
 from causaldsl.ir.names import listing, shown
 from causaldsl.language.parser import parts
@@ -84,6 +86,13 @@ def check_tiers(text: Text, graph: Graph, edges: Edges, orders: Sequence[Tiers])
             text.error(edges[a, link, b], message)
         elif link == "->":
             consistent.append((a, b))
+    if graph.kind == "cyclic":  # One member stands for each loop.
+        first = {name: min(own) for name, own in components(graph).items()}
+        consistent = [(first[a], first[b]) for a, b in consistent if first[a] != first[b]]
+        orders = [
+            replace(each, tiers=tuple(frozenset(first[v] for v in tier) for tier in each.tiers))
+            for each in orders
+        ]
     _check_one_order(text, consistent, orders)
 
 

@@ -19,6 +19,10 @@ Edges: TypeAlias = dict[Edge, Place]
 """Canonical edges, each with the place where it is first written."""
 
 _ARROWS = {"→": "->", "←": "<-", "↔": "<->"}
+_FEEDBACK = (
+    "for feedback at equilibrium, add the line `graph cyclic`; for feedback that takes time, "
+    "write `time t` and lags, as in x[t-1] -> y[t]"
+)
 _CIRCLES = ("o->", "o-o", "o--")
 LINKS_OF_KIND: Mapping[GraphKind | None, tuple[str, ...]] = {
     None: ("->", "<->"),
@@ -29,6 +33,8 @@ LINKS_OF_KIND: Mapping[GraphKind | None, tuple[str, ...]] = {
     "mag": ("->", "<->", "--"),
     "pag": ("->", "<->", "--", *_CIRCLES),
     "pmg": ("->", "<->", "--", *_CIRCLES),
+    "cyclic": ("->", "<->"),
+    "cpag": ("->", "<->", "--", *_CIRCLES),
 }
 
 
@@ -167,9 +173,11 @@ def build_graph(
     for edge, place in edges.items():
         if edge[1] not in LINKS_OF_KIND[kind]:
             _report_link(text, kind, edge[1], place)
-    if kind is None or kind in DIAGRAM_KINDS:
-        latent = [name for name, role in scope.roles.items() if role == "latent"]
-        selection = [name for name, role in scope.roles.items() if role == "selection"]
+    latent = [name for name, role in scope.roles.items() if role == "latent"]
+    selection = [name for name, role in scope.roles.items() if role == "selection"]
+    if kind == "cyclic":
+        graph = Graph(kind, nodes, allowed, latent, selection)
+    elif kind is None or kind in DIAGRAM_KINDS:
         graph = Graph.diagram(nodes, allowed, latent, selection)
     else:
         graph = Graph(kind, nodes, allowed)
@@ -177,7 +185,11 @@ def build_graph(
     is_whole = graph.is_diagram or (len(allowed) == len(edges) and not is_template)
     if is_whole and (flaw := find_flaw(graph)):
         spans = [text.span(edges[edge]) for edge in flaw.edges or edges]
-        text.error(max(spans, key=lambda span: (span.line, span.column)), flaw.message)
+        text.error(
+            max(spans, key=lambda span: (span.line, span.column)),
+            flaw.message,
+            _FEEDBACK if graph.is_diagram else None,
+        )
     return graph
 
 
@@ -186,13 +198,21 @@ def _report_link(text: Text, kind: GraphKind | None, link: Link, place: Place) -
     needed = next((other for other in wider if link in LINKS_OF_KIND[other]), "pag")
     what = "circle marks" if link in _CIRCLES else f"'{link}' edges"
     hint = f"write 'graph {needed}' if the file holds one"
-    text.error(place, f"a {kind or 'causal diagram'} has no {what}", hint)
+    text.error(
+        place,
+        f"a {'cyclic graph' if kind == 'cyclic' else kind or 'causal diagram'} has no {what}",
+        hint,
+    )
 
 
 def check_diagram_only(text: Text, kind: GraphKind | None, statement: Tree[Token]) -> None:
     """Report a statement about hidden nodes or mechanisms in a file that holds a summary graph."""
     first = statement.children[0]
     if kind is None or kind in DIAGRAM_KINDS or (statement.data == "role" and first == "observed"):
+        return
+    if kind == "cyclic":
+        if statement.data in ("missing", "group"):
+            text.error(statement, f"a cyclic model takes no '{statement.data}' statement")
         return
     names = {"role": f"{first} nodes", "mechanism": "equations", "missing": "'missing' statements"}
     what = names.get(statement.data, f"{statement.data}s")

@@ -16,9 +16,10 @@ from causaldsl.stats.factors import Factor, contract, times
 
 
 def is_finite(nodes: Sequence[WorldNode]) -> bool:
-    """Whether all draws have few outcomes, and no two of the nodes share one across worlds."""
+    """Whether all draws have few outcomes, no two nodes share one across worlds, and none loop."""
     random = [n for n in nodes if n.draws or isinstance(n.mechanism, ProbabilityTable)]
     few = all(d.distribution in ("Bernoulli", "Categorical") for n in random for d in n.draws)
+    few = few and not any(node.loop for node in nodes)
     return few and len({(node.name, node.policy) for node in random}) == len(random)
 
 

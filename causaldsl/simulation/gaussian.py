@@ -15,6 +15,7 @@ from causaldsl.ir.linear import constant_value, linear_combination
 from causaldsl.ir.mechanisms import Equation
 from causaldsl.kernels.arrays import Floats
 from causaldsl.limits import current_limits
+from causaldsl.simulation.loops import loop_slopes
 from causaldsl.simulation.network import SET_BY_ACTION, WorldNetwork, WorldNode
 from causaldsl.simulation.sampler import correlated_noises
 
@@ -41,7 +42,22 @@ class GaussianReducedForm:
             is_discrete = node.levels and node.policy != SET_BY_ACTION
             if is_discrete or not isinstance(node.mechanism, Equation):
                 raise NoFormulaError("a variable is discrete")
-            self._vectors[node] = self._vector(node.mechanism.formula, _parent_of(node), node)
+            if not node.loop:
+                self._vectors[node] = self._own_vector(node)
+            elif node not in self._vectors:
+                self._solve(node.loop)
+
+    def _own_vector(self, node: WorldNode) -> Floats:
+        assert isinstance(node.mechanism, Equation)
+        return self._vector(node.mechanism.formula, _parent_of(node), node)
+
+    def _solve(self, loop: Sequence[WorldNode]) -> None:
+        """v = (I − B)⁻¹ f(0), for the members v of a linear loop."""
+        if (slopes := loop_slopes(self._model, loop)) is None:
+            raise NoFormulaError("a loop is not linear")
+        self._vectors |= dict.fromkeys(loop, np.zeros(self._width))
+        solved = np.linalg.solve(np.eye(len(loop)) - slopes, [*map(self._own_vector, loop)])
+        self._vectors.update(zip(loop, solved, strict=True))
 
     def condition(self, event: ir.Formula, node_of: NodeOf) -> None:
         """Condition on the event that a variable has a value."""

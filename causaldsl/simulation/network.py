@@ -6,13 +6,14 @@ its mechanism and all its ancestors are the same in them.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias
 
 from causaldsl.errors import UsageError
-from causaldsl.graphs.reach import reachable
+from causaldsl.graphs.graph import STRUCTURAL_KINDS
+from causaldsl.graphs.reach import reachable, strong_components
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.arrays import ArrayEvaluator, Coded, Column, DrawFunction, Numbers
 from causaldsl.ir.evaluation import Mask, UndefinedError, errors_about
@@ -39,6 +40,8 @@ class WorldNode:
     parents: Mapping[str, "WorldNode"]
     levels: tuple[ir.Value, ...]
     """The declared ones or, without those, the few values that the mechanism can give."""
+    loop: list["WorldNode"] = field(default_factory=list, repr=False)
+    """The nodes that are solved with it, itself too, if it is in a feedback loop."""
 
     @property
     def name(self) -> str:
@@ -78,7 +81,7 @@ PastValues: TypeAlias = Callable[[], Callable[[int], Mapping[str, Numbers]]]
 
 def require_diagram(model: Model) -> None:
     """Refuse a class of graphs."""
-    if not model.graph.is_diagram:
+    if model.graph.kind not in STRUCTURAL_KINDS:
         raise UsageError(f"a {model.graph.kind} stands for many models; give a DAG or an ADMG")
 
 
@@ -133,13 +136,19 @@ class WorldNetwork:
                 inputs[stage] = [(p, applied - 1) if p == name else last(p) for p in known.parents]
                 pending += inputs[stage]
         try:
-            order = [*TopologicalSorter(inputs).static_order()]
+            if self.model.graph.kind == "cyclic":
+                order = strong_components(inputs)
+            else:
+                order = [[stage] for stage in TopologicalSorter(inputs).static_order()]
         except CycleError as cycle:
             around = dict.fromkeys(name for name, _ in cycle.args[1])
             raise UsageError(f"the interventions make a cycle of {listing(around)}") from None
         nodes = {last(name): node for name, node in actions.items()}
-        for stage in filter(used.__contains__, order):
-            nodes[stage] = self._node(*used[stage], {p[0]: nodes[p] for p in inputs[stage]})
+        for stage, *others in order:
+            if others:
+                nodes |= self._loop({s: used[s] for s in sorted([stage, *others])}, inputs, nodes)
+            elif stage in used:
+                nodes[stage] = self._node(*used[stage], {p[0]: nodes[p] for p in inputs[stage]})
         return {stage[0]: node for stage, node in nodes.items() if stage == last(stage[0])}
 
     def ancestors(self, nodes: Iterable[WorldNode]) -> list[WorldNode]:
@@ -194,6 +203,25 @@ class WorldNetwork:
             self._nodes[key] = WorldNode(mechanism, policy, parents, levels)
         return self._nodes[key]
 
+    def _loop(
+        self,
+        members: Mapping[_Stage, tuple[Equation | ProbabilityTable, str | None]],
+        inputs: Mapping[_Stage, Sequence[_Stage]],
+        nodes: Mapping[_Stage, WorldNode],
+    ) -> dict[_Stage, WorldNode]:
+        """Nodes that are each other's parents. Worlds share all of them or none."""
+        outer = {s: {p[0]: nodes[p] for p in inputs[s] if p not in members} for s in members}
+        key = tuple((s, policy, *outer[s].values()) for s, (_, policy) in members.items())
+        if (key, min(members)) not in self._nodes:
+            loop: list[WorldNode] = []
+            for stage, (mechanism, policy) in members.items():
+                levels = self.model.levels_of(stage[0]) or _evident_levels(mechanism, outer[stage])
+                loop.append(WorldNode(mechanism, policy, outer[stage], levels, loop))
+                self._nodes[key, stage] = loop[-1]
+            for stage, parents in outer.items():
+                parents |= {p[0]: self._nodes[key, p] for p in inputs[stage] if p in members}
+        return {stage: self._nodes[key, stage] for stage in members}
+
 
 def specified(name: str, mechanism: Mechanism | None) -> Equation | ProbabilityTable:
     """The mechanism, if it gives values."""
@@ -223,7 +251,7 @@ def _evident_levels(
                 found |= {0, 1}
             case ir.Draw("Categorical", probabilities):
                 found.update(range(len(probabilities)))
-            case ir.Variable(name) if parents[name].levels:
+            case ir.Variable(name) if name in parents and parents[name].levels:
                 found.update(parents[name].levels)
             case _:
                 is_open = True

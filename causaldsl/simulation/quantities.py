@@ -77,6 +77,8 @@ class QuantitySolver:
                 return QuantityValue(total, "variable elimination")
         with suppress(NoFormulaError, UsageError), np.errstate(all="ignore"):
             return QuantityValue(self._by_reduced_form(needs), "algebra")
+        if self._network.model.graph.kind == "cyclic":
+            return None
         with suppress(BudgetSpentError, NoFormulaError):
             for finding in closed_forms(self._network.model, self._quantity):
                 if (formula := finding.formula) is not None and formula.is_number:

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from causaldsl.errors import UsageError
-from causaldsl.graphs.graph import Graph
+from causaldsl.graphs.graph import Graph, GraphKind
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.mechanisms import Equation, Mechanism, ProbabilityTable
 from causaldsl.ir.model import Model
@@ -27,6 +27,8 @@ def with_random_equations(model: Model, kind: str, seed: int) -> Model:
         raise UsageError(
             "random equations are for a graph without equations, covariances or monotone statements"
         )
+    if model.graph.kind == "cyclic" and kind != "linear":
+        raise UsageError("random loops have one solution only if they are linear; use linear")
     model = replace(model, graph=_with_latents(model), warnings=())
     names = sorted(model.graph.nodes)
     parents = {name: sorted(model.graph.parents(name)) for name in names}
@@ -52,7 +54,8 @@ def _with_latents(model: Model) -> Graph:
             taken.add(name)
             added.append(name)
             edges += [(name, "->", a), (name, "->", b)]
-    return Graph.diagram([*graph.nodes, *added], edges, [*graph.latent, *added], graph.selection)
+    kind: GraphKind = "cyclic" if graph.kind == "cyclic" else "dag"
+    return Graph(kind, [*graph.nodes, *added], edges, [*graph.latent, *added], graph.selection)
 
 
 def _linear(

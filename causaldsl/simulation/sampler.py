@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from hashlib import sha256
 from itertools import count
 from typing import NamedTuple, Self
@@ -20,6 +21,7 @@ from causaldsl.ir.mechanisms import Equation
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing, shown
 from causaldsl.kernels.arrays import Floats
+from causaldsl.simulation.loops import equilibrium
 from causaldsl.simulation.network import WorldNetwork, WorldNode
 
 _BLOCK_CELLS, _BLOCK_ROWS = 2**23, 2**16
@@ -102,7 +104,7 @@ class AncestralSampler:
         self._linear = {
             node: LinearEquation.of(network.model, node)
             for node in self.nodes
-            if node.name not in self._correlated
+            if node.name not in self._correlated and not node.loop
         }
 
     def block(
@@ -125,7 +127,11 @@ class AncestralSampler:
                     with node.naming_errors():
                         raise not_finite_error()
                 continue
-            known[node] = self._network.values(node, known, self._draws(node, size, shared))
+            draws = partial(self._draws, size=size, shared=shared)
+            if not node.loop:
+                known[node] = self._network.values(node, known, draws(node))
+            elif node not in known:
+                known |= equilibrium(self._network, node.loop, known, draws, size)
             if node in into:
                 into[node][:] = known[node]
                 known[node] = into[node]

@@ -80,6 +80,9 @@ CASES = {
     "a fixed variance": case("m ~ x + z; y ~ m; y ~~ 2*y; m ~~ 1.2*m", robust=True),
     "a population model": case("m ~ 0.6*x + 0.2*z; y ~ 0.5*m"),
     "a binary predictor": case("m ~ x + sex; y ~ m", robust=True),
+    "feedback": case("m ~ a*y + x; y ~ b*m + z + a1; m ~~ y; gain := a*b"),
+    "feedback, gaps, robust": case("m ~ y + x; y ~ m + z", gaps=True, robust=True),
+    "feedback between factors": case("f =~ a1 + a2 + a3; g =~ b1 + b2 + b3; f ~ g + x; g ~ f + z"),
     "a known reliability": case("f =~ m; m ~~ ((1 - 0.8)*2)*m; y ~ f; f ~ x"),
 }
 

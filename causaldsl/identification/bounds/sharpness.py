@@ -49,7 +49,7 @@ def _restricts_mechanisms(model: Model) -> bool:
     """Whether the model restricts its mechanisms in ways that no theorem here allows for."""
     graph = model.graph
     restricted = model.mechanisms or model.monotone or graph.latent.intersection(model.kind_of)
-    return bool(restricted or graph.selection or not graph.is_diagram)
+    return bool(restricted or model.loops or graph.selection or not graph.is_diagram)
 
 
 def _has_only(model: Model, regimes: list[Nodes], variables: Nodes) -> bool:

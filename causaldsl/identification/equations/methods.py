@@ -19,6 +19,8 @@ def findings(model: Model, query: Formula, *, identified: bool) -> tuple[Finding
     methods: dict[Method, Callable[[Model, Formula], Iterator[Finding]]] = {}
     if model.mechanisms:
         methods |= {"closed form": closed_forms, "covariances": in_covariances}
+    if model.loops:  # A closed form would be in the coefficients of the loops' solutions.
+        methods.pop("closed form", None)
     if not identified and model.monotone:
         methods |= {"monotonicity": probabilities_of_causation, "complier effect": complier_effects}
     if not identified and any(source.given for source in model.data):

@@ -1,4 +1,7 @@
-"""Witnesses for an equivalence class: each model is one of some diagram in the class."""
+"""Witnesses for an equivalence class: each model is one of some diagram in the class.
+
+A cyclic graph counts as the class of its acyclic parts.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,8 +13,11 @@ from causaldsl.graphs.cpdag import close_pdag, dag_in, with_arrows
 from causaldsl.graphs.equivalence import is_diagram_of
 from causaldsl.graphs.graph import PATTERN_KINDS, Edge, Graph, Nodes
 from causaldsl.graphs.invariance import ambiguous_nodes
+from causaldsl.graphs.latent_projection import latent_projection
 from causaldsl.graphs.legality import find_member, with_mark
+from causaldsl.graphs.loops import components
 from causaldsl.graphs.possibilities import PossibleDiagrams
+from causaldsl.graphs.reach import WalkSearch, ancestors
 from causaldsl.graphs.subsets import shrink
 from causaldsl.identification.certificates.witness import Witness
 from causaldsl.identification.certificates.witness_checker import check_witness
@@ -22,6 +28,7 @@ from causaldsl.identification.refusals.certificates import find_witness
 from causaldsl.identification.refusals.parity_models import find_counterexample
 from causaldsl.identification.refusals.witness_search import WitnessSearch
 from causaldsl.identification.solvers.answer import SolverResult, has_plan, query_terms, solve_query
+from causaldsl.ir.model import Model
 from causaldsl.limits import current_limits
 
 _MEMBERS_TRIED = 64
@@ -51,6 +58,46 @@ def find_class_witness(result: SolverResult) -> Witness | None:
     if len(nodes) > current_limits().witness_variables:
         return None
     return next(filter(None, (search.between(p, nodes) for p in islice(pairs, _PAIRS_TRIED))), None)
+
+
+def find_loop_witness(result: SolverResult) -> Witness | None:
+    """A witness for a cyclic graph, in one acyclic part of it or in two."""
+    model, query, graph = result.model, result.asked, latent_projection(result.model.graph)
+    if graph.selection or model.domains or model.interventions:
+        return None
+    named = variables_named(model, query.formula)
+    opened = islice(_acyclic_parts(graph.subgraph(ancestors(graph, named)), named), _MEMBERS_TRIED)
+    parts = [Graph.diagram(graph.nodes, edges) for edges in dict.fromkeys(opened)]
+    with suppress(LimitError):
+        for diagram in parts:
+            within = Model(diagram, model.kinds, sources=model.sources, queries=model.queries)
+            if not has_plan(within, query.formula) and (
+                witness := _of_class(result, solve_query(within, query, shorten=False))
+            ):
+                return witness
+    # Among the named variables alone, an arrow may point either way.
+    inner = {part.subgraph(named).edges: part for part in parts}.values()
+    search, pairs = (
+        WitnessSearch(model, query.formula),
+        islice(combinations(inner, 2), _PAIRS_TRIED),
+    )
+    if len(named) > current_limits().witness_variables:
+        return None
+    return next(filter(None, (search.between(pair, named) for pair in pairs)), None)
+
+
+def _acyclic_parts(graph: Graph, named: Nodes) -> Iterator[tuple[Edge, ...]]:
+    """The edges that are left when each loop is opened at one member, the named ones first."""
+    loop_of = components(graph)
+    for first in sorted(graph.nodes, key=lambda node: (node not in named, node)):
+        search = WalkSearch(graph, [first], lambda came, node, link, other: link == "->")
+        order = dict.fromkeys([*(node for _, node in search.arrivals()), *sorted(graph.nodes)])
+        rank = {node: place for place, node in enumerate(order)}
+        yield tuple(
+            (a, link, b)
+            for a, link, b in graph.edges
+            if link == "<->" or b not in loop_of[a] or rank[a] < rank[b]
+        )
 
 
 def _of_class(result: SolverResult, in_diagram: SolverResult) -> Witness | None:

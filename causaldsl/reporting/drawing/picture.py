@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from causaldsl.errors import printable
-from causaldsl.graphs.graph import Edge, Graph
+from causaldsl.graphs.graph import STRUCTURAL_KINDS, Edge, Graph
 from causaldsl.ir.groups import outer_edges
 from causaldsl.ir.model import Model
 from causaldsl.limits import current_limits, limit_error
@@ -101,7 +101,7 @@ def picture_of(model: Model) -> Picture:
     for name, square in squares.items():
         nodes[square] = NodeLook(", ".join(domains[name]), "square", fill=INK)
         edges[square, "->", name] = EdgeLook()
-    what = "Causal diagram" if graph.is_diagram else graph.kind.upper()
+    what = "Causal diagram" if graph.kind in STRUCTURAL_KINDS else graph.kind.upper()
     title = f"{what} of {counted(len(graph.nodes), 'variable')}"
     key: list[NodeLook | EdgeLook | str] = [
         NodeLook(f"{name} is recorded where {indicator} = 1", pen=_PARTLY_RECORDED)

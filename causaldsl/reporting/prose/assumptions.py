@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from causaldsl.graphs.graph import STRUCTURAL_KINDS
+from causaldsl.graphs.loops import loops_in
 from causaldsl.ir.groups import outer_edges
 from causaldsl.ir.mechanisms import Linear
 from causaldsl.ir.model import Model
@@ -21,8 +23,13 @@ def assumptions(model: Model, style: str) -> Document:
 def _sentences(model: Model, narrator: Narrator) -> Iterator[str]:
     """What the graph, the populations, the data and the equations take for granted."""
     graph, names = model.graph, narrator.phrase
-    if graph.is_diagram:
+    if graph.kind in STRUCTURAL_KINDS:
         yield from _structure(model, narrator)
+        for loop in loops_in(graph) if graph.kind == "cyclic" else ():
+            yield (
+                f"The feedback among {names(loop)} is at its equilibrium, and has only one,"
+                " whichever variables are held fixed."
+            )
     else:
         yield (
             f"We assume that the causal diagram of {names(graph.nodes)} is one of those that the"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from causaldsl.graphs.comparison import EdgeDifference, GraphComparison, PrecisionRecall
-from causaldsl.graphs.graph import Edge, Graph, Nodes, visible_edges
+from causaldsl.graphs.graph import STRUCTURAL_KINDS, Edge, Graph, Nodes, visible_edges
 from causaldsl.graphs.independences import SeparationTest
 from causaldsl.graphs.projection import Projection
 from causaldsl.graphs.properties import Verdict
@@ -32,7 +32,7 @@ def describe_graph(graph: Graph, style: str) -> Iterator[Block]:
 def describe_projection(graph: Projection, style: str) -> Iterator[Block]:
     """An .scm file whose comments mark visible edges and give the paths behind new ones."""
     visible, paths = set(visible_edges(graph)), graph.paths
-    sort = "hidden path" if graph.is_diagram else "inducing path"
+    sort = "hidden path" if graph.kind in STRUCTURAL_KINDS else "inducing path"
     lines = print_graph(Graph(graph.kind, graph.nodes, (), (), graph.selection)).splitlines()
     if graph.is_diagram:
         lines += (print_missingness(Missingness(*pair)) for pair in graph.indicator_of.items())

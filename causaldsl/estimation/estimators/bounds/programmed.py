@@ -87,7 +87,7 @@ def _programmed(verdict: Identification, dataset: Dataset, settings: Settings) -
         assembled(verdict, settings.level, problem.samples, "bounds", rows, assumptions),
         details=BoundsDiagnostics(
             method="linear programming" if is_linear else "polynomial programming",
-            sharp=is_exact and is_closed,
+            sharp=is_exact and is_closed and not verdict.model.loops,
             crossed=False,
             fit=status,
             attained=attained if is_exact else None,

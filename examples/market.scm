@@ -1,0 +1,13 @@
+# Supply and demand. Each row is one market at its equilibrium, where buyers answer the price and
+# sellers answer the quantity. Costs move only supply, so they are an instrument for the price.
+graph cyclic
+
+income ~ Normal(0, 1)
+cost ~ Normal(0, 1)
+quantity := 10 - 0.8*price + 0.6*income + Normal(0, 1)
+price := 1 + 0.5*quantity + 0.7*cost + Normal(0, 0.5)
+
+# Sellers pass a tax on, and the market settles again.
+intervention tax { price := price + 1 }
+
+query demand: E[quantity | do(price = 5)] - E[quantity | do(price = 4)]
