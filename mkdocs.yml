@@ -29,6 +29,7 @@ nav:
       - guide/discover.md
       - guide/simulate.md
       - guide/time.md
+      - guide/loops.md
       - guide/report.md
   - Reference:
       - reference/api.md
@@ -52,6 +53,7 @@ nav:
       - reference/equations.md
       - reference/simulation.md
       - reference/time.md
+      - reference/loops.md
   - Methods on a model and data:
       - reference/estimators.md
       - reference/instruments.md
@@ -73,6 +75,7 @@ nav:
       - reference/continuous.md
       - reference/continuous-admg.md
       - reference/series.md
+      - reference/cyclic-search.md
       - reference/stability.md
   - Validation and performance:
       - Overview: validation/README.md

@@ -42,7 +42,7 @@ def true_risk(rule: Rule, visit: int = 3, people: int = 2_000_000) -> float:
 def unless_refused(model: cd.Model, rows: pd.DataFrame, query: str) -> cd.Estimate | None:
     try:
         return cd.estimate(model, rows, query)
-    except (cd.DataError, cd.OverlapError):
+    except cd.DataError:
         return None
 
 

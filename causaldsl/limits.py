@@ -265,6 +265,12 @@ class Limits:
         "the stage ends, and a note says so",
     )
     boss_variables: int = _cap(5_000, "variables", "`boss`")
+    ccd_variables: int = _cap(1_000, "variables", "`ccd` and `fask`")
+    two_step_variables: int = _cap(500, "variables", "`two-step`")
+    ling_variables: int = _cap(200, "variables", "`ling`")
+    unmixing_arrows: int = _cap(5_000, "arrows", "What `two-step` and `ling` fit at once")
+    bcause_variables: int = _cap(10, "variables", "`bcause`")
+    sat_variables: int = _cap(8, "variables", "`sat`")
     boss_cells: int = _cap(
         2**28,
         "cells of 8 bytes",

@@ -55,6 +55,13 @@ MethodName: TypeAlias = Literal[
     "notears",
     "dagma",
     "notears-admg",
+    "ccd",
+    "cyclic-fci",
+    "two-step",
+    "ling",
+    "fask",
+    "bcause",
+    "sat",
     "pcmci+",
     "var-lingam",
     "svar-gfci",
@@ -80,6 +87,7 @@ def discover(
     method: MethodName | None = None,
     *,
     latents: bool = False,
+    cycles: bool = False,
     lags: int | Literal["auto"] | None = None,
     evidence: bool = False,
     knowledge: ModelLike | None = None,
@@ -99,7 +107,9 @@ def discover(
     threshold: float | None = None,
     polish: bool | None = None,
     full_dag: bool | None = None,
-    graph_class: Literal["ancestral", "arid", "bow-free"] | None = None,
+    cautious: bool | None = None,
+    graph_class: Literal["ancestral", "arid", "bow-free", "dag", "admg", "cyclic", "cyclic-admg"]
+    | None = None,
     device: Literal["cpu", "cuda"] | None = None,
     bootstrap: int | None = None,
     resampling: Literal["half", "replacement"] | None = None,
@@ -129,6 +139,8 @@ def discover(
         The search. By default one is chosen for the data and the options, and `.reason` says why.
     latents
         Whether hidden common causes may exist.
+    cycles
+        Whether feedback loops may exist, with each row at its equilibrium.
     lags
         For series, with a row for each time: the most steps that an effect may take, or `"auto"` to
         let the data choose. The result is then a process, with each repeated edge once, into `[t]`.
@@ -181,8 +193,11 @@ def discover(
     full_dag
         For the methods that read the noise: whether to keep the arrows that the data do not
         support, as their papers do. By default such an edge is as in the equivalence class.
+    cautious
+        For ccd and cyclic-fci: whether to draw only the surest tails, and no arrowhead, since tests
+        often miss weak feedback. They do so when they are chosen by default.
     graph_class
-        The graphs that `notears-admg` searches.
+        The graphs that `notears-admg`, `sat` or `bcause` searches.
     device
         `"cuda"` runs `pc`, `fci`, `rfci` or `direct-lingam` on an NVIDIA GPU.
     bootstrap
@@ -230,8 +245,9 @@ def discover(
     names = [*METHOD_OPTIONS, *_remove_other_keywords(reading)]
     how_to_read = read_options(**reading)
     options = {name: arguments[name] for name in names if arguments[name] is not None}
-    _check_bootstrap_options(arguments)
-    required = Requirements(options, switch("latents", latents), switch("evidence", evidence))
+    _check_combination(arguments)
+    switches = (switch(name, arguments[name]) for name in ("latents", "evidence", "cycles"))
+    required = Requirements(options, *switches)
     named = None if method is None else named_method(str(method), required)
     seed = random_seed(seed)
     threads = None if threads is None else whole_number("threads", threads, 1)
@@ -302,7 +318,9 @@ def _remove_other_keywords(reading: Any) -> list[str]:
     return others
 
 
-def _check_bootstrap_options(arguments: Mapping[str, object]) -> None:
+def _check_combination(arguments: Mapping[str, object]) -> None:
+    if arguments["cycles"] and arguments["lags"] is not None:
+        raise UsageError("with lags, feedback that takes a step is found anyway; leave out cycles")
     given = [name for name in BOOTSTRAP_OPTIONS if arguments[name] is not None]
     if given and "bootstrap" not in given:
         raise UsageError(f"{given[0]} needs bootstrap, a number of resamples")

@@ -8,10 +8,11 @@ from causaldsl.api.arguments import Names, TableLike, read_options
 from causaldsl.api.drawing import draw
 from causaldsl.api.graphs import implications
 from causaldsl.api.identification import identify
-from causaldsl.api.models import HasModel, ModelLike, as_legal_model, as_query
+from causaldsl.api.models import HasModel, ModelLike, as_legal_model, as_model, as_query
 from causaldsl.data.options import ReadKeywords
 from causaldsl.errors import UsageError
 from causaldsl.estimation.settings import LearnerLike, MissingPolicy, Population
+from causaldsl.identification.implications import Implications
 from causaldsl.ir.model import Model, roles_in
 from causaldsl.ir.queries import OPTION_FORMS, Query
 from causaldsl.language.printer import print_query
@@ -84,7 +85,8 @@ def report(
     keywords = {name: value for name, value in locals().items() if name in OPTION_FORMS}
     read_options(**reading)
     discovery = cast("Discovery", model) if isinstance(model, HasModel) else None
-    model = as_legal_model(model)
+    is_cpag = discovery is not None and discovery.graph.kind == "cpag"
+    model = as_model(model) if is_cpag and data is None and query is None else as_legal_model(model)
     if not isinstance(title, str):
         raise UsageError(f"the title is text, not {title!r}")
     asked = model.queries if query is None else query
@@ -92,7 +94,8 @@ def report(
     queries = [as_query(model, each) for each in several]
     answers = [_answer(model, each) for each in queries]
     drawn = partial(draw, discovery or model, query=_shown_query(model, queries))
-    implied = implications(model, limit=current_limits().report_entries)
+    most = current_limits().report_entries
+    implied = Implications(model, (), (), ()) if is_cpag else implications(model, limit=most)
     found = Report(title, model, attempt(drawn), implied, {}, tuple(answers), {}, discovery)
     if data is None and not any(source.file for source in model.data):
         if chosen := sorted(name for name, value in keywords.items() if value is not None):

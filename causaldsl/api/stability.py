@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from causaldsl.api.estimate_options import checked_settings
 from causaldsl.api.estimation import estimate
-from causaldsl.api.models import as_query
+from causaldsl.api.models import as_causal_model, as_query
 from causaldsl.data.table import Covariance, Table
 from causaldsl.discovery.result import GraphEffect
 from causaldsl.errors import CausalDslError, DataError, UsageError
 from causaldsl.estimation.registry import EstimatorName
 from causaldsl.estimation.settings import Settings
 from causaldsl.graphs.graph import Graph
-from causaldsl.identification.result import answer
+from causaldsl.identification.processes import answer_in_time
 from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.queries import Query
 from causaldsl.language.printer import print_query
@@ -62,7 +62,7 @@ class QueryInAnyGraph:
         model = replace(self.model, graph=graph)
         identified = False
         try:
-            verdict = answer(model, self.query)
+            verdict = answer_in_time(as_causal_model(model), self.query)
             if not (identified := verdict.identified):
                 return GraphEffect(False)
             # An estimator of effects refuses these graphs, and the spread would lose its zeros.

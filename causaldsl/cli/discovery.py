@@ -87,6 +87,7 @@ def discover(
     latents: Annotated[
         bool, typer.Option("--latents", help="Hidden common causes may exist.")
     ] = False,
+    cycles: Annotated[bool, typer.Option("--cycles", help="Feedback loops may exist.")] = False,
     lags: Annotated[
         str | None,
         typer.Option(metavar="N|auto", help="For series: the most steps that an effect may take."),
@@ -135,6 +136,7 @@ def discover(
     found = causaldsl.discover(
         read_model(data) if model_format else table,
         latents=latents,
+        cycles=cycles,
         lags=int(lags) if lags and lags.isdecimal() else unchecked(lags),
         evidence=bool(explain or explain_edges),
         knowledge=None if knowledge is None else read_model(knowledge),

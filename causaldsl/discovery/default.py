@@ -10,14 +10,20 @@ from typing import NamedTuple
 from causaldsl.data.table import Covariance, Table
 from causaldsl.discovery.context import DataOrOracle
 from causaldsl.discovery.dispatch import checked_options
-from causaldsl.discovery.registry import METHOD_OPTIONS, METHODS, SCORE_BY_MAKEUP, SCORES
+from causaldsl.discovery.registry import (
+    EXACT_CLASSES,
+    METHOD_OPTIONS,
+    METHODS,
+    SCORE_BY_MAKEUP,
+    SCORES,
+)
 from causaldsl.errors import UsageError, unknown
 from causaldsl.ir.model import Model
 from causaldsl.limits import current_limits
 
 # The most columns on which boss takes seconds, with its restarts and without, by its kind of score.
 BOSS_COLUMNS = {"linear": (300, 1_000), "blocks": (150, 300), "counts": (150, 150)}
-FEWEST_ROWS = 10
+FEWEST_ROWS, NOISE_ROWS = 10, 200
 # False edges grow with the number of pairs, unless each must pay more: a penalty of at least this
 # on so many columns, and penalty × ln(rows) at least so many times ln(columns).
 MANY_COLUMNS, MANY_COLUMNS_PENALTY, WIDE_PENALTY = 100, 3.0, 2.8
@@ -33,6 +39,7 @@ class Requirements(NamedTuple):
     options: Mapping[str, object]
     latents: bool = False
     evidence: bool = False
+    cycles: bool = False
 
 
 class MethodChoice(NamedTuple):
@@ -47,10 +54,27 @@ def named_method(method: str, required: Requirements) -> MethodChoice:
     """The method, if it can do all that is asked."""
     if method not in METHODS:
         raise unknown("method", method, METHODS)
-    checked_options(method, required.options)
-    if required.latents and not METHODS[method].latents:
-        alike = METHODS[method].needs_lags
-        able = ", ".join(n for n, e in METHODS.items() if e.latents and e.needs_lags == alike)
+    if required.cycles and method == "fci":
+        method = "cyclic-fci"
+    entry, options = METHODS[method], dict(required.options)
+    checked_options(method, options)
+    if required.cycles and not entry.cycles:
+        able = ", ".join(name for name, each in METHODS.items() if each.cycles)
+        raise UsageError(
+            f"{method} assumes no feedback, and cycles says that there may be some; name no "
+            f"method, or one of {able}"
+        )
+    if entry.cycles and "graph_class" in entry.options and (required.latents or required.cycles):
+        has_latents, has_cycles = entry.allows(options)
+        asked = has_latents or required.latents, has_cycles or required.cycles
+        wider = next(name for name, own in EXACT_CLASSES.items() if own == asked)
+        if options.setdefault("graph_class", wider) != wider:
+            raise UsageError(f"latents and cycles ask for the graph class {wider}; leave one out")
+    if required.latents and not entry.latents:
+        alike = entry.needs_lags, entry.cycles
+        able = ", ".join(
+            n for n, e in METHODS.items() if e.latents and (e.needs_lags, e.cycles) == alike
+        )
         raise UsageError(
             f"{method} assumes no hidden common causes, and latents says that there may be some; "
             f"name no method, or one of {able}"
@@ -60,7 +84,7 @@ def named_method(method: str, required: Requirements) -> MethodChoice:
         raise UsageError(
             f"{method} keeps no tests that explain its graph; name no method, or one of {able}"
         )
-    return MethodChoice(method, dict(required.options))
+    return MethodChoice(method, options)
 
 
 def default_method(source: DataOrOracle, required: Requirements, score: str | None) -> MethodChoice:
@@ -75,13 +99,15 @@ def default_method(source: DataOrOracle, required: Requirements, score: str | No
             if method != (first := ranking[0].method):
                 asked = " and ".join(_unmet(first, required))
                 reason = f"it has {asked}, unlike {first}, the first choice for these data"
-            kept = {name: own[name] for name in own if _OVERRULED_BY[name] not in given}
+            kept = {name: own[name] for name in own if _OVERRULED_BY.get(name) not in given}
             return MethodChoice(method, kept | given, reason)
     raise _no_default(required)
 
 
 def _ranking(source: DataOrOracle, required: Requirements, score: str | None) -> list[MethodChoice]:
     """The methods that assume no special noise or functional form, best first."""
+    if required.cycles:
+        return _with_cycles(source, required, score)
     if isinstance(source, Model):
         return _for_oracle(source, required.latents)
     tested, sparsest = ("fci", "gspo") if required.latents else ("pc", "gsp")
@@ -96,8 +122,34 @@ def _ranking(source: DataOrOracle, required: Requirements, score: str | None) ->
     return [*best, *scored, MethodChoice(tested, {}), MethodChoice(sparsest, {})]
 
 
+def _with_cycles(
+    source: DataOrOracle, required: Requirements, score: str | None
+) -> list[MethodChoice]:
+    """Loops keep d-separation only if they are linear or discrete, and only noise directs them."""
+    options: dict[str, object] = {} if isinstance(source, Model) else {"cautious": True}
+    general = MethodChoice(
+        "cyclic-fci", options, "it allows for any loops, and for hidden common causes"
+    )
+    if isinstance(source, Model) or required.latents:
+        return [general]
+    tested = MethodChoice("ccd", options, "it allows for loops, if no common cause is hidden")
+    if score in ("basis-bic", "mixed-bic", "conditional-bic") or "test" in required.options:
+        tested = general._replace(reason="relations may be curved, and it allows for any loops")
+    if isinstance(source, Covariance) or source.makeup != "continuous":
+        return [tested]
+    count, rows = len(source.names), int(source.is_complete().sum())
+    has_rows = rows >= max(NOISE_ROWS, 5 * count, source.rows / 2)
+    if not has_rows or count > current_limits().two_step_variables:
+        return [tested]
+    # Skewed noise bends the regression of a cause on its effect, so only the fit can show a curve.
+    reason = "it directs loops by the noise, if relations are linear and no common cause is hidden"
+    return [MethodChoice("two-step", {}, reason), tested]
+
+
 def _for_oracle(model: Model, latents: bool) -> list[MethodChoice]:
     graph, exact = model.graph, "it is exact with a model as an oracle"
+    if graph.kind == "cyclic":
+        return [MethodChoice("cyclic-fci", {}, f"{exact}, also with loops")]
     hidden = graph.latent or graph.selection or any(link == "<->" for _, link, _ in graph.edges)
     if latents or hidden:
         reason = f"{exact}, also with hidden variables"
@@ -160,9 +212,10 @@ def _no_default(required: Requirements) -> UsageError:
         name
         for name, each in METHODS.items()
         if (each.latents or not required.latents)
+        and (each.cycles == required.cycles or ("graph_class" in each.options and each.cycles))
         and not (each.needs_lags or _unmet(name, required))
     ]
-    switches = [name for name in ("latents", "evidence") if getattr(required, name)]
+    switches = [name for name in ("latents", "cycles", "evidence") if getattr(required, name)]
     asked = " and ".join([*sorted(required.options), *switches])
     if able:
         return UsageError(f"for {asked}, name the method: {', '.join(able)}")

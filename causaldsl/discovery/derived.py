@@ -89,7 +89,7 @@ def search_with_merged_dummies(search: Search, table: Table, knowledge: Model | 
         values[:, j] = table.values[:, table.places_of(names)] @ np.arange(1, len(names) + 1)
         columns[j] = Column(names[0], "discrete", tuple(range(len(names) + 1)), is_unordered=True)
     found = search(replace(merged, columns=tuple(columns), values=values, dummies=()), knowledge)
-    open_link: Link = "o-o" if METHODS[found.method].latents else "--"
+    open_link: Link = "o-o" if any(METHODS[found.method].allows(found.options)) else "--"
     edges: list[Edge] = [
         (a, open_link, b) for own in table.dummies for a, b in combinations(own, 2)
     ]

@@ -106,9 +106,10 @@ def search_context(
         )
     if not only_orients:
         _check_size(method, len(names))
+    latents, cycles = entry.allows(options)
     if knowledge is not None:
-        check_knowledge(knowledge, names, method)
-    background = Knowledge(knowledge, names, hidden_causes=entry.latents and not only_orients)
+        check_knowledge(knowledge, names, method, cycles)
+    background = Knowledge(knowledge, names, latents and not only_orients, cycles)
     takes_gaps = entry.missing_values and not (
         callable(options.get("score")) and not entry.uses_test
     )
@@ -129,6 +130,8 @@ def search_context(
 
 def _fallback(entry: DiscoveryMethod) -> str:
     """The method with the same view of hidden causes that takes any source of any size."""
+    if entry.cycles and "graph_class" not in entry.options:
+        return "cyclic-fci" if entry.latents else "ccd"
     return "fci" if entry.latents else "pc"
 
 

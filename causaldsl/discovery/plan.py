@@ -61,7 +61,9 @@ def plan_search(
     choice = named or default_method(table.without(dict(table.derived)), required, score)
     if score:
         choice = choice._replace(options=with_score(choice, score, table))
-    if is_allowed_for := bool(score and METHODS[choice.method].uses_score):
+    entry = METHODS[choice.method]
+    reads_loops = entry.cycles and "full_dag" in entry.options
+    if is_allowed_for := bool(score and entry.uses_score) or reads_loops:
         series = dict(order.series)
         worth = ((name, max(series.get(name, 1.0), copies)) for name in sorted(table.names))
         table = replace(table, rows_per_observation=tuple(own for own in worth if own[1] > 1))

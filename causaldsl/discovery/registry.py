@@ -64,6 +64,15 @@ class Option:
         return number(self.name, value, self.minimum) if self.type is float else value
 
 
+EXACT_CLASSES = {
+    "dag": (False, False),
+    "admg": (True, False),
+    "cyclic": (False, True),
+    "cyclic-admg": (True, True),
+}
+"""The graphs of an exact search, with whether they have hidden causes, and loops."""
+
+
 class WarmUp(NamedTuple):
     """A small search that reaches kernels which the method's defaults on four columns do not."""
 
@@ -86,6 +95,8 @@ class DiscoveryMethod:
     """The field of `Limits` that bounds its variables. It does not hold with `orient`."""
     latents: bool = False
     """Whether it allows for hidden common causes."""
+    cycles: bool = False
+    """Whether it allows for feedback loops."""
     selection: bool = False
     """Whether it allows for selection bias."""
     categorical: bool = False
@@ -124,7 +135,13 @@ class DiscoveryMethod:
     @property
     def fallback(self) -> str:
         """The search whose class stands where the noise supports no arrow, without `full_dag`."""
-        return "fcit" if self.latents else "boss"
+        return "ccd" if self.cycles else "fcit" if self.latents else "boss"
+
+    def allows(self, options: Mapping[str, object]) -> tuple[bool, bool]:
+        """Whether it allows for hidden causes and for loops, under these options."""
+        if not (self.cycles and "graph_class" in self.options):
+            return self.latents, self.cycles
+        return EXACT_CLASSES[str(options.get("graph_class") or "dag")]
 
     @property
     def gpu(self) -> bool:
@@ -315,6 +332,60 @@ _NOTEARS = DiscoveryMethod(
     ),
 )
 _GRAPH_CLASSES = ("ancestral", "arid", "bow-free")
+_CCD = DiscoveryMethod(
+    "discovery.cyclic.ccd:ccd",
+    "a CPAG by tests, for linear or discrete loops",
+    _by_name(
+        _TEST,
+        _ALPHA,
+        _DEPTH,
+        Option(
+            "cautious",
+            bool,
+            "Draw only the surest tails, and no arrowhead: tests often miss weak feedback.",
+            False,
+            reports_default=False,
+        ),
+    ),
+    ("cpag",),
+    "ccd_variables",
+    cycles=True,
+    categorical=True,
+    covariance=True,
+    oracle=True,
+    missing_values=True,
+    evidence=True,
+)
+_TWO_STEP = DiscoveryMethod(
+    "discovery.cyclic.lingam:two_step",
+    "a graph with loops, for linear relations and non-Gaussian noise",
+    _by_name(replace(_PENALTY, default=1.0), replace(_THRESHOLD, default=0.1), _FULL_DAG),
+    ("cyclic", "cpag"),
+    "two_step_variables",
+    cycles=True,
+)
+_BCAUSE = replace(
+    _CCD,
+    reference="discovery.exact.optima:bcause",
+    summary="the graphs that violate the least weight of tests, by branch and bound",
+    options=_by_name(
+        _TEST,
+        replace(_ALPHA, default=None, help="The level at which a test weighs 0, by default BIC's."),
+        _DEPTH,
+        Option(
+            "graph_class",
+            str,
+            "The graphs to search: dag, admg, cyclic or cyclic-admg. latents and cycles set it.",
+            "dag",
+            choices=tuple(EXACT_CLASSES),
+            noun="graph class",
+        ),
+    ),
+    gives=("cpdag", "pag", "cpag"),
+    size_limit="bcause_variables",
+    latents=True,
+    evidence=False,
+)
 
 METHODS = {
     "pc": _PC,
@@ -462,6 +533,40 @@ METHODS = {
         covariance=True,
         randomised=True,
         warm_up=tuple(WarmUp({"graph_class": each}) for each in _GRAPH_CLASSES),
+    ),
+    "ccd": _CCD,
+    "cyclic-fci": replace(
+        _CCD,
+        reference="discovery.cyclic.ccd:cyclic_fci",
+        summary="a CPAG by fci, for any loops and hidden common causes",
+        size_limit=None,
+        latents=True,
+    ),
+    "two-step": _TWO_STEP,
+    "ling": replace(
+        _TWO_STEP,
+        reference="discovery.cyclic.lingam:ling",
+        summary="like two-step, with every equivalent model",
+        size_limit="ling_variables",
+    ),
+    "fask": replace(
+        _TWO_STEP,
+        reference="discovery.cyclic.fask:fask",
+        summary="a graph with loops, for skewed variables",
+        options=_by_name(
+            replace(_PENALTY, default=2.0),
+            replace(_THRESHOLD, default=0.3),
+            replace(_ALPHA, default=1e-6),
+            _FULL_DAG,
+        ),
+        size_limit="ccd_variables",
+    ),
+    "bcause": _BCAUSE,
+    "sat": replace(
+        _BCAUSE,
+        reference="discovery.exact.sat:sat",
+        summary="like bcause, by a SAT solver",
+        size_limit="sat_variables",
     ),
     "pcmci+": DiscoveryMethod(
         "discovery.series.pcmci:pcmci_plus",

@@ -82,8 +82,8 @@ def acyclification(graph: Graph, acted: Nodes = NO_NODES) -> Graph:
         for member in own:
             users[member].append(node)
             edges.update((p, "->", node) for p in graph.parents(member) if p not in own)
-    for own in {*map(tuple, users.values())}:
-        edges.update((a, "<->", b) for a, b in combinations(own, 2))
+    for sharing in {*map(tuple, users.values())}:
+        edges.update((a, "<->", b) for a, b in combinations(sharing, 2))
     for first, link, second in graph.edges:
         if link == "<->":
             edges.update((a, link, b) for a, b in product(users[first], users[second]) if a != b)

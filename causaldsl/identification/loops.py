@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from causaldsl.errors import ProofError
 from causaldsl.graphs.loops import loops_in
@@ -55,8 +55,7 @@ def answer_with_loops(model: Model, query: Query) -> Identification:
             check_in_loops(acyclic.loops, found.proof)
             return Identification(**vars(found))
     obstacle = found.obstacle or _obstacle(model, query)
-    fields: dict[str, Any] = vars(SolverResult(acyclic, query, found.text, found.query))
-    return LoopRefusal(**fields | {"obstacle": obstacle}, cyclic=model)
+    return LoopRefusal(acyclic, query, found.text, found.query, obstacle=obstacle, cyclic=model)
 
 
 def _attempts(acyclic: Model, query: Query) -> Iterator[SolverResult]:

@@ -17,7 +17,7 @@ from causaldsl.ir.scales import continuous_variables
 
 def slopes_on(model: Model, formula: Formula, names: Collection[str]) -> dict[str, Affine] | None:
     """The coefficients of these variables, if they enter only so; the rest may be of any form."""
-    forms = {
+    forms: dict[str, float | Affine] = {
         name: {name: 1.0} if value is None else value
         for name, value in model.parameter_values.items()
     }
@@ -75,12 +75,12 @@ def without_loops(model: Model, acted: Nodes) -> Model:
 
     Experiments that set other members of a loop are left out, unless it has none of `acted`.
     """
-    graph, sources = model.graph, []
+    graph, sources = model.graph, model.data[:0]
     if graph.kind != "cyclic":
         return model
     for source in model.data:
         if not _split_loop(graph, [acted, source.do]):
-            acted, sources = acted | source.do, [*sources, source]
+            acted, sources = acted | source.do, (*sources, source)
     if not sources:
         raise UsageError("each declared experiment sets other members of a loop than the query")
     solved, diagram = solved_together(graph, acted), acyclification(graph, acted)

@@ -26,7 +26,8 @@ def test_every_method_gives_a_legal_consensus_that_honours_knowledge(method):
     frame, knowledge = weak_frame(160)[["c", "d"]], parse("c -> d")
     found = discover(frame, method, knowledge=knowledge, bootstrap=2)
     assert len(found.stability.graphs) == 2
-    assert ("c", "->", "d") in found.graph.edges
+    # With loops, an arrow that is required does not rule out its reverse.
+    assert "d" in found.graph.linked("c", "->", *["--o"] * (found.graph.kind == "cpag"))
     assert find_flaw(found.graph) is None
     assert parse(found.to_scm()).graph == found.graph
     assert (found.model, found.models, found.weights) == (None, (), ())

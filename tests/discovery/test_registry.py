@@ -33,7 +33,7 @@ OPTIONS = [
     *BOOTSTRAP_OPTIONS.values(),
 ]
 COMMON = {"data", "method", "latents", "evidence", "knowledge", "time_limit", "rows", "seed"}
-COMMON |= {"threads", "reading", "lags"}
+COMMON |= {"threads", "reading", "lags", "cycles"}
 
 
 def literals(annotation):

@@ -81,7 +81,6 @@ def test_no_number_is_written_with_an_exponent():
         ("dag { x -> m -> y [beta=.5] }", "depends on x -> m"),
         ("dag { x -> y [beta=.5] x <-> y }", "depends on x <-> y"),
         ("dag { x <-> y [beta=1.5] }", "cannot have a covariance"),
-        ("dag { x -> y [beta=.5] y -> x [beta=.5] }", "cycle"),
         ("dag { x [eps=4] x -> y [beta=.5] }", "not standardised"),
         ("dag { u [latent=no] }", "whatever its value"),
         ("dag { u [Latent] }", "lower case"),

@@ -157,7 +157,7 @@ def test_dot_defaults_hold_from_where_they_stand_to_the_end_of_their_braces():
 @pytest.mark.parametrize(
     ("style", "text", "line", "message"),
     [
-        ("dagitty", "dag {\na -> b\nb -> c -> a\n}", 3, "cycle"),
+        ("dagitty", "mag {\na -> b\nb -> c -> a\n}", 3, "cycle"),
         ("dagitty", "dag {\na -- b }", 2, "no '--' edges"),
         ("dagitty", "mag {\n\nu [latent] }", 3, "no latent nodes"),
         ("dot", "digraph {\na ->\n-> b }", 3, "'->' cannot be read here"),
@@ -166,7 +166,6 @@ def test_dot_defaults_hold_from_where_they_stand_to_the_end_of_their_braces():
         ("gml", "graph [ node [ id 1 ]\nedge [ source 1 target 2 ] ]", 2, "node ids"),
         ("tetrad", "Graph Nodes:\na;b\nGraph Edges:\n1. a --> B", 4, "'B' is not among"),
         ("tetrad-knowledge", "forbiddirect\na b\nrequiredirect\na b", 4, "line 2 forbids"),
-        ("lavaan", "y ~ x\nx ~ y", 2, "cycle"),
         ("lavaan", "y ~ x\nz ~ x:w", 2, "interaction"),
         ("lavaan", "y ~ c(1, 2)*x", 1, "one group"),
         ("lavaan", "y ~ x\nlevel: 1\ny ~ z", 2, "one level"),

@@ -213,8 +213,8 @@ def test_arrays_and_frames():
     assert causaldsl.from_matrix(frame.to_numpy().T, "gcastle", list("abc")) == model
     with pytest.raises(UsageError, match="no edge"):
         causaldsl.from_matrix([[0, np.nan], [0, 0]], "gcastle")
-    with pytest.raises(UsageError, match="cycle"):
-        causaldsl.from_networkx(nx.DiGraph([(1, 2), (2, 1)]))
+    loop = causaldsl.from_networkx(nx.DiGraph([("a", "b"), ("b", "a")]))
+    assert loop.graph == parse("graph cyclic; a -> b -> a").graph
 
 
 def test_an_scm_file_loads_no_other_format():

@@ -52,6 +52,7 @@ def results():
         model.graph,
         verdict,
         cd.identify(cd.parse("time t; a[t-1] -> b[t]; a[t-1] <-> b[t]"), "P(b[t] | do(a[t-1]))"),
+        cd.identify(cd.parse("graph cyclic; a -> b -> a"), "P(b | do(a))"),
         cd.verify(model, verdict),
         cd.implications(model),
         cd.project(model, "pag"),

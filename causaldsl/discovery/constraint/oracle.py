@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from causaldsl.graphs.graph import NO_NODES, Graph, Nodes
+from causaldsl.graphs.loops import ancestral_marks
 from causaldsl.graphs.mag import mag_of
 from causaldsl.graphs.projection import member_of
 from causaldsl.graphs.reach import WalkSearch
@@ -22,30 +23,40 @@ class Oracle:
 
     speed_up = 1.0
 
-    def __init__(self, graph: Graph) -> None:
-        member = member_of(graph)
-        self._mag = mag_of(member) if member.is_diagram else member
-        self.names = tuple(sorted(self._mag.nodes))
+    def __init__(self, graph: Graph, d_separation: bool = False) -> None:
+        self._selected = NO_NODES
+        if d_separation and graph.kind == "cyclic":  # No MAG need have these separations.
+            self._walked, self._selected, self._joined = (
+                graph,
+                graph.selection,
+                ancestral_marks(graph),
+            )
+        else:
+            member = member_of(graph)
+            self._walked = self._joined = mag_of(member) if member.is_diagram else member
+        self.names = tuple(sorted(self._joined.nodes))
         self.largest_set = len(self.names)
         self.takes_conditions = True
-        self.cost = 200.0 * (len(self._mag.edges) + 10)
+        self.cost = 200.0 * (len(self._walked.edges) + 10)
         self._number = {name: i for i, name in enumerate(self.names)}
 
     @cached_property
     def inseparable(self) -> list[tuple[int, int]]:
         """The pairs that no set separates, which a search need not try."""
-        return [(self._number[a], self._number[b]) for a, _, b in self._mag.edges]
+        return [(self._number[a], self._number[b]) for a, _, b in self._joined.edges]
 
     @property
     def is_dag(self) -> bool:
         """Whether neighbours are sure to separate all that can be separated."""
-        return all(link == "->" for _, link, _ in self._mag.edges)
+        return all(link == "->" for _, link, _ in self._joined.edges)
 
     def separator(self, a: int, b: int) -> list[int] | None:
         """A minimal separating set, in linear time, if there is one."""
         ends = frozenset([self.names[a]]), frozenset([self.names[b]])
-        found = Separators(self._mag, *ends).minimal(frozenset(self.names))
-        return None if found is None else sorted(self._number[name] for name in found)
+        found = Separators(self._walked, *ends).minimal(frozenset(self.names), self._selected)
+        return (
+            None if found is None else sorted(self._number[name] for name in found - self._selected)
+        )
 
     def dependent(self, alpha: float) -> Flags:
         """The symmetric matrix of the pairs that are connected given nothing."""
@@ -77,4 +88,5 @@ class Oracle:
         return found
 
     def _connected(self, start: str, given: Nodes) -> Nodes:
-        return WalkSearch(self._mag, [start], open_given(given)).reached()
+        walks = WalkSearch(self._walked, [start], open_given(given | self._selected))
+        return walks.reached().intersection(self.names)

@@ -1,8 +1,9 @@
 """A search by tests of independence: its settings, and the one way in which it calls its test."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from causaldsl.discovery.knowledge.triples import TIE
 from causaldsl.discovery.pairs import Pair
 from causaldsl.errors import UsageError
 from causaldsl.independence.choice import choose_test
+from causaldsl.independence.fisher_z import FisherZ
 from causaldsl.independence.interface import (
     PADDING,
     Batch,
@@ -32,6 +34,8 @@ from causaldsl.runtime.progress import ProgressMonitor
 _PIECE = 2e8
 _COSTLY = 100
 
+Question: TypeAlias = tuple[int, int, Collection[int]]
+"""Two variables, and the conditions."""
 _Piece: TypeAlias = tuple[Batch, Indices]
 """Part of a batch, and the places that its members have in the whole."""
 
@@ -60,8 +64,13 @@ class ConstraintSearch:
         alpha: float,
         depth: int | None,
         device: str = "cpu",
+        *,
+        d_separation: bool = False,
     ) -> "ConstraintSearch":
-        """Set up the test that the options ask for, and record it among the context's options."""
+        """Set up the test that the options ask for, and record it among the context's options.
+
+        A model with loops answers by σ-separation, unless the search assumes `d_separation`.
+        """
         chosen: IndependenceTest
         if isinstance(context.source, Model):
             if device == "cuda":
@@ -69,7 +78,7 @@ class ConstraintSearch:
             if test not in (None, "oracle"):
                 other = "a function" if callable(test) else test
                 raise UsageError(f"a model is its own test, and {other} needs data")
-            chosen, name = Oracle(context.source.graph), "oracle"
+            chosen, name = Oracle(context.source.graph, d_separation), "oracle"
         else:
             chosen = choose_test(
                 context.data, test, context.workers, context.seed, device == "cuda"
@@ -172,6 +181,22 @@ class ConstraintSearch:
                 keep_max_p(best, places[rows], self.test.max_p(piece, size, enough), rows)
                 self.monitor.advance(costs.sum())
         return best
+
+    def scores_of(self, questions: Sequence[Question]) -> Floats:
+        """The score of each. No set of conditions holds either of its two variables."""
+        if not questions:
+            return np.empty(0)
+        left, right, given = zip(*questions, strict=True)
+        sizes = np.array([*map(len, given)])
+        if isinstance(self.test, FisherZ):  # Sets of many sizes would each be a batch of their own.
+            runs = np.array([v for a, b, own in questions for v in (*own, b, a)], np.int64)
+            starts = np.append(0, np.cumsum(sizes + 2))
+            if (scores := self.test.scores_of_each(runs, starts)) is not None:
+                self.monitor.advance(len(scores))
+                return scores
+        sets = np.full((len(given), sizes.max()), PADDING)
+        sets[np.arange(sets.shape[1]) < sizes[:, None]] = [*chain.from_iterable(map(sorted, given))]
+        return self.test_each(np.array(left), np.array(right), sets)
 
     def test_each(self, left: Indices, right: Indices, sets: Indices) -> Floats:
         """The score of each pair `left[i]`, `right[i]` given the padded set `sets[i]`."""

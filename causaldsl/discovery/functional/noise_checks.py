@@ -87,9 +87,9 @@ def normality_log_p(residuals: Floats) -> Floats:
     return log_p
 
 
-def looks_gaussian(residuals: Floats) -> Flags:
+def looks_gaussian(residuals: Floats, level: float = LEVEL) -> Flags:
     """Whether each residual passes the test of normality, after Holm's correction."""
-    return ~holm_rejects(normality_log_p(residuals))
+    return ~holm_rejects(normality_log_p(residuals), level)
 
 
 def gaussian_arrows(arrows: Iterable[Pair], is_gaussian: Flags) -> dict[Pair, str]:
@@ -184,9 +184,12 @@ def dependence_log_p(cause: ResidualFeatures, noise: ResidualFeatures) -> float:
 
 
 def dependence_doubts(
-    context: SearchContext, arrows: Sequence[Pair], residuals: Floats
+    context: SearchContext, arrows: Sequence[Pair], residuals: Floats, least: float = 0
 ) -> list[Doubt]:
-    """The arrows whose ends have dependent residuals, and any that a cut search left untested."""
+    """The arrows whose ends have dependent residuals, and any that a cut search left untested.
+
+    A dependence counts only if −log p is at least `least` times the rows.
+    """
     names, monitor = context.names, context.monitor
 
     @lru_cache(max(_CACHED_VALUES // residuals.shape[1], 2))
@@ -201,7 +204,8 @@ def dependence_doubts(
         cause, effect = arrows[k]
         log_p[k] = dependence_log_p(features(cause), features(effect))
         monitor.advance(1)
-    failed = holm_rejects(np.nan_to_num(log_p)) | np.isnan(log_p)
+    is_large = -log_p >= least * residuals.shape[1]
+    failed = holm_rejects(np.nan_to_num(log_p)) & is_large | np.isnan(log_p)
     return [
         Doubt(names[a], names[b], _dependence_reason(log_p[k]))
         for k, (a, b) in enumerate(arrows)

@@ -16,7 +16,7 @@ from causaldsl.ir.model import Model
 from causaldsl.kernels.arrays import Flags, Indices
 
 
-def check_knowledge(model: Model, names: Sequence[str], method: str) -> None:
+def check_knowledge(model: Model, names: Sequence[str], method: str, cycles: bool) -> None:
     """Refuse unknown names, and every statement that a search would have to ignore."""
     graph = model.graph
     statements = {
@@ -39,7 +39,7 @@ def check_knowledge(model: Model, names: Sequence[str], method: str) -> None:
             )
     if strangers := set(graph.nodes).difference(names):
         raise UsageError(f"in the knowledge: {unknown('column', min(strangers), names)}")
-    if flaw := find_flaw(Graph("dag", graph.nodes, graph.edges)):
+    if not cycles and (flaw := find_flaw(Graph("dag", graph.nodes, graph.edges))):
         raise UsageError(f"in the knowledge: {flaw.message}")
 
 
@@ -48,10 +48,14 @@ class Knowledge:
 
     The statements are about the true DAG. If `hidden_causes` is set the search is for a MAG, whose
     edges may stand for inducing paths, so `forbid` rules nothing out at first: see `forbidden.py`.
-    An object without any statement is false.
+    With `cycles`, a required arrow puts its ends in no order. An object without any statement is
+    false.
     """
 
-    def __init__(self, model: Model | None, names: Sequence[str], hidden_causes: bool) -> None:
+    def __init__(
+        self, model: Model | None, names: Sequence[str], hidden_causes: bool, cycles: bool = False
+    ) -> None:
+        self._cycles = cycles
         self.model, self.names, self.hidden_causes = model, tuple(names), hidden_causes
         self.number = {name: i for i, name in enumerate(names)}
         self.count = len(names)
@@ -82,7 +86,7 @@ class Knowledge:
     def _read(self, model: Model) -> None:
         number = self.number
         self.required = [(number[a], number[b]) for a, _, b in model.graph.edges]
-        for a, b in self.required:
+        for a, b in () if self._cycles else self.required:
             self.order.setdefault(a, set()).add(b)
         unjoined = self.non_adjacent_in_dag if self.hidden_causes else self.non_adjacent
         for rule in model.forbidden:
@@ -108,12 +112,13 @@ class Knowledge:
         return later
 
     def __bool__(self) -> bool:
-        return bool(self.order or self.forbidden or self.non_adjacent or self.non_adjacent_in_dag)
+        apart = self.non_adjacent or self.non_adjacent_in_dag
+        return bool(self.order or self.required or self.forbidden or apart)
 
     def without_forbidden(self) -> "Knowledge":
         """The tiers and required arrows alone."""
         model = self.model and replace(self.model, forbidden=())
-        return Knowledge(model, self.names, self.hidden_causes)
+        return Knowledge(model, self.names, self.hidden_causes, self._cycles)
 
     def rule_out(self, arrows: Iterable[Pair]) -> None:
         """Rule out some of the `forbidden` arrows. In a MAG, that denies indirect causes too."""

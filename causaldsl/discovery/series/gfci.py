@@ -11,14 +11,14 @@ from itertools import combinations
 import numpy as np
 
 from causaldsl.data.table import Table
-from causaldsl.discovery.constraint.search import ConstraintSearch
+from causaldsl.discovery.constraint.search import ConstraintSearch, Question
 from causaldsl.discovery.context import SearchContext
 from causaldsl.discovery.dispatch import run_method
 from causaldsl.discovery.knowledge.conflicts import EquivalenceClass
 from causaldsl.discovery.knowledge.editing import without_variables
 from causaldsl.discovery.registry import ScoreFunction
 from causaldsl.discovery.result import Discovery
-from causaldsl.discovery.series.columns import LaggedColumns, Question, scores_of
+from causaldsl.discovery.series.columns import LaggedColumns
 from causaldsl.graphs.graph import Edge, Graph
 from causaldsl.graphs.orientation import EdgeMarks, End, Orientation, OrientationRules
 from causaldsl.graphs.pag import ZHANG
@@ -94,7 +94,7 @@ class _Tests:
             for given in [own - {a, *left_out}]
         ]
         self.search.monitor.begin("adjacencies", len(questions))
-        scores = scores_of(self.search, questions)
+        scores = self.search.scores_of(questions)
         for k in np.argsort(-scores, kind="stable")[(scores > self.search.threshold).sum() :]:
             b, a, given = questions[k]
             self._separators[a, b] = {*given}
@@ -120,7 +120,7 @@ class _Tests:
             ):
                 questions += [(c, a, given), (c, a, given | {b})]
         self.search.monitor.begin("colliders", len(questions))
-        without, with_b = scores_of(self.search, questions).reshape(-1, 4, 2).transpose(2, 0, 1)
+        without, with_b = self.search.scores_of(questions).reshape(-1, 4, 2).transpose(2, 0, 1)
         with np.errstate(invalid="ignore"):  # A search that is cut leaves infinite scores.
             gain = without**2 - with_b**2
         is_needed = ((with_b <= self.search.threshold) & (gain > _MARGIN)).any(axis=1)

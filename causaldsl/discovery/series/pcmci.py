@@ -13,13 +13,13 @@ from math import comb
 
 import numpy as np
 
-from causaldsl.discovery.constraint.search import ConstraintSearch
+from causaldsl.discovery.constraint.search import ConstraintSearch, Question
 from causaldsl.discovery.context import SearchContext
 from causaldsl.discovery.knowledge.arrows import AcyclicArrows
 from causaldsl.discovery.knowledge.conflicts import Conflict, EquivalenceClass
 from causaldsl.discovery.pairs import Pair
 from causaldsl.discovery.result import Discovery
-from causaldsl.discovery.series.columns import LaggedColumns, Question, scores_of
+from causaldsl.discovery.series.columns import LaggedColumns
 from causaldsl.graphs.cpdag import MEEK
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.orientation import EdgeMarks, Orientation, arrow
@@ -118,7 +118,7 @@ class _Momentary:
         full = [
             (b, a, self._causes[a].union(self._causes[b], own) - {a}) for a, b, own in questions
         ]
-        return [*(scores_of(self.search, full) <= self.search.threshold).tolist()]
+        return [*(self.search.scores_of(full) <= self.search.threshold).tolist()]
 
 
 def _subsets(members: set[int], sizes: range) -> Iterator[tuple[int, ...]]:

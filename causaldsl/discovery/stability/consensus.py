@@ -1,11 +1,12 @@
 """One legal graph from many. A vote on each edge alone can give cycles, or a class of nothing."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Literal
 
 import numpy as np
 
+from causaldsl.discovery.cyclic.marks import AncestralMarks
 from causaldsl.discovery.knowledge.apply import apply_knowledge
 from causaldsl.discovery.knowledge.arrows import AcyclicArrows
 from causaldsl.discovery.knowledge.background import Knowledge
@@ -16,7 +17,7 @@ from causaldsl.discovery.knowledge.triples import Triples, unshielded
 from causaldsl.discovery.pairs import Pair, adjacency_arrays
 from causaldsl.discovery.stability.votes import Votes
 from causaldsl.graphs.cpdag import dag_in
-from causaldsl.graphs.graph import Edge, Graph, Link
+from causaldsl.graphs.graph import LOOP_KINDS, Edge, Graph, Link
 from causaldsl.ir.model import Model
 
 
@@ -31,6 +32,8 @@ def consensus(
     if 2 * times > len(graphs):
         return commonest
     kinds, nodes = {graph.kind for graph in graphs}, commonest.nodes
+    if not kinds.isdisjoint(LOOP_KINDS):
+        return _with_loops(nodes, votes, Knowledge(knowledge, sorted(nodes), False, True), kinds)
     is_ancestral = not kinds.isdisjoint(("pag", "pmg"))
     builder = _Consensus(nodes, votes, Knowledge(knowledge, sorted(nodes), is_ancestral))
     if of_series:
@@ -44,6 +47,22 @@ def consensus(
         return Graph("pdag", nodes, builder.pattern(with_arrows=True).edges)
     diagram = builder.diagram()
     return Graph("admg", diagram.nodes, diagram.edges) if kinds == {"admg"} else diagram
+
+
+def _with_loops(nodes: Sequence[str], votes: Votes, known: Knowledge, kinds: Set[str]) -> Graph:
+    """The favourite arrows or, if some graphs are CPAGs, the marks that most graphs have."""
+    number, favourites = known.number, votes.favourites()
+    marks = AncestralMarks(known, ((number[a], number[b]) for a, _, b in favourites))
+    if kinds == {"cyclic"}:
+        kept = (edge for edge in favourites if marks.claim(number[edge[0]], number[edge[2]], True))
+        return Graph("cyclic", nodes, kept)
+    for a, b in (pair for edge in favourites for pair in (edge[::2], edge[::-2])):
+        for mark in ("tail", "head"):
+            # In a cyclic graph an arrowhead denies no ancestry.
+            voters = votes.marked(b, a, mark) & (votes.summaries if mark == "head" else -1)
+            if 2 * voters.bit_count() > votes.total:
+                marks.claim(number[a], number[b], mark == "tail")
+    return marks.graph(nodes)
 
 
 class _Consensus:

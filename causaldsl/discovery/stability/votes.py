@@ -13,6 +13,8 @@ class Votes:
 
     def __init__(self, graphs: Sequence[Graph]) -> None:
         self.total = len(graphs)
+        self.summaries = sum(1 << k for k, graph in enumerate(graphs) if graph.kind != "cyclic")
+        """The graphs that are not cyclic ones."""
         self._with_edge: dict[Edge, int] = defaultdict(int)
         for place, graph in enumerate(graphs):
             for edge in graph.edges:

@@ -86,7 +86,8 @@ def _steps(
 
 def _tests(report: Report, style: str) -> Iterator[Block]:
     yield paragraph("This is what must hold in the data if the diagram is right.")
-    yield from document_of(report.implications, style)
+    if report.model.graph.kind != "cpag":  # It settles none.
+        yield from document_of(report.implications, style)
     for source, tests in report.tests.items():
         yield Heading(2, f"Tests against {source if report.model.data[1:] else 'the data'}")
         if isinstance(tests, str):

@@ -22,6 +22,8 @@ _MARKS = {
     "pag": "That is a class of diagrams which may have hidden causes. "
     "An arrowhead says that its variable does not cause the other, and a tail that it does; "
     "a circle may be either.",
+    "cpag": "That is what some diagrams share which may have loops. A tail says that its variable "
+    "causes the other, directly or not, and an arrowhead that it does not; a circle may be either.",
 }
 _FORMS = {
     ("gaussian-bic", "fisher-z"): "Relations are linear, with additive noise.",
@@ -84,9 +86,10 @@ def _summary(found: Discovery) -> Iterator[str]:
     graph = found.graph
     arrows = sum(link == "->" for _, link, _ in graph.edges)
     variables = sum(not lag_of(name) for name in graph.nodes)
+    kind = "graph with loops allowed" if graph.kind == "cyclic" else graph.kind.upper()
     rows = f" from {counted(found.data.rows, 'row')}" if found.data.rows else ""
     yield (
-        f"The method '{found.method}' learnt a {graph.kind.upper()}{rows}: "
+        f"The method '{found.method}' learnt a {kind}{rows}: "
         f"{counted(len(graph.edges), 'edge')} among {counted(variables, 'variable')}, "
         f"{arrows:,} of them directed."
     )
@@ -104,13 +107,17 @@ def _summary(found: Discovery) -> Iterator[str]:
 
 def _assumed(found: Discovery) -> Iterator[str]:
     graph = found.graph
-    if graph.kind in ("dag", "cpdag", "pdag") and not graph.latent:
+    latents, cycles = METHODS[found.method].allows(found.options)
+    if (graph.kind in ("dag", "cpdag", "pdag") and not graph.latent) or (cycles and not latents):
         yield "Causal sufficiency: no two variables share an unmeasured cause."
     else:
         yield "Variables may share unmeasured causes."
     is_series = "lags" in found.options
-    yield f"Acyclicity: there are no feedback loops{' within one step' * is_series}."
-    if found.weights or (graph.kind == "dag" and not is_series):
+    if cycles:
+        yield "There may be feedback loops, and each row is at their one equilibrium."
+    else:
+        yield f"Acyclicity: there are no feedback loops{' within one step' * is_series}."
+    if found.weights or (graph.kind in ("dag", "cyclic") and not is_series):
         yield "The form of the equations and of their noise, which gives the arrows, is right."
     else:
         yield "Faithfulness: each independence in the data is owed to the graph."

@@ -30,4 +30,5 @@ def summary(model: Model) -> str:
         (len(model.queries), "query", "queries"),
     ]
     parts = [counted(count, one, many) for count, one, many in counts if count]
-    return f"{graph.kind.upper()} with {', '.join(parts) or 'nothing in it'}"
+    kind = "Cyclic graph" if graph.kind == "cyclic" else graph.kind.upper()
+    return f"{kind} with {', '.join(parts) or 'nothing in it'}"

@@ -1,0 +1,1 @@
+"""Searches that allow for feedback loops."""

@@ -1,0 +1,1 @@
+"""Searches that find the graphs of least cost, and prove it."""
