@@ -75,6 +75,7 @@ nav:
       - reference/continuous.md
       - reference/continuous-admg.md
       - reference/series.md
+      - reference/experiments.md
       - reference/cyclic-search.md
       - reference/stability.md
   - Validation and performance:

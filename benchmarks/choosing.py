@@ -1,4 +1,4 @@
-"""Which method is the most accurate on which data: `python benchmarks/choosing.py [WORD ...]`."""
+"""The most accurate method on each table: `python benchmarks/choosing.py [times | WORD ...]`."""
 
 import sys
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import noise_models
 import numpy as np
 import pandas as pd
+from timing import timed
 from workloads import Shape, generate_shape, network
 
 from causaldsl import CausalDslError, Graph, compare, discover, project
@@ -15,6 +16,7 @@ from causaldsl import CausalDslError, Graph, compare, discover, project
 SEEDS = 5
 PLAIN, HIDDEN = ("pc", "ges", "boss", "gsp"), ("fci", "gfci", "fcit", "gspo")
 METHODS = (*PLAIN, "direct-lingam", "cam", *HIDDEN)
+TIMED = "Linear", "Mixed", "Few rows: 40 × 160", "Many columns: 500", "Hidden"
 Sample = tuple[np.ndarray, set[tuple[int, int]]]
 
 
@@ -104,6 +106,24 @@ def _distance(found: Graph, truth: Graph) -> int:
     return compare(found, truth, "drawn" if truth.kind == "dag" else None).shd
 
 
+def with_times() -> None:
+    """The searches that the first table lacks, beside their nearest kin, with median times."""
+    methods = "boss", "ges", "exact", "mmhc", "arges", "fci", "fci+", "fcit", "m3hc"
+    print(f"| Data, columns × rows | {' | '.join(f'`{m}`' for m in methods)} |")
+    print("|---" + "|--:" * len(methods) + "|")
+    for title in (each for each in KINDS if each.startswith(TIMED)):
+        cases, cells = [case(KINDS[title], seed) for seed in range(SEEDS)], []
+        for method in methods:
+            if (method in methods[5:]) != (KINDS[title].truth == "pag"):
+                cells.append("")
+            elif (cell := errors(cases, method)) == "refuses":
+                cells.append(cell)
+            else:
+                times = [timed(discover, frame, method, threads=1)[0] for frame, _ in cases]
+                cells.append(f"{cell} in {np.median(times):.2g} s")
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
 def main(words: list[str]) -> None:
     """Print the table's rows: all, or those whose title has one of the words."""
     print(f"| Data, columns × rows | Edges | {' | '.join(f'`{m}`' for m in METHODS)} | Default |")
@@ -120,4 +140,4 @@ def main(words: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    with_times() if sys.argv[1:] == ["times"] else main(sys.argv[1:])

@@ -53,8 +53,10 @@ def rows_of(random: np.random.Generator, weights: np.ndarray, noise: str) -> np.
 def full(seed: int, noise: str = "gauss", n: int = 20) -> tuple[np.ndarray, np.ndarray]:
     """The rows and weights of n series with 1.5 n links between them."""
     random = np.random.default_rng(seed)
-    weights = random_process(random, n, round(1.5 * n), 0)
-    return rows_of(random, weights, noise), weights
+    while True:  # Long chains of lasting series can drown the noise, and leave tests no answer.
+        weights = random_process(random, n, round(1.5 * n), 0)
+        if (rows := rows_of(random, weights, noise)).std(axis=0).max() < 1e4:
+            return rows, weights
 
 
 def hidden(seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -97,6 +97,7 @@ from causaldsl.graphs.advice import Listing as Listing
 from causaldsl.graphs.comparison import EdgeDifference as EdgeDifference
 from causaldsl.graphs.comparison import GraphComparison as GraphComparison
 from causaldsl.graphs.comparison import PrecisionRecall as PrecisionRecall
+from causaldsl.graphs.experiments import NextExperiment as NextExperiment
 from causaldsl.graphs.graph import Graph as Graph
 from causaldsl.graphs.independences import ImpliedIndependence as ImpliedIndependence
 from causaldsl.graphs.independences import SeparationTest as SeparationTest

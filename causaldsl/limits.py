@@ -265,6 +265,10 @@ class Limits:
         "the stage ends, and a note says so",
     )
     boss_variables: int = _cap(5_000, "variables", "`boss`")
+    environments: int = _cap(200, "values", "A column of environments")
+    exact_variables: int = _cap(28, "variables", "`exact`, which holds 8 × 2ᵖ bytes", ceiling=36)
+    exact_unpruned: int = _cap(20, "variables", "`exact`, with a score that is not linear")
+    m3hc_variables: int = _cap(200, "variables", "`m3hc`")
     ccd_variables: int = _cap(1_000, "variables", "`ccd` and `fask`")
     two_step_variables: int = _cap(500, "variables", "`two-step`")
     ling_variables: int = _cap(200, "variables", "`ling`")

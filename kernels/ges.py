@@ -27,10 +27,11 @@ from causaldsl.kernels.cpdag import (
     find_region,
 )
 from causaldsl.kernels.jit import kernel, spliced
-from causaldsl.kernels.local_scores import best_addition, change_fit, clear_fit, cost_of
+from causaldsl.kernels.local_scores import best_addition, change_fit, cost_of, fit_family
 
 INSERT, DELETE, TURN = range(3)
 FINISHED, PAUSED = -1, -2
+UNSCREENED, V_STRUCTURES, TRIPLES = range(3)
 
 
 class OperatorState(NamedTuple):
@@ -59,12 +60,20 @@ class OperatorState(NamedTuple):
     """Gains that are closer than this differ by rounding alone."""
     max_parent_sets: int
     """The most parent sets that one variable may have across a class."""
+    shields: int
+    """UNSCREENED; or an edge comes only on a pair of the `screen`, or to shield such triples."""
+    screen: Flags
 
 
 def new_operator_state(
-    count: int, capacity: int, tie: float, max_parent_sets: int = 2**14
+    count: int,
+    capacity: int,
+    tie: float,
+    max_parent_sets: int = 2**14,
+    screen: tuple[int, Flags] | None = None,
 ) -> OperatorState:
     """The start of a phase, in which each of `count` variables has under `capacity` parents."""
+    shields, pairs = screen or (UNSCREENED, np.empty((0, 0), bool))
     return OperatorState(
         gain=np.full(count, np.inf),
         bound=np.full(count, np.inf),
@@ -79,6 +88,8 @@ def new_operator_state(
         parents=np.empty(capacity + 1, np.int64),
         tie=tie,
         max_parent_sets=max_parent_sets,
+        shields=shields,
+        screen=pairs,
     )
 
 
@@ -145,7 +156,8 @@ def _apply_best(
             touched += 1
             for j in range(dag.degree[v]):
                 w = dag.neighbours[v, j]
-                if phase == TURN or (v in (variable, other) and dag.link[v, w] & REVERSIBLE):
+                is_far_reaching = phase == TURN or operators.shields != UNSCREENED
+                if is_far_reaching or (v in (variable, other) and dag.link[v, w] & REVERSIBLE):
                     operators.bound[w] = np.inf
     # An arrow that comes and changes no other edge makes no invalid operator valid.
     closes = phase == INSERT and touched == 2 and dag.link[variable, other] == PARENT
@@ -209,7 +221,7 @@ def _try_family(
             size = _list_parents(dag, operators, variable, variable)
             if size < 0:
                 return False
-            _fit(fits, variable, parents, size)
+            fit_family(fits, 0, variable, parents, size)
             other = best_addition(fits, 0, variable, parents, size, candidates, candidates)
         else:
             other = _first(candidates)
@@ -248,6 +260,9 @@ def _flag_candidates(
     )
     for v in range(len(link)):
         candidates[v] = (phase == INSERT) & allowed[v] & (link[v] == 0)
+    for v in range(len(operators.screen)):
+        if candidates[v] and not operators.screen[variable, v]:
+            candidates[v] = _would_shield(dag, operators.shields, variable, v)
     for j in range(dag.degree[variable]):
         v = dag.neighbours[variable, j]
         is_parent = link[v] == PARENT or operators.given[v]
@@ -258,6 +273,17 @@ def _flag_candidates(
         elif link[v] != CHILD and not is_parent:  # What it adjoins descends from the variable.
             for i in range(dag.degree[v]):
                 candidates[dag.neighbours[v, i]] = False
+
+
+@kernel
+def _would_shield(dag: LabelledDag, shields: int, a: int, b: int) -> bool:
+    """The adaptive rule of Nandy, Hauser and Maathuis (2018), for a pair that is not adjacent."""
+    for j in range(dag.degree[a]):
+        middle = dag.neighbours[a, j]
+        is_collider = dag.link[a, middle] == CHILD and dag.link[b, middle] == CHILD
+        if is_collider or (shields == TRIPLES and dag.link[b, middle]):
+            return True
+    return False
 
 
 @kernel
@@ -291,7 +317,7 @@ def _gain(
         size = _list_parents(dag, operators, child, parent)
         if size < 0:
             return np.inf
-        rise = -_fit(fits, child, parents, size)
+        rise = -fit_family(fits, 0, child, parents, size)
         parents[size] = parent
         change_fit(fits, 0, child, parents[: size + 1], -1)
         rise += cost_of(fits, 0, child, parents, size + 1)
@@ -312,12 +338,3 @@ def _list_parents(dag: LabelledDag, operators: OperatorState, child: int, withou
             if size == len(operators.parents) - 1:
                 return -1
     return size
-
-
-@kernel
-def _fit(fits: Any, child: int, parents: Indices, size: int) -> float:
-    """Fit the child on its parents in slot 0, and return the cost."""
-    clear_fit(fits, 0, child)
-    for j in range(size):
-        change_fit(fits, 0, child, parents[: j + 1], -1)
-    return cost_of(fits, 0, child, parents, size)

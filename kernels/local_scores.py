@@ -25,6 +25,7 @@ from causaldsl.kernels.gaussian_bic import (
     worst_regressor,
 )
 from causaldsl.kernels.jit import by_tag, kernel
+from causaldsl.kernels.regime_bic import RegimeFits, regime_cost
 from causaldsl.kernels.set_scores import (
     ConditionalGaussianFits,
     DegenerateGaussianFits,
@@ -56,6 +57,7 @@ def _callback_cost(fits: Callback, slot: int, child: int, parents: Indices, size
         DiscreteFits: family_cost,
         DegenerateGaussianFits: family_cost,
         ConditionalGaussianFits: family_cost,
+        RegimeFits: regime_cost,
         Callback: _callback_cost,
     }
 )
@@ -81,6 +83,15 @@ def change_fit(fits: Any, slot: int, child: int, parents: Indices, position: int
     If `position` is -1, the last parent is the new one. Otherwise `parents[position]` is about to
     be removed, and the last parent to take its position.
     """
+
+
+@kernel
+def fit_family(fits: Any, slot: int, child: int, parents: Indices, size: int) -> float:
+    """Fit the child on its parents afresh, and return the cost."""
+    clear_fit(fits, slot, child)
+    for j in range(size):
+        change_fit(fits, slot, child, parents[: j + 1], -1)
+    return cost_of(fits, slot, child, parents, size)
 
 
 @by_tag({Regressions: regressor_improves})

@@ -93,9 +93,9 @@ class ConditionalGaussianFits(NamedTuple):
     factor: Floats
 
 
-def new_score_cache(count: int) -> ScoreCache:
-    """A cache for the sets that a search among `count` variables is likely to meet again."""
-    bits = min((_ENTRIES_PER_PAIR * count**2).bit_length(), _ENTRY_BITS)
+def new_score_cache(count: int, sets: int = 0) -> ScoreCache:
+    """A cache for so many `sets`, or for those that a local search is likely to meet again."""
+    bits = min(max(_ENTRIES_PER_PAIR * count**2, sets).bit_length(), _ENTRY_BITS)
     numbers = np.random.default_rng(0).integers(1, 2**63, (count, 2))
     numbers[:, 0] %= 2**bits
     return ScoreCache(numbers, np.zeros((2**bits, 2), np.int64))
@@ -276,20 +276,34 @@ def family_cost(fits: Any, slot: int, child: int, parents: Indices, size: int) -
     for with_child in range(size == 0, 2):  # The parents' set, unless empty, and then the family's.
         if with_child:
             bucket, key = bucket ^ numbers[child, 0], key ^ numbers[child, 1]
-        bits = entries[bucket, 0]
-        if bits ^ entries[bucket, 1] != key:
+        own = recall(entries, bucket, key)
+        if math.isnan(own):
             members = fits.members[: size + with_child]
             # In order, so that rounding does not depend on who asks first.
             for j in range(len(members)):
-                _insert(members, j, parents[j] if j < size else child)
-            bits = np.float64(_cost_of_set(fits, members)).view(np.int64)
-            entries[bucket, 0], entries[bucket, 1] = bits, bits ^ key
-        cost = np.int64(bits).view(np.float64) - cost
+                insert_in_order(members, j, parents[j] if j < size else child)
+            own = _cost_of_set(fits, members)
+            remember(entries, bucket, key, own)
+        cost = own - cost
     return cost
 
 
 @kernel
-def _insert(ordered: Indices, size: int, member: int) -> None:
+def recall(entries: Indices, bucket: int, key: int) -> float:
+    """The cached value, or NaN."""
+    bits = entries[bucket, 0]
+    return float(np.int64(bits).view(np.float64)) if bits ^ entries[bucket, 1] == key else np.nan
+
+
+@kernel
+def remember(entries: Indices, bucket: int, key: int, value: float) -> None:
+    """Put a value in the cache."""
+    bits = np.float64(value).view(np.int64)
+    entries[bucket, 0], entries[bucket, 1] = bits, bits ^ key
+
+
+@kernel
+def insert_in_order(ordered: Indices, size: int, member: int) -> None:
     """One step of insertion sort, into `ordered[:size]`."""
     while size and ordered[size - 1] > member:
         ordered[size] = ordered[size - 1]

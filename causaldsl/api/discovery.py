@@ -3,19 +3,16 @@
 import os
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal, TypeAlias, Unpack
 
 from causaldsl.api.arguments import TableLike, read_options
-from causaldsl.api.models import ModelLike, as_causal_model, as_model, parse
-from causaldsl.data.options import DEFAULTS, KEYWORDS, ReadKeywords, ReadOptions
-from causaldsl.data.read import read_table
-from causaldsl.data.table import Covariance, Table
+from causaldsl.api.discovery_input import read_input
+from causaldsl.api.models import ModelLike, as_model
+from causaldsl.data.options import KEYWORDS, ReadKeywords
 from causaldsl.discovery.default import Requirements, named_method
 from causaldsl.discovery.dispatch import run_method
 from causaldsl.discovery.registry import BOOTSTRAP_OPTIONS, METHOD_OPTIONS, METHODS, ScoreFunction
@@ -23,8 +20,6 @@ from causaldsl.discovery.result import Discovery
 from causaldsl.errors import CausalDslWarning, UsageError
 from causaldsl.estimation.registry import EstimatorName
 from causaldsl.files import one_run
-from causaldsl.formats.registry import COMMENTS, FORMAT_OF_SUFFIX, FORMATS
-from causaldsl.graphs.graph import Graph
 from causaldsl.independence.registry import IndependenceTestLike
 from causaldsl.ir.groups import refuse_groups
 from causaldsl.ir.model import Model
@@ -40,8 +35,13 @@ MethodName: TypeAlias = Literal[
     "pc",
     "fci",
     "rfci",
+    "fci+",
     "boss",
     "ges",
+    "exact",
+    "mmhc",
+    "arges",
+    "m3hc",
     "gsp",
     "gfci",
     "fcit",
@@ -78,8 +78,6 @@ ScoreName: TypeAlias = Literal[
     "logistic",
 ]
 
-_OPENING_BYTES = 4096
-
 
 @one_run()
 def discover(
@@ -89,6 +87,8 @@ def discover(
     latents: bool = False,
     cycles: bool = False,
     lags: int | Literal["auto"] | None = None,
+    environment: str | Sequence[str] | None = None,
+    targets: Mapping[Any, str | Collection[str]] | None = None,
     evidence: bool = False,
     knowledge: ModelLike | None = None,
     test: IndependenceTestLike | None = None,
@@ -100,6 +100,7 @@ def discover(
     restarts: int | None = None,
     moves: int | None = None,
     start: Literal["boss", "ges"] | None = None,
+    screen: Literal["cig", "skeleton"] | None = None,
     orient: ModelLike | Discovery | None = None,
     latent_count: int | None = None,
     equal_variances: bool | None = None,
@@ -134,7 +135,8 @@ def discover(
     data
         A path, an open file, a pandas or Polars frame, a dict of columns, a `Covariance`, or a 2-D
         array, whose columns are named x0, x1 and so on. A model, a discovery or a model's file in
-        its place is an oracle: its separations answer the tests.
+        its place is an oracle: its separations answer the tests. But one without edges, whose
+        `data` statements name files, stands for those experiments.
     method
         The search. By default one is chosen for the data and the options, and `.reason` says why.
     latents
@@ -145,11 +147,16 @@ def discover(
         For series, with a row for each time: the most steps that an effect may take, or `"auto"` to
         let the data choose. The result is then a process, with each repeated edge once, into `[t]`.
         `time` and `unit` name the columns of dates and, in a panel, of units.
+    environment
+        For rows that are pooled from experiments: the column that says which each is from, or
+        several columns of 0 and 1. The result's `targets` are what each was found to change.
+    targets
+        The variables that each experiment set, where that is known, as in `{"knockout": ["x"]}`.
     evidence
         Whether the method must keep its tests, for `.evidence` and `.explained`.
     knowledge
         A model or its file. Its arrows are required, and its tiers, `forbid` statements and kinds
-        hold.
+        hold. Its `data` statements add experiments to `data`.
     test
         The test of independence, by default one that suits the columns' kinds. It may be a function
         `test(x, y, z)` that returns a p-value, as for `independence_test`.
@@ -163,7 +170,7 @@ def discover(
         The score, by default one that a look at the data chooses. `notears` and `dagma` take
         `"gaussian-bic"`, `"least-squares"` or `"logistic"`.
 
-        For `boss`, `ges`, `fcit` and `gfci` it may be a function `score(y, x)` that returns the
+        For the other methods it may be a function `score(y, x)` that returns the
         cost of one variable, `y` of shape (rows,), given its parents, `x` of shape (rows, parents).
         Both are floats from the complete rows, with labels as the codes 0, 1, and so on. The cost
         is finite, is on the scale of −2 log L so that lower is better, and includes its own
@@ -177,6 +184,9 @@ def discover(
         How many moves `gsp` and `gspo` look ahead.
     start
         The score search from which `fcit` or `gfci` starts.
+    screen
+        The first estimate to which `arges` keeps: the conditional independence graph, by the score,
+        or the skeleton, by tests.
     orient
         For the methods that read the noise: a CPDAG, as a result, graph, model or file, or `"pc"`
         to find one. They then direct only its undirected edges.
@@ -235,7 +245,7 @@ def discover(
     >>> import causaldsl
     >>> found = causaldsl.discover("examples/crops.csv")
     >>> found.method, found.graph.kind
-    ('boss', 'cpdag')
+    ('exact', 'cpdag')
     >>> found = causaldsl.discover("examples/crops.csv", "pc", alpha=0.05)
     >>> found.evidence("rainfall", "harvest").adjacent
     False
@@ -247,7 +257,7 @@ def discover(
     options = {name: arguments[name] for name in names if arguments[name] is not None}
     _check_combination(arguments)
     switches = (switch(name, arguments[name]) for name in ("latents", "evidence", "cycles"))
-    required = Requirements(options, *switches)
+    required = Requirements(options, *switches)._replace(may_be_exact=bootstrap is None)
     named = None if method is None else named_method(str(method), required)
     seed = random_seed(seed)
     threads = None if threads is None else whole_number("threads", threads, 1)
@@ -258,15 +268,17 @@ def discover(
         orient = as_model(orient)
     needed = _needed_columns(model, orient, query)
     is_series = lags is not None or bool(named and METHODS[named.method].needs_lags)
+    joint = None
     if is_series:
         request = resolve("api.series:SeriesRequest").checked(lags, required, named, rows, query)
         planned = partial(request.plan, data, how_to_read, model, needed, bootstrap is not None)
     else:
-        source = _read(data, model, rows, how_to_read, needed)
-        model = _with_own_knowledge(source, data, model)
+        source, joint, model = read_input(data, model, arguments, how_to_read, needed)
     with start_workers(threads) as workers, monitor.running():
         if is_series:
             plan = planned((seed, workers, monitor))
+        elif joint:
+            plan = joint.plan(model, needed, required, named, monitor)
         else:
             plan = resolve("discovery.plan:plan_search")(
                 source, model, needed, required, named, monitor
@@ -289,14 +301,14 @@ def discover(
                 checkpoint=checkpoint,
             )
         found = run(chosen, source, options, known, seed, workers, monitor)
-    if found.cut:
-        warnings.warn(found.notes[0], CausalDslWarning, stacklevel=3)
-    for message in plan.warnings:
+    for message in (*found.notes[: bool(found.cut)], *plan.warnings):
         warnings.warn(message, CausalDslWarning, stacklevel=3)
     if is_series:
         found = resolve("discovery.series.window:as_process")(found)
-    if (plan.derived or is_series) and model is None:  # What they require is not the user's.
-        found = replace(found, options={**found.options, "knowledge": False})
+    found = joint.result(found) if joint else found
+    if plan.derived or is_series or joint:  # What they require is not the user's.
+        has_own = model is not None and bool(model.graph.edges or model.tiers or model.forbidden)
+        found = replace(found, options={**found.options, "knowledge": has_own})
     return replace(found, reason=reason, observations=plan.observations, derived=plan.derived)
 
 
@@ -321,6 +333,10 @@ def _remove_other_keywords(reading: Any) -> list[str]:
 def _check_combination(arguments: Mapping[str, object]) -> None:
     if arguments["cycles"] and arguments["lags"] is not None:
         raise UsageError("with lags, feedback that takes a step is found anyway; leave out cycles")
+    if arguments["environment"] is None and arguments["targets"] is not None:
+        raise UsageError("targets needs environment, the column that names each row's experiment")
+    if arguments["environment"] is not None and arguments["lags"] is not None:
+        raise UsageError("series take no environment; for a panel, name its column as the unit")
     given = [name for name in BOOTSTRAP_OPTIONS if arguments[name] is not None]
     if given and "bootstrap" not in given:
         raise UsageError(f"{given[0]} needs bootstrap, a number of resamples")
@@ -328,50 +344,3 @@ def _check_combination(arguments: Mapping[str, object]) -> None:
         raise UsageError("tests explain one search, not a consensus; leave out bootstrap")
     if "estimator" in given and "query" not in given:
         raise UsageError("estimator needs a query")
-
-
-def _read(
-    data: Any, knowledge: Model | None, rows: int | None, options: ReadOptions, needed: set[str]
-) -> Table | Covariance | Model:
-    if knowledge and knowledge.is_process:
-        raise UsageError("the knowledge is about a process, so give lags too")
-    is_model_file = isinstance(data, str | os.PathLike) and _holds_model(Path(data))
-    if not (is_model_file or isinstance(data, Model | Graph | Discovery)):
-        return read_table(data, knowledge, rows=rows, options=options, needed=needed)
-    if options != DEFAULTS:
-        raise UsageError("the options for reading a table do not apply to a model")
-    if rows is not None:
-        raise UsageError("rows is the sample size of a covariance matrix, and a model has none")
-    model = as_causal_model(data)
-    if not model.graph.observed:
-        raise UsageError("the model has no observed variable")
-    return model
-
-
-def _with_own_knowledge(source: object, data: Any, given: Model | None) -> Model | None:
-    """The knowledge to search with: Tetrad's searches obey what follows a covariance matrix."""
-    if not (isinstance(source, Covariance) and source.knowledge):
-        return given
-    name = str(data) if isinstance(data, str | os.PathLike) else "<data>"
-    own = parse(source.knowledge, name=name, format="tetrad-knowledge")
-    if not (own.tiers or own.forbidden or own.graph.edges):
-        return given
-    if given is not None:
-        raise UsageError(f"{name} holds knowledge of its own; merge the two, or give only that")
-    return own
-
-
-def _holds_model(file: Path) -> bool:
-    """Whether a file's extension or opening is a model's. A pipe can be read only once."""
-    if (suffix := file.suffix.lower()) in (".csv", ".tsv"):
-        return False
-    if suffix == ".scm" or suffix in FORMAT_OF_SUFFIX:
-        return True
-    start = ""
-    with suppress(OSError, ValueError):  # The table reader says what is wrong.
-        if file.is_file():
-            with file.open(encoding="utf-8", errors="replace") as stream:
-                start = stream.read(_OPENING_BYTES)
-    # A header such as "a~b" opens like lavaan.
-    openings = (each.opening for name, each in FORMATS.items() if name != "lavaan")
-    return any(re.match(f"{COMMENTS}(?:{opening})", start) for opening in openings if opening)

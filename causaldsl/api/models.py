@@ -187,14 +187,14 @@ def as_diagram(model: ModelLike) -> Model:
 
 
 def as_legal_model(model: ModelLike) -> Model:
-    """A model whose graph is legal. Of a discovery only the graph is kept.
+    """A model whose graph is legal. Of a discovery only the graph and the domains are kept.
 
     The compiler, the searches and `project` give legal graphs, so only a hand-built one is checked.
     """
     if isinstance(model, Graph) and not isinstance(model, Projection):
         _check_legal(model, model.kind, len(model.nodes))
-    if isinstance(model, HasModel) and not model.to_model().is_process:
-        return as_causal_model(model.graph)
+    if isinstance(model, HasModel) and not (own := model.to_model()).is_process:
+        return replace(as_causal_model(model.graph), domains=own.domains)
     return as_causal_model(model)
 
 

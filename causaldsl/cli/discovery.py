@@ -71,6 +71,17 @@ def _with_registered_options(command: Callable[..., None]) -> Callable[..., None
     return command
 
 
+def _targets(given: list[str]) -> dict[str, list[str]]:
+    """`ko=a,b` as a mapping. `control=` sets nothing."""
+    targets = defaultdict[str, list[str]](list)
+    for each in given:
+        experiment, equals, names = each.rpartition("=")
+        if not equals:
+            raise UsageError(f"--targets takes EXPERIMENT=VARIABLE, as in knockout=x; not {each!r}")
+        targets[experiment.strip()] += filter(None, map(str.strip, names.split(",")))
+    return targets
+
+
 @reads_tables
 @_with_registered_options
 def discover(
@@ -91,6 +102,19 @@ def discover(
     lags: Annotated[
         str | None,
         typer.Option(metavar="N|auto", help="For series: the most steps that an effect may take."),
+    ] = None,
+    environment: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The column that names each row's experiment; repeated, columns of 0 and 1.",
+        ),
+    ] = None,
+    targets: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="EXPERIMENT=A,B", help="What an experiment set, if known. Repeat for more."
+        ),
     ] = None,
     knowledge: Annotated[str | None, typer.Option(help="A model file of what is known.")] = None,
     time_limit: Annotated[float | None, typer.Option(help="Stop after so many seconds.")] = None,
@@ -138,6 +162,8 @@ def discover(
         latents=latents,
         cycles=cycles,
         lags=int(lags) if lags and lags.isdecimal() else unchecked(lags),
+        environment=environment or None,
+        targets=_targets(targets) if targets else None,
         evidence=bool(explain or explain_edges),
         knowledge=None if knowledge is None else read_model(knowledge),
         time_limit=time_limit,

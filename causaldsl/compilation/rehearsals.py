@@ -7,6 +7,7 @@ searches that its entry lists under `warm_up`.
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import cycle, product
 from typing import Any, NamedTuple
 
@@ -45,6 +46,7 @@ class Rehearsal(NamedTuple):
     missing: bool = False
     columns: int = 4
     knowledge: str = ""
+    is_pooled: bool = False
 
 
 def plan(methods: Iterable[str]) -> dict[str, list[Rehearsal]]:
@@ -62,6 +64,9 @@ def plan(methods: Iterable[str]) -> dict[str, list[Rehearsal]]:
                 for score in SCORES:
                     job = scores.setdefault(_sharing_a_module(score, SCORES), [])
                     job += _on_each_table(method, {"score": score, **start}, job)
+                if not entry.latents:
+                    job = scores.setdefault("experiments", [])
+                    job.append(Rehearsal(method, {}, is_pooled=True))
                 job = scores.setdefault("a score in Python", [])
                 job.append(Rehearsal(method, {"score": _count_parents, **start}))
         if entry.uses_test:
@@ -126,6 +131,8 @@ def rehearse(rehearsals: Iterable[Rehearsal]) -> None:
             start_workers(1) as workers,
         ):
             table, monitor = read_table(_values(each), knowledge), ProgressMonitor(silent=True)
+            if each.is_pooled and isinstance(table, Table):
+                table = replace(table, contexts=(("x0", frozenset()),))
             if (entry := METHODS[each.method]).needs_lags and isinstance(table, Table):
                 Trajectories(parse_model(_PROCESS, "<rehearsal>"), (), 0).run(steps=1, units=1)
                 series = Series(table, np.arange(_ROWS), np.zeros(_ROWS, np.int64))

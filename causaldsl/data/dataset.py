@@ -23,11 +23,11 @@ from causaldsl.data.options import DEFAULTS, ReadOptions
 from causaldsl.data.read import header_of, open_table
 from causaldsl.data.sample import Sample
 from causaldsl.data.sources import describe, is_same_table, preference, source_of_term, tables_for
+from causaldsl.data.stacking import common_columns, recoded
 from causaldsl.data.table import Column, Table
 from causaldsl.errors import DataError, UsageError
 from causaldsl.graphs.missingness import indicators_of
 from causaldsl.identification.estimands.terms import Term, values_in
-from causaldsl.ir.formulas import Value
 from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.names import listing
 from causaldsl.ir.scales import continuous_variables
@@ -251,41 +251,14 @@ class Dataset:
 
 
 def _harmonised(samples: Sequence[Sample]) -> tuple[Sample, ...]:
-    """Kinds are inferred table by table, so two tables can disagree on a column's levels."""
-    columns: dict[str, list[Column]] = {}
-    for column in (column for sample in samples for column in sample.table.columns):
-        columns.setdefault(column.name, []).append(column)
-    common = {name: _common_column(found) for name, found in columns.items()}
+    common = common_columns(sample.table for sample in samples)
     return tuple(_recoded(sample, [common[n] for n in sample.table.names]) for sample in samples)
-
-
-def _common_column(columns: Sequence[Column]) -> Column:
-    first = columns[0]
-    if all(column == first for column in columns):
-        return first
-    if len({any(isinstance(level, str) for level in c.levels) for c in columns}) > 1:
-        raise DataError(f"column {first.name!r} holds words in one table and numbers in another")
-    if not all(column.levels for column in columns):
-        return Column(first.name)
-    union: set[Value] = {level for column in columns for level in column.levels}
-    widest = max(columns, key=lambda column: len(column.levels))
-    if len(widest.levels) == len(union):
-        return widest
-    return Column(first.name, "binary" if len(union) == 2 else "discrete", tuple(sorted(union)))
 
 
 def _recoded(sample: Sample, columns: Sequence[Column]) -> Sample:
     if tuple(columns) == sample.table.columns:
         return sample
-    values = [
-        np.array([new.levels.index(level) for level in sample.levels(new.name)], np.float64)[
-            sample.codes(new.name)
-        ]
-        if new.levels
-        else sample.numbers(new.name)
-        for new in columns
-    ]
     scale_of = {column.name: column.scale for column in columns}
     inferred = tuple((name, scale_of.get(name, scale)) for name, scale in sample.reading.inferred)
-    table = Table(tuple(columns), np.column_stack(values), False)
+    table = Table(tuple(columns), recoded(sample.table, columns), False)
     return replace(sample, table=table, reading=sample.reading._replace(inferred=inferred))

@@ -111,8 +111,8 @@ def _as_cells(cells: Cells, frame: pd.DataFrame, has_numbers: bool) -> Cells:
         if not any(_is_inexact(values[:, j]) for j in whole):
             return replace(cells, values=values)
     values, labels, strays = np.empty(frame.shape, order="F"), {}, {}
-    for j, name in enumerate(cells.names):
-        values[:, j], found = column_cells(name, frame.iloc[:, j])
+    for j, (name, (_, column)) in enumerate(zip(cells.names, frame.items(), strict=True)):
+        values[:, j], found = column_cells(name, column)
         if isinstance(found, Labels):
             labels[name] = replace(found, set_apart=has_numbers and not found.are_numbers)
         elif found:

@@ -450,8 +450,8 @@ def _codes(levels: Sequence[Value]) -> dict[Any, int]:
 
 
 def _distinct(numbers: Floats) -> Floats:
-    """The values in order. Codes from 0 need only be looked for, which is quicker than sorting."""
-    if numbers.min() == 0 and (top := numbers.max()) < MOST_NUMERIC_LEVELS:
+    """The values in order. Small codes need only be looked for, which is quicker than sorting."""
+    if numbers.min() >= 0 and (top := numbers.max()) < MOST_NUMERIC_LEVELS:
         codes = numbers.astype(np.uint8)
         if (codes == numbers).all():
             return np.array([code for code in range(int(top) + 1) if (codes == code).any()], float)
@@ -459,6 +459,8 @@ def _distinct(numbers: Floats) -> Floats:
 
 
 def _places(numbers: Floats, distinct: Floats) -> Floats:
+    if (distinct == distinct[0] + np.arange(len(distinct))).all() and distinct[0] in (0, 1):
+        return np.asarray(numbers - distinct[0])
     return np.where(np.isnan(numbers), np.nan, distinct.searchsorted(numbers))
 
 

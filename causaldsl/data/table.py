@@ -115,6 +115,8 @@ class Table(_Named):
     """If its columns are `x[t]`, `x[t-1]`, …: the most steps that an edge into `[t]` may span."""
     block_rows: int = 1
     """How many consecutive rows a resample keeps together."""
+    contexts: tuple[tuple[str, frozenset[str]], ...] = ()
+    """Each column that is 1 in the rows of an experiment, with the variables that it sets there."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", _read_only(self.values))

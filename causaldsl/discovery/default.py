@@ -23,6 +23,8 @@ from causaldsl.limits import current_limits
 
 # The most columns on which boss takes seconds, with its restarts and without, by its kind of score.
 BOSS_COLUMNS = {"linear": (300, 1_000), "blocks": (150, 300), "counts": (150, 150)}
+# The most on which exact costs no more than boss.
+EXACT_COLUMNS = {"linear": 12, "blocks": 10, "counts": 7}
 FEWEST_ROWS, NOISE_ROWS = 10, 200
 # False edges grow with the number of pairs, unless each must pay more: a penalty of at least this
 # on so many columns, and penalty × ln(rows) at least so many times ln(columns).
@@ -40,6 +42,10 @@ class Requirements(NamedTuple):
     latents: bool = False
     evidence: bool = False
     cycles: bool = False
+    may_be_exact: bool = True
+    """False in series, and in a bootstrap, which must resume as a stored one began."""
+    contexts: int = 0
+    """The experiments that are pooled, each of which adds a column."""
 
 
 class MethodChoice(NamedTuple):
@@ -94,6 +100,8 @@ def default_method(source: DataOrOracle, required: Requirements, score: str | No
         del given["device"]
     required = required._replace(options=given)
     ranking = _ranking(source, required, score)
+    if not required.may_be_exact or callable(given.get("score")) or _unmet("exact", required):
+        ranking = [each for each in ranking if each.method != "exact"]
     for method, own, reason in ranking:
         if not _unmet(method, required):
             if method != (first := ranking[0].method):
@@ -111,7 +119,8 @@ def _ranking(source: DataOrOracle, required: Requirements, score: str | None) ->
     if isinstance(source, Model):
         return _for_oracle(source, required.latents)
     tested, sparsest = ("fci", "gspo") if required.latents else ("pc", "gsp")
-    best, scored = [], _by_score(source, required.latents, score or SCORE_BY_MAKEUP[source.makeup])
+    score = score or SCORE_BY_MAKEUP[source.makeup]
+    best, scored = [], _by_score(source, required.latents, score, required.contexts)
     if "test" in required.options:  # A score might miss the very relations that the test is for.
         best = [MethodChoice(tested, {}, "a test is named, and it rests on that test alone")]
     elif callable(required.options.get("score")):
@@ -130,12 +139,13 @@ def _with_cycles(
     general = MethodChoice(
         "cyclic-fci", options, "it allows for any loops, and for hidden common causes"
     )
-    if isinstance(source, Model) or required.latents:
+    if isinstance(source, Model) or required.latents or required.contexts:
         return [general]
     tested = MethodChoice("ccd", options, "it allows for loops, if no common cause is hidden")
     if score in ("basis-bic", "mixed-bic", "conditional-bic") or "test" in required.options:
         tested = general._replace(reason="relations may be curved, and it allows for any loops")
-    if isinstance(source, Covariance) or source.makeup != "continuous":
+    few_valued = sum(bool(column.levels) for column in source.columns)
+    if isinstance(source, Covariance) or source.unordered or 2 * few_valued >= len(source.names):
         return [tested]
     count, rows = len(source.names), int(source.is_complete().sum())
     has_rows = rows >= max(NOISE_ROWS, 5 * count, source.rows / 2)
@@ -157,7 +167,9 @@ def _for_oracle(model: Model, latents: bool) -> list[MethodChoice]:
     return [MethodChoice("pc", {}, exact), MethodChoice("gsp", {})]
 
 
-def _by_score(data: Table | Covariance, latents: bool, score: str) -> list[MethodChoice]:
+def _by_score(
+    data: Table | Covariance, latents: bool, score: str, contexts: int
+) -> list[MethodChoice]:
     count, entry = len(data.names), SCORES[score]
     is_linear = score == "gaussian-bic" or (score == "copula-bic" and not data.unordered)
     kind = "counts" if entry.counts else "linear" if is_linear else "blocks"
@@ -180,7 +192,10 @@ def _by_score(data: Table | Covariance, latents: bool, score: str) -> list[Metho
             MethodChoice(each, {"start": method, **options}, reason) for each in ("fcit", "gfci")
         ]
     best = MethodChoice(method, options, f"{reason}, if no common cause is hidden")
-    return [best, MethodChoice("boss", options)]
+    columns = count + contexts + len(data.derived if isinstance(data, Table) else ())
+    most = EXACT_COLUMNS["blocks" if contexts and kind == "linear" else kind]
+    is_small = columns <= min(most, with_restarts)
+    return [*[best._replace(method="exact")] * is_small, best, MethodChoice("boss", options)]
 
 
 def _obstacle_to_scores(data: Table | Covariance) -> str | None:

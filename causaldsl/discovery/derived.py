@@ -30,7 +30,8 @@ def takes_derived(method: str, options: Mapping[str, object], table: Table) -> b
     A score can leave their own families as they are. Tests given their sources have no answer.
     """
     entry = SCORES.get(str(options.get("score")))
-    if not (entry and METHODS[method].uses_score) or method == "gfci" or options.get("test"):
+    is_tested = options.get("test") or (METHODS[method].uses_test and method != "fcit")
+    if not (entry and METHODS[method].uses_score) or is_tested:
         return False
     levels = {column.name: len(column.levels) for column in table.columns}
     cells = (math.prod(levels[v] for v in (name, *own)) for name, own in table.derived)
@@ -102,10 +103,14 @@ def search_with_merged_dummies(search: Search, table: Table, knowledge: Model | 
 
 def _on_all_columns(table: Table, graph: Graph, edges: Iterable[Edge]) -> Graph:
     nodes = dict.fromkeys([*table.names, *graph.nodes])
-    whole = Graph(graph.kind, nodes, edges, graph.latent, graph.selection)
-    if graph.kind in _WITH_KNOWLEDGE and find_flaw(whole):  # It says more than a class can.
-        return Graph(_WITH_KNOWLEDGE[graph.kind], nodes, whole.edges)
-    return whole
+    return as_legal_kind(Graph(graph.kind, nodes, edges, graph.latent, graph.selection))
+
+
+def as_legal_kind(graph: Graph) -> Graph:
+    """The graph, as a PDAG or PMG if it says more than a CPDAG or PAG can."""
+    if graph.kind in _WITH_KNOWLEDGE and find_flaw(graph):
+        return Graph(_WITH_KNOWLEDGE[graph.kind], graph.nodes, graph.edges)
+    return graph
 
 
 def _of_table(found: Discovery, table: Table) -> Discovery:

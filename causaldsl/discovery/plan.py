@@ -10,10 +10,11 @@ from causaldsl.discovery.context import DataOrOracle
 from causaldsl.discovery.default import MethodChoice, Requirements, default_method
 from causaldsl.discovery.preparation.columns import participants
 from causaldsl.discovery.preparation.serial import RowOrder, copies_of_a_row, row_order
-from causaldsl.discovery.preparation.survey import listed, survey, tamed
+from causaldsl.discovery.preparation.survey import listed, survey, survey_of_regimes, tamed
 from causaldsl.discovery.registry import METHODS, SCORE_BY_MAKEUP, SCORES
 from causaldsl.independence.registry import DEFAULT_TESTS
 from causaldsl.ir.model import Model
+from causaldsl.kernels.arrays import Flags
 from causaldsl.runtime.progress import ProgressMonitor
 
 
@@ -38,23 +39,30 @@ def plan_search(
     required: Requirements,
     named: MethodChoice | None,
     monitor: ProgressMonitor,
+    regimes: Sequence[Flags] = (),
 ) -> SearchPlan:
     """The `named` method or the default. The `needed` columns stay in the search in any case.
 
     The data decide the score unless a score or test is given, and the test too if no method is.
+    Rows that are pooled from `regimes` are judged by the first, since a mixture looks like skew,
+    curves and serial dependence.
     """
     if not isinstance(source, Table):
         return SearchPlan(named or default_method(source, required, None), source, knowledge)
     # To a method that reads the noise, a column with few values is a number like any other.
     takes_levels = named is None or METHODS[named.method].categorical
     table, knowledge, derived, boxes = participants(source, knowledge, needed, takes_levels)
-    order, copies, given = row_order(table), copies_of_a_row(table), required.options
+    typical = replace(table.where(regimes[0]), groups=()) if regimes else table
+    order, copies, given = row_order(typical), copies_of_a_row(typical), required.options
     table = replace(table, groups=(), dummies=() if required.evidence else table.dummies)
     if str(given.get("orient", "pc")) != "pc":  # The graph to orient has its own arrows.
         table, derived = replace(table, derived=()), ()
     is_open = given.keys().isdisjoint(["score", "test"]) and str(given.get("device")) != "cuda"
     score, seen = None, list[str]()
-    if is_open and (named is None or METHODS[named.method].uses_score):
+    needs_score = is_open and (named is None or METHODS[named.method].uses_score)
+    if is_open and regimes:
+        table, score, seen = survey_of_regimes(table, regimes, monitor, needs_score=needs_score)
+    elif needs_score:
         table, score, seen = survey(table, monitor)
     elif is_open:
         table, seen = _without_wild_rows(table)
@@ -83,8 +91,11 @@ def with_score(choice: MethodChoice, score: str, table: Table) -> dict[str, obje
     entry, options, makeup = METHODS[choice.method], dict(choice.options), table.makeup
     if entry.uses_score and (score != SCORE_BY_MAKEUP[makeup] or table.derived):
         options["score"] = score
-    # fcit tests in its score's own model.
-    if entry.uses_test and choice.method != "fcit" and SCORES[score].test != DEFAULT_TESTS[makeup]:
+    # fcit tests in its score's own model, and arges only for a skeleton.
+    is_apart = choice.method == "fcit" or (
+        choice.method == "arges" and options.get("screen") != "skeleton"
+    )
+    if entry.uses_test and not is_apart and SCORES[score].test != DEFAULT_TESTS[makeup]:
         options["test"] = SCORES[score].test
     return options
 

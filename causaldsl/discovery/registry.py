@@ -213,6 +213,7 @@ _TEST = Option(
     takes_callable=True,
 )
 _ALPHA = Option("alpha", float, "The level of each test.", 0.01, check=significance_level)
+_LENIENT_ALPHA = replace(_ALPHA, default=0.05)
 _DEPTH = Option("depth", int, "The size of the largest conditioning set.")
 _COLLIDERS = Option(
     "colliders",
@@ -277,6 +278,17 @@ _FCI = replace(
     gives=("pag",),
     latents=True,
     selection=True,
+)
+_GES = DiscoveryMethod(
+    "discovery.score.ges:ges",
+    "a CPDAG by greedy changes of one edge",
+    _by_name(_SCORE, _PENALTY),
+    ("cpdag",),
+    "ges_variables",
+    categorical=True,
+    covariance=True,
+    missing_values=True,
+    window=1,
 )
 _GSP = DiscoveryMethod(
     "discovery.permutation.methods:gsp",
@@ -395,6 +407,12 @@ METHODS = {
         reference="discovery.constraint.rfci:rfci",
         summary="like fci with fewer tests, and at times more edges",
     ),
+    "fci+": replace(
+        _FCI,
+        reference="discovery.constraint.fci_plus:fci_plus",
+        summary="fci's PAG, by polynomially many tests if the graph is sparse",
+        options=_by_name(_TEST, _ALPHA, _DEPTH, _COLLIDERS),
+    ),
     "boss": DiscoveryMethod(
         "discovery.score.boss:boss",
         "a CPDAG by order search, even of dense graphs",
@@ -407,16 +425,48 @@ METHODS = {
         randomised=True,
         window=1,
     ),
-    "ges": DiscoveryMethod(
-        "discovery.score.ges:ges",
-        "a CPDAG by greedy changes of one edge",
-        _by_name(_SCORE, _PENALTY),
-        ("cpdag",),
-        "ges_variables",
-        window=1,
-        categorical=True,
+    "ges": _GES,
+    "exact": replace(
+        _GES,
+        reference="discovery.score.exact:exact",
+        summary="the CPDAG of the best score of all, on few variables",
+        size_limit="exact_variables",
+        window=0,
+    ),
+    "mmhc": replace(
+        _GES,
+        reference="discovery.hybrid.mmhc:mmhc",
+        summary="a CPDAG by tabu search, on the pairs that tests leave joined",
+        options=_by_name(_TEST, _LENIENT_ALPHA, _DEPTH, _SCORE, _PENALTY),
+    ),
+    "arges": replace(
+        _GES,
+        reference="discovery.hybrid.arges:arges",
+        summary="like ges, within a first estimate of the edges",
+        options=_by_name(
+            Option(
+                "screen",
+                str,
+                "The first estimate: cig, by the score, or skeleton, by tests.",
+                "cig",
+                choices=("cig", "skeleton"),
+            ),
+            _TEST,
+            _LENIENT_ALPHA,
+            _DEPTH,
+            _SCORE,
+            _PENALTY,
+        ),
+    ),
+    "m3hc": DiscoveryMethod(
+        "discovery.hybrid.m3hc:m3hc",
+        "a PAG by tabu search over linear MAGs, on the pairs that tests leave joined",
+        _by_name(_LENIENT_ALPHA, _DEPTH, replace(_PENALTY, default=2.0)),
+        ("pag",),
+        "m3hc_variables",
+        latents=True,
         covariance=True,
-        missing_values=True,
+        randomised=True,
     ),
     "gsp": _GSP,
     "gfci": DiscoveryMethod(
@@ -443,7 +493,7 @@ METHODS = {
     "fcit": DiscoveryMethod(
         "discovery.constraint.fcit:fcit",
         "a PAG, by a score search and the few tests that its graph suggests",
-        _by_name(_TEST, replace(_ALPHA, default=0.05), _DEPTH, _START, _SCORE, _PENALTY, _RESTARTS),
+        _by_name(_TEST, _LENIENT_ALPHA, _DEPTH, _START, _SCORE, _PENALTY, _RESTARTS),
         ("pag",),
         latents=True,
         categorical=True,
@@ -599,9 +649,7 @@ METHODS = {
     "svar-gfci": DiscoveryMethod(
         "discovery.series.gfci:svar_gfci",
         "a PAG of series, allowing for hidden common causes",
-        _by_name(
-            _TEST, replace(_ALPHA, default=0.05), _SCORE, _PENALTY, replace(_RESTARTS, default=20)
-        ),
+        _by_name(_TEST, _LENIENT_ALPHA, _SCORE, _PENALTY, replace(_RESTARTS, default=20)),
         ("pag",),
         latents=True,
         categorical=True,

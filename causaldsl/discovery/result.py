@@ -10,9 +10,11 @@ from causaldsl.data.summary import ReadSummary
 from causaldsl.discovery.knowledge.conflicts import Overruled
 from causaldsl.display import Displayable
 from causaldsl.errors import UsageError, unknown
+from causaldsl.graphs.experiments import NextExperiment, best_experiment
 from causaldsl.graphs.graph import Edge, Graph
 from causaldsl.ir.formulas import Value
 from causaldsl.ir.model import Model, Time
+from causaldsl.ir.sources import Domain
 from causaldsl.runtime.progress import Cut
 
 if TYPE_CHECKING:
@@ -133,6 +135,8 @@ class Discovery(Displayable):
         Each column that follows exactly from others, with those. It is their child in the graph.
     untested
         The pairs that too few rows have, or vary in. No edge joins them, though one may exist.
+    targets
+        Each experiment or environment, with the variables whose mechanisms differ there.
     """
 
     graph: Graph
@@ -155,6 +159,7 @@ class Discovery(Displayable):
     observations: tuple[str, ...] = ()
     derived: tuple[tuple[str, tuple[str, ...]], ...] = ()
     untested: tuple[tuple[str, str], ...] = ()
+    targets: tuple[tuple[str, tuple[str, ...]], ...] = ()
     _find_evidence: Callable[[Iterable[tuple[str, str]]], tuple[Evidence, ...]] | None = field(
         default=None, compare=False
     )
@@ -168,6 +173,11 @@ class Discovery(Displayable):
     def set_aside(self) -> dict[str, str]:
         """Each column that could not take part, and why. The graph lacks these."""
         return dict(self.reading.set_aside)
+
+    @cached_property
+    def next_experiment(self) -> NextExperiment | None:
+        """The variable to randomise that would settle the most edges, whatever the outcome."""
+        return None if "lags" in self.options else best_experiment(self.graph)
 
     def evidence(self, a: str, b: str) -> Evidence:
         """The pair's test with the largest p-value: if they are not adjacent, a separating set."""
@@ -244,6 +254,8 @@ class Discovery(Displayable):
             "observations": list(self.observations),
             "derived": {column: list(sources) for column, sources in self.derived},
             "untested": [list(pair) for pair in self.untested],
+            "targets": {name: list(own) for name, own in self.targets},
+            "next_experiment": self.next_experiment and self.next_experiment._asdict(),
             "cut": self.cut,
             "notes": list(self.notes),
             "evidence": [evidence.to_dict() for evidence in self.explanations],
@@ -251,8 +263,12 @@ class Discovery(Displayable):
         }
 
     def to_model(self) -> Model:
-        """The graph, with its equations where the method fits them. With lags it is a process."""
-        model = self.model or Model(self.graph)
+        """The graph, with its equations where the method fits them. With lags it is a process.
+
+        Each experiment that has targets is a domain, which differs in those.
+        """
+        domains = tuple(Domain(name, frozenset(own)) for name, own in self.targets if own)
+        model = self.model or Model(self.graph, domains=domains)
         return replace(model, time=Time()) if "lags" in self.options else model
 
     def to_scm(self) -> str:

@@ -19,7 +19,7 @@ from causaldsl.kernels.arrays import Flags, Floats, Indices
 from causaldsl.limits import current_limits, limit_error
 from causaldsl.stats.copula import exact_hermite, latent_correlation, latent_scores
 from causaldsl.stats.covariance import centred, first_collinear, standardise
-from causaldsl.stats.incomplete import shrunk_covariance
+from causaldsl.stats.incomplete import shrunk_moments
 
 Form: TypeAlias = Literal["numbers", "indicators", "copula", "curves"]
 """What the columns stand as: all as numbers; or categorical ones as indicators, and the others as
@@ -28,7 +28,7 @@ numbers; or only unordered ones as indicators, and the others as scores or by se
 FEWEST_SHARED_ROWS = 10
 """A pair of incomplete columns is judged only if so many rows have both."""
 _CELLS_AT_ONCE = 2**23
-_PRIOR_ROWS, _EM_TOLERANCE = 1.0, 1e-3
+PRIOR_ROWS, EM_TOLERANCE = 1.0, 1e-3
 # Other columns tell part of what a gap hides, so a share s of the rows is worth s to this power.
 # The functions of a curve are far from normal, and EM makes less of them.
 _GAP_POWER, _CURVED_GAP_POWER = 0.85, 1.4
@@ -78,6 +78,33 @@ class _Block(NamedTuple):
 
 def embed(table: Table, form: Form, must_stop: Callable[[], bool] = bool) -> Embedding:
     """The correlations of the table's columns in that form; rougher ones if EM `must_stop`."""
+    blocks, offsets = _blocks(table, form)
+    widths = np.diff(offsets).tolist()
+    inflation = inflation_of(table, _CURVED_GAP_POWER if form == "curves" else _GAP_POWER)
+    if table.has_missing:
+        numbers = np.vstack([block.table[:, block.places] for block in blocks]).T
+        correlation = standardise(shrunk_moments(numbers, PRIOR_ROWS, EM_TOLERANCE, must_stop)[1])[
+            0
+        ]
+    else:
+        correlation = positive_definite(_gram(blocks, table.rows), table, widths)
+    hermite = np.repeat([block.hermite for block in blocks], widths, axis=0)
+    if hermite[:, 1:].any():
+        correlation, noise = _disattenuated(correlation, hermite, table.rows)
+        inflation = inflation * noise[offsets[:-1]]
+    return Embedding(correlation, offsets, inflation, table.rows)
+
+
+def embedded_rows(table: Table, form: Form) -> tuple[Floats, Indices]:
+    """The (w, rows) numbers whose correlations `embed` gives, and their offsets."""
+    if form == "numbers" and not table.has_missing:
+        numbers = centred(table.numbers().T[table.places_of(sorted(table.names))])[0]
+        return numbers, np.arange(len(numbers) + 1)
+    blocks, offsets = _blocks(table, form)
+    return np.vstack([block.table[:, block.places] for block in blocks]), offsets
+
+
+def _blocks(table: Table, form: Form) -> tuple[list[_Block], Indices]:
     columns = SortedColumns(table, table.numbers() if form != "indicators" else table.values)
     columns.refuse_identifiers()
     nominal: Collection[str] = set(table.unordered)
@@ -87,20 +114,7 @@ def embed(table: Table, form: Form, must_stop: Callable[[], bool] = bool) -> Emb
     blocks = [_block(own, form, n in nominal) for own, n in zip(values, columns.names, strict=True)]
     widths = [len(block.table) for block in blocks]
     _check_width(widths, columns.names)
-    offsets = np.cumsum([0, *widths])
-    inflation = inflation_of(table, _CURVED_GAP_POWER if form == "curves" else _GAP_POWER)
-    if table.has_missing:
-        numbers = np.vstack([block.table[:, block.places] for block in blocks]).T
-        correlation = standardise(
-            shrunk_covariance(numbers, _PRIOR_ROWS, _EM_TOLERANCE, must_stop)
-        )[0]
-    else:
-        correlation = positive_definite(_gram(blocks, table.rows), table, widths)
-    hermite = np.repeat([block.hermite for block in blocks], widths, axis=0)
-    if hermite[:, 1:].any():
-        correlation, noise = _disattenuated(correlation, hermite, table.rows)
-        inflation = inflation * noise[offsets[:-1]]
-    return Embedding(correlation, offsets, inflation, table.rows)
+    return blocks, np.cumsum([0, *widths])
 
 
 def inflation_of(table: Table, gap_power: float = _GAP_POWER) -> Floats:
@@ -131,7 +145,7 @@ def positive_definite(correlation: Floats, table: Table, widths: Sequence[int] |
     if table.lags:
         noise = [_LEAST_NOISE[not lag_of(name)] for name in sorted(table.names)]
         return standardise(correlation + np.diag(np.repeat(noise, widths)))[0]
-    share = _PRIOR_ROWS / (_PRIOR_ROWS + rows)
+    share = PRIOR_ROWS / (PRIOR_ROWS + rows)
     return (1 - share) * correlation + share * np.eye(len(correlation))
 
 

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from causaldsl.kernels.arrays import Floats
+from causaldsl.kernels.arrays import Floats, Indices
 
 TERMS = 16
 _NEWTON_STEPS, _GREATEST = 4, 0.999
 # A score that has this share of the variance of Z stands for Z itself.
 _AS_GOOD_AS_EXACT = 0.995
+_MOST_CODES = 256
 
 
 class LatentScores(NamedTuple):
@@ -38,7 +39,7 @@ def latent_scores(column: Floats) -> LatentScores:
 
     With the thresholds t between values, a step Δ of the score adds Δ φ(t) hₘ₋₁(t) / √m to aₘ.
     """
-    _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+    places, counts = _tally(column)
     thresholds = ndtri(counts[:-1].cumsum() / len(column))
     density = np.exp(-(thresholds**2) / 2) / math.sqrt(2 * math.pi)
     means = -np.diff(density, prepend=0, append=0) * len(column) / counts
@@ -49,6 +50,16 @@ def latent_scores(column: Floats) -> LatentScores:
     powers = np.polynomial.hermite_e.hermevander(thresholds, TERMS - 1)
     norms = np.sqrt(np.cumprod(np.arange(1.0, TERMS + 1)))
     return LatentScores(means[places], np.diff(means) * density @ powers / norms)
+
+
+def _tally(column: Floats) -> tuple[Indices, Indices]:
+    """Each value's place among the distinct ones, and their counts. Codes need no sorting."""
+    if 0 <= column.min() <= column.max() < _MOST_CODES:
+        codes = column.astype(np.int64)
+        if (codes == column).all():
+            counts = np.bincount(codes)
+            return codes if counts.all() else (np.cumsum(counts > 0) - 1)[codes], counts[counts > 0]
+    return np.unique(column, return_inverse=True, return_counts=True)[1:]
 
 
 def latent_correlation(correlation: Floats, hermite: Floats) -> Floats:

@@ -199,10 +199,10 @@ def expected_moments(
     return NormalMoments(means + first, second - np.outer(first, first))
 
 
-def shrunk_covariance(
+def shrunk_moments(
     values: Floats, prior_rows: float, tolerance: float, must_stop: Callable[[], bool] = bool
-) -> Floats:
-    """The covariance (p, p) of standardised (rows, p) values, with `prior_rows` independent ones.
+) -> tuple[Floats, Floats]:
+    """Means and covariance of standardised (rows, p) values, with `prior_rows` independent ones.
 
     That prior gives EM a maximum even where columns are collinear, or never observed together. It
     starts from each pair's own rows, and stays where it is once it `must_stop`.
@@ -223,4 +223,5 @@ def shrunk_covariance(
     zeroed, seen = np.nan_to_num(values), (~np.isnan(values)).astype(np.float32)
     variances, axes = np.linalg.eigh(zeroed.T @ zeroed / np.maximum(seen.T @ seen, 1))
     start = (axes * np.maximum(variances, max(share, -variances[0]))) @ axes.T
-    return squarem(step, np.vstack([np.zeros(len(start)), start]), tolerance)[0][1:]
+    packed = squarem(step, np.vstack([np.zeros(len(start)), start]), tolerance)[0]
+    return packed[0], packed[1:]

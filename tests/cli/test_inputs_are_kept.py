@@ -107,9 +107,11 @@ def test_standard_streams(folder, arguments, stdin, stdout):
 def test_functions(folder, monkeypatch):
     (folder / "empty.json").touch()
     (folder / "k.scm").write_text(MODEL.format("empty.json"))
+    (folder / "set.csv").write_text((folder / "rows.csv").read_text())
+    (folder / "both.scm").write_text('x -> y; data P(*); data P(* | do(x)) from "set.csv"')
     before, drawing = contents(folder), cd.draw(cd.load("k.scm"))
     with pytest.raises(cd.UsageError, match="never overwritten"):
-        cd.discover("rows.csv", knowledge=cd.load("k.scm"), bootstrap=2, checkpoint="empty.json")
+        cd.discover("rows.csv", knowledge=cd.load("both.scm"), bootstrap=2, checkpoint="set.csv")
     monkeypatch.chdir("sub")
     with pytest.raises(cd.UsageError, match="never overwritten"):
         drawing.save("../empty.json")

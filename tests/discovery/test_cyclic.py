@@ -1,5 +1,7 @@
 """Searches that allow for loops, on models with a known truth."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support.loops import linear_rows, random_cyclic
@@ -179,3 +181,16 @@ def test_one_curve_among_many_variables_leaves_the_other_arrows():
         ("x0", "o-o", "x1"),
         *((f"x{k}", "->", f"x{k + 1}") for k in range(2, 20, 2)),
     }
+
+
+def test_logarithms_or_an_unrelated_flag_leave_the_loop():
+    rows = cd.simulate(Path(__file__).parents[2] / "examples/market.scm", 2_000)
+    flag = np.random.default_rng(0).integers(0, 2, len(rows))
+    truth = {
+        ("cost", "price"),
+        ("income", "quantity"),
+        ("price", "quantity"),
+        ("quantity", "price"),
+    }
+    for table in np.exp(rows / 2), rows.assign(flag=flag):
+        assert {edge[::2] for edge in cd.discover(table, cycles=True).graph.edges} == truth

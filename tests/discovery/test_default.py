@@ -36,13 +36,13 @@ TOWNS = FRAME.assign(town=list("pqrs") * 100, country=list("uuvv") * 100)
 @pytest.mark.parametrize(
     ("data", "plain", "hidden", "words"),
     [
-        (FRAME, "boss", "fcit", "4 columns and 400 rows"),
-        (Covariance(FRAME.cov(), 400), "boss", "fcit", "4 columns and 400 rows"),
-        (MIXED, "boss", "fcit", "4 columns"),
-        (FRAME > 0, "boss", "fcit", "4 columns"),
-        (gappy(FRAME, 0), "boss", "fcit", "4 columns"),
+        (FRAME, "exact", "fcit", "4 columns and 400 rows"),
+        (Covariance(FRAME.cov(), 400), "exact", "fcit", "4 columns and 400 rows"),
+        (MIXED, "exact", "fcit", "4 columns"),
+        (FRAME > 0, "exact", "fcit", "4 columns"),
+        (gappy(FRAME, 0), "exact", "fcit", "4 columns"),
         (WIDE, "pc", "fci", "a score needs 10 rows"),
-        (TOWNS, "boss", "fcit", "6 columns"),
+        (TOWNS, "exact", "fcit", "6 columns"),
         (parse("a -> b <- c"), "pc", "fci", "an oracle"),
     ],
 )
@@ -87,9 +87,9 @@ def test_many_columns_get_a_quicker_search(monkeypatch, limits, options, method,
         ({"alpha": 0.02}, "pc", "fcit"),
         ({"test": "rank"}, "pc", "fci"),
         ({"colliders": "majority"}, "pc", "gfci"),
-        ({"penalty": 3}, "boss", "fcit"),
+        ({"penalty": 3}, "exact", "fcit"),
         ({"moves": 2}, "gsp", "gspo"),
-        ({"time_limit": 1000}, "boss", "fcit"),
+        ({"time_limit": 1000}, "exact", "fcit"),
     ],
 )
 def test_options_steer_the_choice_and_are_honoured(options, plain, hidden):
@@ -146,7 +146,7 @@ def test_halves_may_have_fewer_rows_than_columns():
 
 @pytest.mark.parametrize(
     ("flags", "method"),
-    [([], "boss"), (["--latents"], "fcit"), (["--explain", "a"], "pc")],
+    [([], "exact"), (["--latents"], "fcit"), (["--explain", "a"], "pc")],
 )
 def test_the_command_says_which_method_and_why(tmp_path, flags, method):
     FRAME.to_csv(path := tmp_path / "rows.csv", index=False)

@@ -33,7 +33,7 @@ OPTIONS = [
     *BOOTSTRAP_OPTIONS.values(),
 ]
 COMMON = {"data", "method", "latents", "evidence", "knowledge", "time_limit", "rows", "seed"}
-COMMON |= {"threads", "reading", "lags", "cycles"}
+COMMON |= {"threads", "reading", "lags", "cycles", "environment", "targets"}
 
 
 def literals(annotation):

@@ -82,7 +82,7 @@ def test_a_difference_in_one_member_reaches_its_whole_loop():
     ("query", "message"),
     [
         ("E[y | do(x = 1)] - E[x | do(y = 1)]", "each part on its own"),
-        ("E[y | do(tax)]", "loop of"),
+        ("E[y | do(tax)]", "natural value"),
     ],
 )
 def test_what_no_one_acyclic_model_answers_is_refused(query, message):

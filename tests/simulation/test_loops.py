@@ -1,13 +1,18 @@
 """Equilibria, against solutions by hand."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import causaldsl as cd
 
-MARKET = cd.load(Path(__file__).parents[2] / "examples" / "market.scm")
+MARKET = cd.parse(
+    """graph cyclic
+    income ~ Normal(0, 1); cost ~ Normal(0, 1)
+    quantity := 10 - 0.8*price + 0.6*income + Normal(0, 1)
+    price := 1 + 0.5*quantity + 0.7*cost + Normal(0, 0.5)
+    intervention tax { price := price + 1 }
+    query demand: E[quantity | do(price = 5)] - E[quantity | do(price = 4)]"""
+)
 
 
 def cyclic(text):

@@ -127,8 +127,12 @@ def find_skeleton(search: ConstraintSearch, beyond_neighbours: bool = False) -> 
     if isinstance(test, Oracle) and search.depth is None and (beyond_neighbours or test.is_dag):
         skeleton = _initial_skeleton(search, np.empty(0, np.int64), test.inseparable)
         return replace(skeleton, oracle=test)
-    dependent = np.flatnonzero(_marginally_dependent(search))
-    return thin_by_neighbours(_initial_skeleton(search, dependent, []), 1)
+    return thin_by_neighbours(marginal_skeleton(search), 1)
+
+
+def marginal_skeleton(search: ConstraintSearch) -> Skeleton:
+    """The pairs that are dependent given nothing."""
+    return _initial_skeleton(search, np.flatnonzero(_marginally_dependent(search)), [])
 
 
 def thin_by_neighbours(skeleton: Skeleton, size: int) -> Skeleton:

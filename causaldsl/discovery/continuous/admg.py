@@ -10,6 +10,7 @@ import numpy as np
 from causaldsl.discovery.context import SearchContext
 from causaldsl.discovery.continuous.admg_search import (
     H_TOLERANCE,
+    canonical_correlation,
     exact_bic,
     minimise_approximate_bic,
     tabu_search,
@@ -61,7 +62,7 @@ def notears_admg(
     _refuse_size(len(context.names), graph_class, restarts)
     moments, monitor = moments_of(context), context.monitor
     refuse_singular(context, moments)
-    correlation, n = _canonical_correlation(moments), moments.rows
+    correlation, n = canonical_correlation(moments), moments.rows
     edge_cost = penalty * math.log(n) / n
 
     def run(restart: int) -> _Restart | None:
@@ -118,28 +119,6 @@ def _refuse_size(p: int, graph_class: str, restarts: int) -> None:
             "admg_restarts",
             f"notears-admg makes at most {limits.admg_restarts:,} restarts, not {restarts:,}",
         )
-
-
-def _canonical_correlation(moments: SampleMoments) -> Floats:
-    """The correlations without a trace of the columns' signs or of rounding in their units.
-
-    A descent can amplify either into another graph. So they are rounded, far below sampling error,
-    and the signs are chosen to make the correlations along a spanning forest positive.
-    """
-    least_eigenvalue = np.linalg.eigvalsh(moments.correlation)[0]
-    safe = max(least_eigenvalue / math.sqrt(moments.rows) / 1000, 1e-16)
-    resolution = 2.0 ** round(math.log2(safe))
-    rounded = np.round(moments.correlation / resolution) * resolution
-    signs = np.zeros(len(rounded))
-    while not signs.all():
-        signed, unsigned = np.nonzero(rounded * np.outer(signs, signs == 0))
-        if len(signed):
-            a, b = signed[0], unsigned[0]
-            signs[b] = signs[a] * np.sign(rounded[a, b])
-        else:
-            signs[np.argmin(abs(signs))] = 1
-    canonical: Floats = np.ascontiguousarray(rounded * np.outer(signs, signs))
-    return canonical
 
 
 def _deviance(coefficients: Floats, omega: Floats, moments: SampleMoments) -> float:

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from causaldsl.discovery.continuous.admg_space import AdmgSpace, with_mark
+from causaldsl.discovery.moments import SampleMoments
 from causaldsl.kernels.admg_ricf import SPOUSE, RicfState, deviance, try_marks
 from causaldsl.kernels.admg_score import evaluate, new_objective
 from causaldsl.kernels.arrays import Flags, Floats, Indices
@@ -28,6 +29,28 @@ _RANKING_TOLERANCE = 0.1
 """In edges: the tolerance of the fits that only rank moves."""
 _PATIENCE = 5
 """The moves, for each variable, that may pass without a better graph."""
+
+
+def canonical_correlation(moments: SampleMoments) -> Floats:
+    """The correlations without a trace of the columns' signs or of rounding in their units.
+
+    A descent can amplify either into another graph. So they are rounded, far below sampling error,
+    and the signs are chosen to make the correlations along a spanning forest positive.
+    """
+    least_eigenvalue = np.linalg.eigvalsh(moments.correlation)[0]
+    safe = max(least_eigenvalue / math.sqrt(moments.rows) / 1000, 1e-16)
+    resolution = 2.0 ** round(math.log2(safe))
+    rounded = np.round(moments.correlation / resolution) * resolution
+    signs = np.zeros(len(rounded))
+    while not signs.all():
+        signed, unsigned = np.nonzero(rounded * np.outer(signs, signs == 0))
+        if len(signed):
+            a, b = signed[0], unsigned[0]
+            signs[b] = signs[a] * np.sign(rounded[a, b])
+        else:
+            signs[np.argmin(abs(signs))] = 1
+    canonical: Floats = np.ascontiguousarray(rounded * np.outer(signs, signs))
+    return canonical
 
 
 def minimise_approximate_bic(

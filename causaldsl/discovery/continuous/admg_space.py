@@ -21,10 +21,12 @@ class AdmgSpace:
     nothing out yet, and `forbid a -> b` leaves the arrow open where a causes b through others.
 
     `required` has the required arrows. `directed` and `bidirected` have the edges that are allowed
-    whatever the rest of the graph is.
+    whatever the rest of the graph is. With `pairs` (p, p), only those may be joined.
     """
 
-    def __init__(self, context: SearchContext, graph_class: int) -> None:
+    def __init__(
+        self, context: SearchContext, graph_class: int, pairs: Flags | None = None
+    ) -> None:
         self.graph_class, self._names, p = graph_class, context.names, len(context.names)
         self._tape, self._weights = new_tape(p, graph_class), np.zeros((2, p, p))
         self._comes_after = context.knowledge.precedence().T
@@ -37,6 +39,8 @@ class AdmgSpace:
         self._forbidden, self._may_be_direct = forbidden, ~(forbidden | non_adjacent)
         is_open = ~(self.required | self.required.T | np.eye(p, dtype=bool))
         self.bidirected: Flags = is_open if graph_class == ANCESTRAL else is_open & ~non_adjacent
+        if pairs is not None:
+            self.bidirected = self.bidirected & pairs
         parents = self.bidirected & context.allowed.T
         self.directed: Flags = parents & ~forbidden | self.required
         if graph_class != ANCESTRAL:

@@ -208,7 +208,10 @@ def cyclic_fci(
     edges = [(number[a], link, number[b]) for a, link, b in found.graph.edges]
     edges = [(a, link, b) for a, link, b in edges if (min(a, b), max(a, b)) not in apart]
     marks = AncestralMarks(knowledge, (edge[::2] for edge in edges))
+    in_doubt = [{number[v], number[own[1]]} for own in found.ambiguous for v in own[::2]]
     for a, link, b in edges:
+        if cautious and {a, b} in in_doubt:
+            continue
         if ENDS[link][1] == "head":  # A tail with no head beside it would stand for selection.
             for near, far, mark in (a, b, ENDS[link][0]), (b, a, "head"):
                 if mark != "circle":

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from causaldsl.data.table import Table
 from causaldsl.discovery.context import SearchContext
 from causaldsl.discovery.cyclic.equivalence import equivalent_weights, gain_of, with_weakest_loops
 from causaldsl.discovery.cyclic.fask import CLEAR_SKEW, directed_by_skew, skewness
@@ -32,6 +33,7 @@ from causaldsl.discovery.functional.equations import (
 from causaldsl.discovery.functional.fallback import doubts_in
 from causaldsl.discovery.lingam.ica import fast_ica
 from causaldsl.discovery.pairs import Pair, both_ways
+from causaldsl.discovery.preparation.shape import straightest_when_pooled
 from causaldsl.discovery.registry import METHODS
 from causaldsl.discovery.result import Discovery, Doubt
 from causaldsl.ir.model import Model
@@ -52,6 +54,8 @@ _INEXACT = (
 _BY_SKEW = (
     "the noise is skewed to the right, so the directions are fask's, which misfit disturbs less"
 )
+_IN_LOGS = "the equations are linear in logarithms, so none are given"
+_STABLE = "this takes the loops to be stable; ling lists the other models that fit as well"
 _DISAGREE = "skewness and unmixing direct it differently"
 _OTHER_STABLE = "another stable model has the same distribution"
 
@@ -96,11 +100,23 @@ def _unmixed(
     data = NoiseData.of(context)
     search = _Search(context, data, data.least_score(penalty), threshold)
     fit = search.sparse(*first_step(data))
+    if search.misfit(fit) and (logs := _in_logarithms(context)):
+        data = NoiseData.of(logs)
+        search = _Search(context, data, data.least_score(penalty), threshold, are_logs=True)
+        fit = search.sparse(*first_step(data))
     if search.misfit(fit) and not context.monitor.must_stop():
         straight = straightened(context, data, fit)
         search = _Search(context, straight, data.least_score(penalty), threshold, as_read=data)
         fit = search.sparse(*first_step(straight))
     return search, fit
+
+
+def _in_logarithms(context: SearchContext) -> SearchContext | None:
+    """The context with logarithms of its skewed amounts, if their relations are straighter."""
+    table = context.data
+    assert isinstance(table, Table)
+    straight = straightest_when_pooled(table, [np.ones(table.rows, bool)])
+    return None if straight is None or straight is table else replace(context, source=straight)
 
 
 def _arrows_of(weights: Floats | Flags) -> list[Pair]:
@@ -122,11 +138,13 @@ class _Search:
         least_score: float,
         threshold: float,
         as_read: NoiseData | None = None,
+        *,
+        are_logs: bool = False,
     ) -> None:
         self._context, self._data, self._least = context, data, (least_score, threshold)
         self._unmixing = SparseUnmixing(context, data.columns, data.rows)
         self._allowed, self._required = context.allowed.T, context.required.T
-        self._as_read = as_read
+        self._as_read, self._are_logs = as_read, are_logs
 
     def sparse(self, candidates: Flags, start: Floats) -> SparseFit:
         """Prune; then offer again each arrow's reverse, and the pairs whose noises depend."""
@@ -214,6 +232,9 @@ class _Search:
             is_skewed = np.median(skewness(noises, self._data.rows)) > CLEAR_SKEW
             if is_skewed and not (misfits or full_dag or lists_all):
                 return self._by_skew(self._as_read, arrows)
+        context.notes.extend(
+            [_IN_LOGS] * self._are_logs + [_STABLE] * (len(models) > 1 and not lists_all)
+        )
         written = [*map(self._equations, models if lists_all else models[:1])]
         figures: dict[str, object] = {"gain": round(gains[0], 3)}
         if lists_all:
@@ -221,7 +242,7 @@ class _Search:
             figures |= {"models": len(models), "stable models": stable}
         graph, shown = written[0].model.graph, [each.model for each in written] * lists_all
         result = context.result(graph, figures, models=tuple(Model(each.graph) for each in shown))
-        if not self._as_read:
+        if not (self._as_read or self._are_logs):
             notes = (*result.notes, NOISE_FAMILY_NOTE)
             result = replace(result, models=tuple(shown), notes=notes, **written[0]._asdict())
         return supported_result(context, result, doubts, misfits, full_dag=full_dag)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from causaldsl.graphs.graph import Edge, Graph
-from causaldsl.ir.model import Model
+from causaldsl.ir.model import Model, Tiers
 
 
 def without_variables(model: Model | None, names: Collection[str]) -> Model | None:
@@ -33,3 +33,13 @@ def with_required(model: Model | None, arrows: Iterable[tuple[str, str]]) -> Mod
     edges: list[Edge] = [*old.edges, *((cause, "->", effect) for cause, effect in added)]
     graph = Graph(old.kind, nodes, edges, old.latent, old.selection)
     return replace(model, graph=graph) if model else Model(graph)
+
+
+def with_first_tier(model: Model | None, first: Collection[str], names: Collection[str]) -> Model:
+    """The model in which nothing else among the `names` causes one of the `first`."""
+    old = (model := model or Model(Graph("dag", (), ()))).graph
+    graph = Graph(
+        old.kind, dict.fromkeys([*old.nodes, *names]), old.edges, old.latent, old.selection
+    )
+    tiers = Tiers((frozenset(first), frozenset(names).difference(first)))
+    return replace(model, graph=graph, tiers=(*model.tiers, tiers))

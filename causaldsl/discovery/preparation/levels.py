@@ -39,7 +39,7 @@ def with_ordered_levels(table: Table, sample: Table) -> tuple[Table, list[str]]:
         return table, []
     orders = _battery_orders(table, sample, open_to)
     open_to = [j for j in open_to if j in orders or not has_labels(table.columns[j].levels)]
-    values = _recoded(sample, orders)
+    values = np.asfortranarray(_recoded(sample, orders))
     scores = np.array([_scores(column) for column in values.T])
     along, across, dof = (
         np.array([_split(values[:, j], scores, j) for j in open_to]).reshape(-1, 3).T
@@ -69,9 +69,10 @@ def _recoded(table: Table, orders: dict[int, list[int]]) -> Floats:
 
 def _scores(column: Floats) -> Floats:
     """Copula scores, with 0 in the gaps and a mean square of 1; all 0 if it does not vary."""
-    scores, is_seen = np.zeros(len(column)), ~np.isnan(column)
-    if is_seen.any() and np.ptp(column[is_seen]):
-        scores[is_seen] = latent_scores(column[is_seen]).scores / np.sqrt(is_seen.mean())
+    scores, is_gap = np.zeros(len(column)), np.isnan(column)
+    rows = ~is_gap if is_gap.any() else slice(None)
+    if len(seen := column[rows]) and np.ptp(seen):
+        scores[rows] = latent_scores(seen).scores * np.sqrt(len(column) / len(seen))
     return scores
 
 
@@ -90,8 +91,8 @@ def _split(column: Floats, scores: Floats, own: int) -> tuple[float, float, floa
     """
     indicators = _indicators(column, int(np.fmax.reduce(np.append(column, 0))) + 1)
     dof = max(int(indicators.any(axis=1).sum()) - 1, 1)
-    whole = np.sum((indicators @ scores.T) ** 2, axis=0)
-    along = (scores @ scores[own]) ** 2 / len(column)
+    products = np.vstack([indicators, scores[own]]) @ scores.T
+    whole, along = np.sum(products[:-1] ** 2, axis=0), products[-1] ** 2 / len(column)
     is_related = whole > dof + _DEVIATIONS * np.sqrt(2 * dof)
     is_related[own] = False
     across = (whole - along - (dof - 1))[is_related].sum()

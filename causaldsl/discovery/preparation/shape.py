@@ -5,6 +5,8 @@ both. So where the columns show either, a linear graph is fitted to the values a
 scores, and its residuals decide.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -30,6 +32,7 @@ _PILED = 0.1
 # With so many rows, less evidence than this of a curve needs no second look.
 _TELLING_ROWS, _PLAINLY_STRAIGHT = 500, 0.4
 _RESTARTS, _MANY_COLUMNS = 3, 60
+_POOLED_GAIN, _SKEWED_AMOUNT = 0.02, 0.3
 
 
 class RelationShape(NamedTuple):
@@ -89,9 +92,7 @@ def shape_of(sample: Table, monitor: ProgressMonitor) -> RelationShape:
     in_values = _misfit(values, monitor)
     if in_values.max() < _PLAINLY_STRAIGHT and sample.rows >= _TELLING_ROWS and not is_piled.any():
         return RelationShape("straight")
-    scores = values.copy()
-    for line, is_seen in zip(scores, ~np.isnan(values), strict=True):
-        line[is_seen] = latent_scores(line[is_seen]).scores
+    scores = _scores_of(values)
     bends = _bends(scores, scores)
     pairwise = np.minimum(pairwise, bends.evidence(bends.mutual))
     in_scores = _misfit(scores, monitor)
@@ -107,6 +108,35 @@ def shape_of(sample: Table, monitor: ProgressMonitor) -> RelationShape:
     if is_skewed.any() and (fit_better or tell_more or sample.rows < _TELLING_ROWS):
         return RelationShape("skewed", tuple(names[j] for j in np.flatnonzero(is_skewed)))
     return RelationShape("straight")
+
+
+def straightest_when_pooled(table: Table, regimes: Sequence[Flags]) -> Table | None:
+    """The table, or that with logarithms of its skewed amounts; None if normal scores do better.
+
+    Those of a mixture bend relations that were straight, so skew alone is no reason for them. Each
+    form is judged by how closely its columns are related within regimes.
+    """
+
+    def told(numbers: Floats) -> float:
+        for rows in regimes:
+            numbers[:, rows] -= _means(numbers[:, rows])[:, None]
+        return _information(_standardised(numbers)) / len(numbers)
+
+    values = np.ascontiguousarray(table.values.T)
+    is_skewed = _means(_standardised(values[:, regimes[0]]) ** 3) > _SKEWED_AMOUNT
+    logs, is_amount = values.copy(), is_skewed & (np.fmin.reduce(values, axis=1) > 0)
+    logs[is_amount] = np.log(values[is_amount])
+    in_values, in_logs, in_ranks = map(told, (values.copy(), logs.copy(), _scores_of(values)))
+    if in_ranks > max(in_values, in_logs) + _POOLED_GAIN:
+        return None
+    return replace(table, values=logs.T) if in_logs > in_values + _POOLED_GAIN else table
+
+
+def _scores_of(values: Floats) -> Floats:
+    scores = values.copy()
+    for line, is_seen in zip(scores, ~np.isnan(values), strict=True):
+        line[is_seen] = latent_scores(line[is_seen]).scores
+    return scores
 
 
 def _standardised(values: Floats) -> Floats:

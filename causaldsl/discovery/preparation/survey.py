@@ -1,6 +1,6 @@
 """The score that fits a table, from the order of its levels, its outliers, skew and curves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,13 +9,15 @@ import numpy as np
 from causaldsl.data.table import Table
 from causaldsl.discovery.preparation.levels import with_ordered_levels
 from causaldsl.discovery.preparation.outliers import without_wild_values
-from causaldsl.discovery.preparation.shape import RelationShape, shape_of
+from causaldsl.discovery.preparation.shape import RelationShape, shape_of, straightest_when_pooled
+from causaldsl.discovery.registry import SCORE_BY_MAKEUP
 from causaldsl.errors import first_few
 from causaldsl.ir.names import print_name
+from causaldsl.kernels.arrays import Flags
 from causaldsl.runtime.progress import ProgressMonitor
 
 _SAMPLED_CELLS, _SAMPLED_ROWS = 600_000, (1_000, 6_000)
-_SAMPLED_COLUMNS, _LISTED = 300, 8
+_SAMPLED_COLUMNS, _LISTED, _FEW_LEVELS = 300, 8, 4
 # With a greater share of quantities, additive effects serve better than full tables.
 _FEW_QUANTITIES = {"conditional-bic": 1 / 3, "bdeu": 1 / 2}
 
@@ -41,6 +43,37 @@ def survey(table: Table, monitor: ProgressMonitor) -> Survey:
     has_missing = table.has_missing or rest.has_missing
     whole = replace(table, columns=tuple(columns), values=values, has_missing=has_missing)
     return Survey(whole, score, seen)
+
+
+def survey_of_regimes(
+    table: Table, regimes: Sequence[Flags], monitor: ProgressMonitor, *, needs_score: bool
+) -> tuple[Table, str | None, list[str]]:
+    """The table with gaps for what is wild within a regime, and the score that fits the first."""
+    standard = np.zeros(table.values.shape)
+    for rows in regimes:
+        own = table.values[rows]
+        counts = np.count_nonzero(~np.isnan(own), axis=0).clip(1)
+        own -= np.nansum(own, axis=0) / counts
+        standard[rows] = own / np.maximum(np.nansum(abs(own), axis=0) / counts, 1e-300)
+    tame, wild = without_wild_values(replace(table, values=standard))
+    if wild:
+        values = np.where(np.isnan(tame.values), np.nan, table.values)
+        table = replace(table, values=values, has_missing=True)
+    if not needs_score:
+        return table, None, _about_wild(wild)
+    typical = table.where(regimes[0])
+    is_constant = np.fmax.reduce(typical.values) == np.fmin.reduce(typical.values)
+    typical = typical.without([*np.array(table.names)[is_constant], *dict(table.derived)])
+    _, score, seen = _survey(typical, monitor)
+    # Only full tables show a change that leaves a category's shares as they were.
+    has_few_levels = all(0 < len(column.levels) <= _FEW_LEVELS for column in table.columns)
+    is_ranked = score == "copula-bic" and table.makeup == "continuous" and not table.derived
+    if typical.makeup != table.makeup or has_few_levels:
+        score, seen = SCORE_BY_MAKEUP[table.makeup], []
+    elif is_ranked and (straight := straightest_when_pooled(table, regimes)):
+        seen = ["skewed amounts, which are taken in logarithms"] * (straight is not table)
+        table, score = straight, "gaussian-bic"
+    return table, score, [*_about_wild(wild), *seen]
 
 
 def _survey(table: Table, monitor: ProgressMonitor) -> Survey:
@@ -80,8 +113,12 @@ def _survey(table: Table, monitor: ProgressMonitor) -> Survey:
 def tamed(table: Table) -> tuple[Table, list[str]]:
     """The table with gaps for its wild values, and the observation if it had any."""
     table, wild = without_wild_values(table)
+    return table, _about_wild(wild)
+
+
+def _about_wild(wild: Mapping[str, int]) -> list[str]:
     counted = first_few([f"{print_name(name)} ({n})" for name, n in sorted(wild.items())], _LISTED)
-    return table, [f"values far from all others, taken as missing: {counted}"] if wild else []
+    return [f"values far from all others, taken as missing: {counted}"] if wild else []
 
 
 def listed(names: Iterable[str]) -> str:

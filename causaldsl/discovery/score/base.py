@@ -8,13 +8,16 @@ import numpy as np
 
 from causaldsl.data.table import Covariance, Table
 from causaldsl.discovery.context import SearchContext
-from causaldsl.discovery.result import Discovery
+from causaldsl.discovery.pairs import Pair
+from causaldsl.discovery.result import Discovery, Doubt
+from causaldsl.discovery.score.targets import settled_targets
 from causaldsl.errors import DataError
 from causaldsl.kernels.arrays import Flags, Indices
 from causaldsl.kernels.set_scores import family_cost, new_score_cache
 
 Parents: TypeAlias = Sequence[int]
 
+_RIVAL = "a change in a neighbour would fit as well"
 _TIE_PER_ROW = 1e-9
 WIDEST_TIE = 0.1  # A likelihood ratio of 1.05, which is no evidence.
 
@@ -59,6 +62,9 @@ class DecomposableScore(ABC):
     def raise_pending(self) -> None:  # noqa: B027
         """Raise any error that could not pass through the kernel which has just returned."""
 
+    def expect_sets(self, sets: int) -> None:  # noqa: B027
+        """Make room to remember the costs of so many sets of variables."""
+
     def sketch(self) -> Sketch | None:
         """What a search with many restarts can run them on, if the score itself is too slow."""
         return None
@@ -73,9 +79,14 @@ class DecomposableScore(ABC):
 
     def result(self, families: Sequence[Parents]) -> Discovery:
         """The class of the DAG in which each variable has these parents, and its total cost."""
-        arrows = [(parent, child) for child, parents in enumerate(families) for parent in parents]
-        return self.context.class_result(
-            self.context.dag(arrows), {self.figure: self.total(families)}
+        context, rivals = self.context, set[Pair]()
+        if isinstance(context.data, Table) and context.data.contexts:
+            families, rivals = settled_targets(context, self.local, self.allowed, families)
+        arrows = {(parent, child) for child, parents in enumerate(families) for parent in parents}
+        doubts = (Doubt(context.names[c], context.names[v], _RIVAL) for c, v in sorted(rivals))
+        figures = {self.figure: self.total(families)}
+        return context.class_result(
+            context.dag(arrows - rivals), figures, unsupported=tuple(doubts)
         )
 
 
@@ -85,6 +96,10 @@ class SetScore(DecomposableScore):
     def __init__(self, context: SearchContext, penalty: float) -> None:
         super().__init__(context)
         self.penalty, self.memory = penalty, new_score_cache(len(context.names))
+
+    def expect_sets(self, sets: int) -> None:
+        """Make room to remember the costs of so many sets of variables."""
+        self.memory = new_score_cache(len(self.memory.numbers), 2 * sets)
 
     def local(self, child: int, parents: Parents) -> float:
         """The cost of one variable with these parents."""

@@ -61,6 +61,27 @@ def best_families(score: DecomposableScore, restarts: int) -> list[list[int]]:
     return _exchanged(score, rules, min(final, rough, key=lambda each: score.total(each.families)))
 
 
+def markov_blankets(score: DecomposableScore) -> Flags:
+    """`[y, x]`: whether grow-shrink takes x for y, when all the others may be its parents."""
+    count, monitor = len(score.allowed), score.context.monitor
+    nothing, others = np.zeros((count, count), bool), ~np.eye(count, dtype=bool)
+    search = new_order_state(np.arange(count), room := min(_FIRST_ROOM, count), score.tie)
+    fits, blankets = score.fits(len(search.cost), room), nothing.copy()
+    rules = OrderKnowledge(others, nothing, nothing)
+    monitor.begin("Markov blankets", count)
+    for child in range(count):
+        if monitor.must_stop():
+            break
+        search.order[:] = np.roll(np.arange(count), -1 - child)
+        has_room = fit_families(fits, search, rules, np.array([child]))
+        score.raise_pending()
+        blankets[
+            child, search.parents[child, : search.size[child]] if has_room else others[child]
+        ] = True
+        monitor.advance(1)
+    return blankets
+
+
 def _exchanged(
     score: DecomposableScore, rules: OrderKnowledge, best: _LocalOptimum
 ) -> list[list[int]]:

@@ -11,6 +11,7 @@ from causaldsl.discovery.result import Discovery
 from causaldsl.discovery.score.base import DecomposableScore
 from causaldsl.discovery.score.choice import choose_score
 from causaldsl.errors import LimitError
+from causaldsl.kernels.arrays import Flags
 from causaldsl.kernels.cpdag import (
     PARENT,
     CpdagKnowledge,
@@ -46,25 +47,33 @@ def ges(
     return chosen.result(greedy_families(chosen))
 
 
-def greedy_families(score: DecomposableScore) -> list[list[int]]:
+def greedy_families(
+    score: DecomposableScore, screen: tuple[int, Flags] | None = None
+) -> list[list[int]]:
     """Each variable's parents in a DAG of the class where no phase gains any more.
 
-    The DAG honours knowledge, even if the search is cut.
+    The DAG honours knowledge, even if the search is cut. A `screen` is as in `OperatorState`.
     """
-    context, known = score.context, _known(score)
-    pattern = new_labelled_dag(len(context.names), len(known.starts) - 1)
-    for parent, child in sorted(context.knowledge.required):
-        toggle_edge(pattern, parent, child)
+    context, known = score.context, knowledge_arrays(score)
+    pattern = required_dag(context, known)
     label_edges(pattern, np.argsort(context.knowledge.precedence().sum(axis=0)))
     seen = set()  # Rounding in nearly dependent columns could lead round in a circle.
     while (edges := np.flatnonzero(pattern.link & PARENT).tobytes()) not in seen:
         seen.add(edges)
         for phase in _STAGES:
-            _run_phase(score, pattern, known, phase)
+            _run_phase(score, pattern, known, phase, screen)
     return [np.flatnonzero(links & PARENT).tolist() for links in pattern.link]
 
 
-def _known(score: DecomposableScore) -> CpdagKnowledge:
+def required_dag(context: SearchContext, known: CpdagKnowledge) -> LabelledDag:
+    """The graph of the required arrows, without labels."""
+    dag = new_labelled_dag(len(context.names), len(known.starts) - 1)
+    for parent, child in sorted(context.knowledge.required):
+        toggle_edge(dag, parent, child)
+    return dag
+
+
+def knowledge_arrays(score: DecomposableScore) -> CpdagKnowledge:
     """The knowledge as arrays, with its order as compressed rows."""
     context = score.context
     order = context.knowledge.order
@@ -74,13 +83,17 @@ def _known(score: DecomposableScore) -> CpdagKnowledge:
 
 
 def _run_phase(
-    score: DecomposableScore, pattern: LabelledDag, known: CpdagKnowledge, phase: int
+    score: DecomposableScore,
+    pattern: LabelledDag,
+    known: CpdagKnowledge,
+    phase: int,
+    screen: tuple[int, Flags] | None,
 ) -> None:
     """One phase, in calls that are short enough to heed the clock. Their length alters nothing."""
     monitor, count = score.context.monitor, len(pattern.link)
     limits = current_limits()
     room = min(count, limits.ges_parents + 1)
-    moves = new_operator_state(count, room, score.tie, limits.ges_parent_sets)
+    moves = new_operator_state(count, room, score.tie, limits.ges_parent_sets, screen)
     fits, budget = score.fits(1, room), 1
     monitor.begin(_STAGES[phase], count)
     settled, outcome = 0, PAUSED

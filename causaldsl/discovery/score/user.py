@@ -1,8 +1,9 @@
-"""A user's function as a score. `discover` describes the protocol."""
+"""Scores in Python, such as a user's function. `discover` describes the protocol."""
 
 import ctypes
 import math
 import reprlib
+from abc import abstractmethod
 from functools import lru_cache
 
 import numpy as np
@@ -19,31 +20,27 @@ _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64)
 _REMEMBERED_FAMILIES = 2**18
 
 
-class UserScore(DecomposableScore):
-    """Calls `function(y, x)` once for each family that a search meets, and checks what it returns.
+class ScoreInPython(DecomposableScore):
+    """Calls `_cost` once for each family that a search meets.
 
     The compiled searches reach it through a C callback, which no exception can pass. So the first
     one is kept, every later family costs 0, and the search raises it when the kernel returns.
     """
 
-    figure = "score"
     is_slow = True
 
-    def __init__(self, context: SearchContext, function: ScoreFunction) -> None:
+    def __init__(self, context: SearchContext) -> None:
         super().__init__(context)
-        self.name, self._function = user_name(function), function
-        table = rows_of(context, self.name)
-        self._columns = table.numbers().T[table.places_of(context.names)]
         self._remembered = lru_cache(_REMEMBERED_FAMILIES)(self._cost)
         self._error: BaseException | None = None
 
     def local(self, child: int, parents: Parents) -> float:
-        """The function's value, with the parents in order so that it depends on their set alone."""
+        """The cost, with the parents in order so that it depends on their set alone."""
         return self._remembered(child, tuple(sorted(parents)))
 
     def fits(self, slots: int, room: int) -> Callback:
         """One thread's callback, and the array in which a kernel lists the parents for it."""
-        parents = np.empty(len(self._columns), np.int64)
+        parents = np.empty(len(self.context.names), np.int64)
 
         def cost(child: int, size: int) -> float:
             try:
@@ -58,6 +55,21 @@ class UserScore(DecomposableScore):
         """Raise the first error that the function has met."""
         if self._error:
             raise self._error
+
+    @abstractmethod
+    def _cost(self, child: int, parents: tuple[int, ...]) -> float: ...
+
+
+class UserScore(ScoreInPython):
+    """Calls `function(y, x)`, and checks what it returns."""
+
+    figure = "score"
+
+    def __init__(self, context: SearchContext, function: ScoreFunction) -> None:
+        super().__init__(context)
+        self.name, self._function = user_name(function), function
+        table = rows_of(context, self.name)
+        self._columns = table.numbers().T[table.places_of(context.names)]
 
     def _cost(self, child: int, parents: tuple[int, ...]) -> float:
         try:

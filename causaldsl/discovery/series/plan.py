@@ -127,5 +127,5 @@ def _participants(
 
 def _by_size(table: Table, score: str | None) -> dict[str, object]:
     """The penalty and restarts that so many columns call for."""
-    options = default_method(table, Requirements({}), score)
+    options = default_method(table, Requirements({}, may_be_exact=False), score)
     return options.options if options.method == "boss" else {**options.options, "restarts": 0}

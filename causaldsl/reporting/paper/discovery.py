@@ -94,6 +94,8 @@ def _summary(found: Discovery) -> Iterator[str]:
         f"{arrows:,} of them directed."
     )
     yield _MARKS.get(graph.kind, "")
+    for name, own in (each for each in found.targets if each[1]):
+        yield f"The experiment '{name}' changes {', '.join(own)}."
     if found.cut:
         yield "The search was cut short, so this is only the best graph up to then."
     if found.stability and (shares := found.stability.of_edges(graph)):
@@ -125,5 +127,7 @@ def _assumed(found: Discovery) -> Iterator[str]:
     yield from (form for names, form in _FORMS.items() if used.intersection(names))
     if is_series:
         yield f"The process is stationary, and no effect takes over {found.options['lags']} steps."
+    elif found.targets:
+        yield "Rows are independent, and no variable decided which experiment a row is in."
     else:
         yield "Rows are independent draws from one population."

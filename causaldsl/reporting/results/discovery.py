@@ -70,6 +70,13 @@ def table_facts(discovery: Discovery) -> Iterator[str]:
     shown = {k: v for k, v in discovery.figures.items() if k != "order" or not is_arbitrary}
     yield from (f"{name}: {_figure(value)}" for name, value in shown.items())
     yield from discovery.notes
+    if alike := [name for name, own in discovery.targets if not own]:
+        yield f"no mechanism was seen to differ in {_names(alike)}"
+    if best := discovery.next_experiment:
+        yield (
+            f"an experiment on {shown_name(best.variable)} would settle the most open edges: at "
+            f"least {best.settled} of {best.undecided}"
+        )
 
 
 def _data(data: DataUsed) -> Iterator[str]:
@@ -178,7 +185,8 @@ def _annotated_graph(discovery: Discovery) -> str:
         edge for edge, _ in _unsupported(discovery) if has_own_arrows or " -> " not in edge
     }:
         annotated[edge] = f"{annotated.get(edge, edge)}  # unsupported"
-    text = print_model(model) if discovery.model or model.time else print_graph(discovery.graph)
+    is_bare = not (discovery.model or model.time or model.domains)
+    text = print_model(model) if not is_bare else print_graph(discovery.graph)
     return "\n".join(annotated.get(line, line) for line in text.split("\n"))
 
 

@@ -1,0 +1,1 @@
+"""Discovery from rows that are pooled from several experiments."""

@@ -1,0 +1,1 @@
+"""Searches by score, among the pairs that a first estimate joins."""
