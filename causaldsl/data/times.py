@@ -11,7 +11,7 @@ from causaldsl.errors import DataError
 from causaldsl.ir.names import shown
 from causaldsl.kernels.arrays import Floats, Indices
 
-_NUMBERED = re.compile(r"([^\W\d]*[ _.]?)(\d+)")
+_NUMBERED = re.compile(r"([^\W\d]*[ _.]?)(\d+)(?:[.,]0+)?")
 PERIOD = re.compile(r"(\d{4})[ :.-]?([MQmq])(\d\d?)")
 """A month or a quarter, as in 2019M07 and 2019-Q3."""
 _DAY = 86_400

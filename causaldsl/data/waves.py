@@ -55,7 +55,8 @@ def _check_coding(cells: Cells, events: Collection[str]) -> None:
         for j in places:
             labels, values = cells.labels.get(cells.names[j]), cells.values[:, j]
             numbers = (f"{each:g}" for each in np.unique(values[~np.isnan(values)]))
-            found.update(map(str.casefold, labels.texts) if labels else numbers)
+            texts = labels.texts if labels else numbers
+            found.update(re.sub(r"[.,]0+$", "", each.casefold()) for each in texts)
         if found in ({"1"}, {"1", "2"}) or (len(found) == 2 and found.isdisjoint(_NO_EVENT)):
             raise DataError(
                 f"the event {shown(event)} has the values {listing(sorted(found))}; write 1 at the "

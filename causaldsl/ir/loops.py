@@ -129,9 +129,9 @@ def without_loops_for(model: Model, query: Formula) -> Model:
     for rule in rules:
         below = descendants(graph, graph.children(rule.variable))
         if fed_back := sorted(below.intersection(rule.parents)):
-            read = "its natural value" if fed_back[0] == rule.variable else shown(fed_back[0])
+            what = "its natural value" if fed_back[0] == rule.variable else shown(fed_back[0])
             raise UsageError(
-                f"the rule for {shown(rule.variable)} reads {read}, which responds to the rule by "
+                f"the rule for {shown(rule.variable)} reads {what}, which responds to the rule by "
                 "way of the feedback; use compute with the equations, which fit can estimate"
             )
     return without_loops(model, NO_NODES.union(*worlds))

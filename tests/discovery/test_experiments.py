@@ -214,6 +214,7 @@ def test_the_command(tmp_path):
         (None, {"lags": 1}, "series"),
         (None, {"method": "direct-lingam"}, "pooling distorts"),
         (None, {"bootstrap": 2, "query": "E[d | do(a = 1)]"}, "no query"),
+        (lambda rows: rows.assign(env=rows.env.mask(rows.index == 5, "kp")), {}, "one row"),
         (lambda rows: rows[rows.env == "ko"], {}, "one value"),
         (lambda rows: rows.assign(env=rows.env.mask(rows.index < 5)), {}, "blank in 5 rows"),
         (lambda rows: rows.assign(c=rows.c.mask(rows.env == "ko")), {}, "no value in the rows of"),

@@ -59,6 +59,11 @@ def test_a_long_table_may_be_in_any_order_with_its_own_names_for_the_waves(alway
     assert found.estimate == pytest.approx(always.estimate)
 
 
+def test_whole_numbers_may_be_written_with_a_point(always, tmp_path):
+    ROWS.astype(float).to_csv(file := tmp_path / "visits.csv", index=False)
+    assert estimate(MODEL, file, ALWAYS).estimate == pytest.approx(always.estimate)
+
+
 def test_competing_events_each_end_the_other():
     model = parse(
         """time t in 1..2; binary a; event y, d; l[t] ~ Normal(0, 1)

@@ -200,6 +200,7 @@ def discoveries():
         for method in methods.split():
             yield f"discover({method})", f"discovery methods/{page}", cd.discover(rows, method)
     yield "discover", "discovery choosing", cd.discover(rows)
+    yield "discover", "discovery choosing", cd.discover(rows, restarts=1)
     for method in ("boss", "ges", "gfci"):  # The default may choose another score for these rows.
         found = cd.discover(rows, method, score="gaussian-bic")
         yield f"discover({method})", "discovery", found

@@ -20,6 +20,8 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 RELEASE = "9cc65f5"
 SURFACE = runpy.run_path(str(HERE / "surface.py"))
+_BY_BOSS = "# method boss, score gaussian-bic, penalty 2.0, restarts 20, seed 0,"
+_BY_EXACT = "# method exact, score gaussian-bic, penalty 2.0,"
 # What prints otherwise now: the page, what it shows, what is printed, and the changelog's words.
 CHANGES = [
     (
@@ -33,6 +35,15 @@ CHANGES = [
         "for active, age, education, exercise, race, sex, …",
         "for Z:",
         "Printed formulas name sets of variables once",
+    ),
+    *(
+        (f"docs/{page}.md", shown, printed, "On up to 12 columns the default is `exact`")
+        for page, shown, printed in [
+            ("choosing", _BY_BOSS, _BY_EXACT),
+            ("choosing", "# boss was chosen", "# exact was chosen"),
+            ("discovery", "# boss cpdag", "# exact cpdag"),
+            ("tutorial", _BY_BOSS, _BY_EXACT),
+        ]
     ),
     ("docs/equations.md", "# undecided", "# not identifiable", "Most `undecided` queries get one"),
     (

@@ -70,7 +70,12 @@ def _by_value(labels: Table) -> dict[str, Flags]:
         message = f"the environment {column.name!r} has {len(values):,} values"
         raise limit_error("environments", f"{message}, and the limit is {most:,}")
     names = (column.levels[int(each)] if column.levels else each for each in values)
-    return {_spelt(name): codes == value for name, value in zip(names, values, strict=True)}
+    rows_of = {_spelt(name): codes == value for name, value in zip(names, values, strict=True)}
+    if lone := [name for name, rows in rows_of.items() if rows.sum() == 1]:
+        raise DataError(
+            f"the environment {listing(lone)} has one row; correct its spelling, or drop the row"
+        )
+    return rows_of
 
 
 def _by_flag(labels: Table) -> dict[str, Flags]:
