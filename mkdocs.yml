@@ -61,6 +61,7 @@ nav:
       - reference/overlap.md
       - reference/bounds.md
       - reference/fitting.md
+      - reference/formulas.md
       - reference/falsification.md
   - Methods of discovery:
       - reference/discovery.md

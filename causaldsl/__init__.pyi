@@ -83,6 +83,7 @@ from causaldsl.estimation.result import EstimateRow as EstimateRow
 from causaldsl.estimation.result import SourceUsage as SourceUsage
 from causaldsl.falsification.result import Check as Check
 from causaldsl.falsification.result import Falsification as Falsification
+from causaldsl.fitting.result import Alternative as Alternative
 from causaldsl.fitting.result import Fit as Fit
 from causaldsl.fitting.result import FitOptions as FitOptions
 from causaldsl.fitting.result import GoodnessOfFit as GoodnessOfFit

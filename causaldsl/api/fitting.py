@@ -1,5 +1,6 @@
 """A model against data: testing what it implies, and putting numbers in it."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal, TypeAlias, Unpack
 
@@ -23,14 +24,18 @@ from causaldsl.ir.groups import refuse_groups
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing
 from causaldsl.ir.timed_independences import window_to_test
+from causaldsl.lazy import resolve
 from causaldsl.options import (
     Seed,
     confidence_level,
     one_of,
     random_seed,
+    seconds,
     significance_level,
     switch,
+    whole_number,
 )
+from causaldsl.runtime.progress import ProgressMonitor
 from causaldsl.runtime.threads import start_workers
 
 Missing: TypeAlias = Literal["fiml", "drop"]
@@ -109,6 +114,11 @@ def fit(
     robust: bool = False,
     modifications: bool = False,
     level: float = 0.95,
+    formulas: bool = False,
+    operators: Collection[str] | None = None,
+    time_limit: float | None = None,
+    seed: Seed = 0,
+    threads: int | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> Fit:
     """Fit a model's linear equations by maximum likelihood, and its probability tables by counting.
@@ -134,6 +144,17 @@ def fit(
         Add modification indices.
     level
         The confidence level of the intervals.
+    formulas
+        Search for a formula and a noise in place of each unknown mechanism.
+    operators
+        Those that such a formula may use, such as `["*", "/", "exp"]`. A sum of terms with
+        coefficients is always allowed.
+    time_limit
+        Seconds after which the search for formulas keeps the best that it has.
+    seed
+        For that search: a whole number or a numpy Generator.
+    threads
+        The most threads for it, by default one for each core. It never changes the result.
     **reading
         How to read the table: `na`, `zero`, `decimal`, `separator`, `encoding`, `columns`,
         `exclude`, `kinds`, `totals`, `time` and `unit`.
@@ -158,6 +179,16 @@ def fit(
     check_fittable(model, source_of(model, data))
     if model.is_process:
         check_process(model)
+    if switch("formulas", formulas):
+        if robust or modifications or rows is not None or model.missing:
+            raise UsageError("formulas goes with none of robust, modifications, rows and `missing`")
+        kinds = reading_kinds(model, switch("linear", linear), options.kinds)
+        table = read_table(data, kinds, only=model.graph.observed, options=options)
+        return _with_formulas(model, table, operators, time_limit, seed, threads)
+    if operators is not None or time_limit is not None:
+        raise UsageError(
+            "operators and time_limit are for the search of formulas; ask for that too"
+        )
     stated, model = model, _with_ignorable_gaps(model, missing)
     kinds = reading_kinds(model, switch("linear", linear), options.kinds)
     opened: object = data
@@ -170,6 +201,26 @@ def fit(
         if model.is_process and isinstance(table, Table):
             return fit_process(model, table, how)
         return fit_model(model, table, how)
+
+
+def _with_formulas(
+    model: Model,
+    table: object,
+    operators: Collection[str] | None,
+    time_limit: float | None,
+    seed: Seed,
+    threads: int | None,
+) -> Fit:
+    if not isinstance(table, Table):
+        raise UsageError("formulas needs the rows, and not their covariance matrix")
+    if isinstance(operators, str):
+        operators = operators.replace(",", " ").split()
+    monitor = ProgressMonitor(None if time_limit is None else seconds(time_limit))
+    threads = None if threads is None else whole_number("threads", threads, 1)
+    with start_workers(threads) as workers, monitor.running():
+        fitter = resolve("symbolic.equations:FormulaFitter")
+        found: Fit = fitter(model, table, operators, random_seed(seed), workers, monitor).fit()
+    return found
 
 
 def _with_ignorable_gaps(model: Model, missing: Missing) -> Model:

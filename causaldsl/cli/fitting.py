@@ -73,6 +73,18 @@ def fit(
         bool, typer.Option("--modifications", help="List modification indices.")
     ] = False,
     level: Annotated[float, typer.Option(help="The confidence level.")] = 0.95,
+    formulas: Annotated[
+        bool, typer.Option("--formulas", help="Search for a formula for each unknown mechanism.")
+    ] = False,
+    operators: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Those that a formula may use, as in '*,/,exp'."),
+    ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(help="End that search after so many seconds.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="For that search.")] = 0,
+    threads: Annotated[int | None, typer.Option(help="Default: all cores.")] = None,
     style: Format = None,
     output: OutputFile = None,
     *,
@@ -92,6 +104,11 @@ def fit(
         robust=robust,
         modifications=modifications,
         level=level,
+        formulas=formulas,
+        operators=operators,
+        time_limit=time_limit,
+        seed=seed,
+        threads=threads,
         **reading,
     )
     destination.show(result)

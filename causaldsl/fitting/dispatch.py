@@ -35,7 +35,10 @@ def check_fittable(model: Model, source: Source) -> None:
     """Refuse data whose likelihood is not that of the model's own mechanisms."""
     graph = model.graph
     if graph.kind not in STRUCTURAL_KINDS:
-        raise UsageError(f"a {graph.kind.upper()} stands for many models; fit needs one diagram")
+        raise UsageError(
+            f"a {graph.kind.upper()} stands for many models; fit needs one diagram, so direct its "
+            "open edges by hand, or give discover knowledge or a method that reads the noise"
+        )
     if not graph.observed:
         raise UsageError("the model has no observed variable to fit")
     if model.time and model.time.events:

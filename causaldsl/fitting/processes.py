@@ -36,19 +36,20 @@ def check_process(model: Model) -> None:
             "and lasts from step to step; estimate answers the queries that are identified"
         )
     for a, link, b in graph.edges:
-        if link == "<->" and _is_given(a) != _is_given(b):
+        if link == "<->" and is_given(a) != is_given(b):
             raise UsageError(
                 f"fit takes <-> only within one step, unlike {shown(a)} <-> {shown(b)}"
             )
 
 
-def _is_given(name: str) -> bool:
+def is_given(name: str) -> bool:
+    """Whether a node of a process is of an earlier step, or never changes."""
     return indexed(name) is None or lag_of(name) > 0
 
 
 def fit_process(model: Model, table: Table, options: FitOptions) -> Fit:
     """The equations into `[t]`, from a table with a column for each node of the process."""
-    given = [name for name in model.graph.nodes if _is_given(name)]
+    given = [name for name in model.graph.nodes if is_given(name)]
     factors = _bartlett_factors(model, table)
 
     def reported(variable: str | None, estimate: ParameterEstimate) -> ParameterEstimate | None:
@@ -113,7 +114,7 @@ def _given_the_past(model: Model, table: Table, given: list[str]) -> Model:
 def _bartlett_factors(model: Model, table: Table) -> Mapping[str, float]:
     """For each series whose residuals remember their past, the factor for a constant cause."""
     factors = {}
-    for name in (name for name in table.names if not _is_given(name)):
+    for name in (name for name in table.names if not is_given(name)):
         parents = [parent for parent in model.graph.parents(name) if parent in table.names]
         values = table.select([name, *parents]).values
         memory = autocorrelations(linear_residuals(values[:, :1], values[:, 1:]))[:, 0]

@@ -1,7 +1,7 @@
 """What fitting a model returns."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from causaldsl.data.summary import ReadSummary
@@ -119,6 +119,23 @@ class ModificationIndex:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    """The best formula of one size for a variable's mean or, if it is binary, its log odds.
+
+    Attributes:
+        size: Its inputs and operations, without the intercept and the sum of its terms.
+        formula: As .scm text, without noise.
+        excess: Its description length less that of the best, in nats.
+        error: The standard deviation of its residuals.
+    """
+
+    size: int
+    formula: str
+    excess: float
+    error: float
+
+
+@dataclass(frozen=True)
 class FitOptions:
     """How to fit. `missing` is "fiml" or "drop", and `level` is that of the intervals."""
 
@@ -126,6 +143,7 @@ class FitOptions:
     robust: bool = False
     modifications: bool = False
     level: float = 0.95
+    formulas: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -145,6 +163,7 @@ class Fit(Displayable):
         rows_incomplete: How many of the `rows` have missing values.
         options: How the model was fitted.
         reading: How the table was read.
+        alternatives: With `formulas`, each variable's best formula of each size.
         defined: The params that are functions of others.
         unidentified: The names of the parameters that the data do not determine.
     """
@@ -161,6 +180,7 @@ class Fit(Displayable):
     rows_incomplete: int
     options: FitOptions
     reading: ReadSummary
+    alternatives: Mapping[str, tuple[Alternative, ...]] = field(default_factory=dict, hash=False)
 
     @property
     def defined(self) -> tuple[ParameterEstimate, ...]:
@@ -232,6 +252,7 @@ class Fit(Displayable):
             "level": self.options.level,
             "assumptions": list(self.assumptions),
             "problems": list(self.problems),
+            "alternatives": {v: [*map(asdict, own)] for v, own in self.alternatives.items()},
             "reading": self.reading.to_dict(),
         }
 

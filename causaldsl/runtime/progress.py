@@ -57,6 +57,11 @@ class ProgressMonitor:
             share = self._done / max(self._total, self._done, 1)
             self._bar.update(self._bar.task_ids[0], description=self._stage, completed=share)
 
+    @property
+    def is_showing(self) -> bool:
+        """Whether there is a bar, for a stage whose name takes time to make."""
+        return self._bar is not None
+
     def must_stop(self) -> bool:
         """Whether to skip the next step. Once true it stays true, and the search counts as cut."""
         if self._stop_when is not None and self._stop_when():

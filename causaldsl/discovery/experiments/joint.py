@@ -177,9 +177,8 @@ def _remarks(experiment: Experiment, found: set[str], unsure: set[str]) -> Itera
 
 def _moves_the_mean(table: Table, context: str, target: str) -> bool:
     pair = table.select([context, target]).complete_cases().values
-    return (
-        bool(np.ptp(pair, axis=0).all()) and len(pair) * np.min(np.corrcoef(pair.T) ** 2) > _PLAIN
-    )
+    varies = np.ptp(pair, axis=0).all()
+    return bool(varies and len(pair) * np.min(np.corrcoef(pair.T) ** 2) > _PLAIN)
 
 
 def _independent(settings: Flags) -> list[int]:

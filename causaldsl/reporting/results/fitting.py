@@ -32,6 +32,8 @@ _LONGEST_FORMULA = 40
 @prints(Fit, is_scm=True)
 def describe_fit(result: Fit, style: str) -> Document:
     """How the model was fitted and how well it fits, its parameters, and then the model."""
+    if result.options.formulas:
+        return [Comments(_formulas(result), _WIDTH), Code(result.model.to_scm())]
     notes = [*_method(result), *(_goodness(result.goodness) if result.goodness else [])]
     if result.unidentified:
         notes.append(f"Not identified, and left free: {', '.join(result.unidentified)}.")
@@ -47,6 +49,23 @@ def describe_fit(result: Fit, style: str) -> Document:
     if result.modifications is not None:
         comments.append(_modifications(result.modifications))
     return [Comments(comments, _WIDTH), Code(result.model.to_scm())]
+
+
+def _formulas(result: Fit) -> list[Block]:
+    """What is in doubt, and for each variable the formulas up to the best."""
+    notes = [f"Formulas chosen by description length, from {result.rows:,} rows."]
+    notes += [*result.problems, *result.assumptions, *reading_lines(result.reading)]
+    blocks: list[Block] = [facts(notes)]
+    for name, own in result.alternatives.items():
+        best = min(own, key=lambda each: each.excess)
+        rows = [
+            [each.formula, str(each.size), f"{each.excess:.1f}", f"{each.error:.3g}"]
+            for each in own
+            if each.size <= best.size
+        ]
+        if best.size:
+            blocks.append(Grid([shown_name(name), "size", "nats above the best", "error"], rows))
+    return blocks
 
 
 def _method(result: Fit) -> Iterator[str]:

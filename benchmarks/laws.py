@@ -1,0 +1,42 @@
+"""Formulas to recover. The inputs a, b and c are positive."""
+
+FIRST = {
+    "1.5ab − 0.7c + 2": "1.5*a*b - 0.7*c + 2",
+    "3a / (0.8 + a)": "3*a/(0.8 + a)",
+    "ab / c²": "a*b/c**2",
+    "2.5a exp(−0.6b)": "2.5*a*exp(-0.6*b)",
+    "2 sin(1.5a) + 0.5b²": "2*sin(1.5*a) + 0.5*b**2",
+}
+# No setting of the search was chosen on these.
+FURTHER = {
+    "Kinetic energy": "0.5*a*b**2",
+    "Pendulum": "6.28*sqrt(a/b)",
+    "Ideal gas": "8.31*a*b/c",
+    "Parallel resistors": "a*b/(a + b)",
+    "Stefan–Boltzmann": "0.57*a*b**4",
+    "Arrhenius": "4*a*exp(-1.8/b)",
+    "Relativistic mass": "a/sqrt(1 - b**2/49)",
+    "Damped oscillator": "3*exp(-0.4*a)*cos(2*a)",
+    "Impedance": "sqrt(a**2 + (1.3*b)**2)",
+    "Planck": "a**3/(exp(0.9*a/b) - 1)",
+    "Hill": "4*a**2/(2.25 + a**2)",
+    "Logistic growth": "0.9*a*(1 - a/(3*b))",
+    "Kleiber": "3.4*a**0.75",
+    "Ricker": "a*exp(1.2*(1 - a/2))",
+    "Competitive inhibition": "5*a/(a + 0.7*(1 + b/1.5))",
+    "Von Bertalanffy": "7*(1 - exp(-0.8*a))",
+    "Gompertz": "6*exp(-3*exp(-1.1*a))",
+    "Holling's type II": "1.4*a*b/(1 + 0.6*a)",
+    "Nernst": "2.6*log(a/b) + 1",
+    "Substrate inhibition": "6*a/(1 + a + 0.5*a**2)",
+    "Cobb–Douglas": "1.8*a**0.3*b**0.7",
+    "Constant elasticity of substitution": "(0.4*sqrt(a) + 0.6*sqrt(b))**2",
+    "Gravity of trade": "2*a*b/c**1.4",
+    "Economic order quantity": "sqrt(2*a*b/c)",
+    "Annuity": "a*(1 - exp(-0.5*b))/b",
+    "Mincer": "1 + 0.6*a + 0.9*b - 0.2*b**2",
+    "Phillips": "0.8*b - 1 + 2.5/a",
+    "Average cost": "4/a + 1.5 + 0.6*a*b",
+    "Logit share": "1/(1 + exp(1.3*a - 0.9*b))",
+    "Cournot profit": "(7 - 0.8*(a + b))*a - 1.2*c*a",
+}
