@@ -4,7 +4,7 @@ BIN := $(CURDIR)/$(VENV)/bin
 ONE_CORE := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 PYTEST := $(ONE_CORE) $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow test-python compiled lint docs bench clean
+.PHONY: demo test test-slow test-python compiled lint docs extension bench clean
 
 demo: $(VENV)/.test
 	$(BIN)/causaldsl identify examples/smoking.scm
@@ -43,6 +43,11 @@ lint: $(VENV)/.lint
 docs: $(VENV)/.docs
 	$(BIN)/python docs/tools/reference.py
 	$(BIN)/mkdocs build --strict
+
+# The VS Code extension, as editors/vscode/causaldsl.vsix. It needs Node.js.
+extension:
+	cd editors/vscode && npm install --no-package-lock --no-audit --no-fund && \
+	npm run package -- -o causaldsl.vsix
 
 # The peers pin old libraries, and one has wheels for Python 3.12 only, so they live apart.
 bench: .venv-bench/.bench

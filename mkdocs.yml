@@ -24,6 +24,7 @@ nav:
   - Guide:
       - guide/tutorial.md
       - guide/model.md
+      - guide/editing.md
       - guide/identify.md
       - guide/estimate.md
       - guide/discover.md

@@ -26,6 +26,7 @@ from causaldsl.api.graphs import separated as separated
 from causaldsl.api.identification import identify as identify
 from causaldsl.api.identification import verify as verify
 from causaldsl.api.independence import independence_test as independence_test
+from causaldsl.api.models import analyse as analyse
 from causaldsl.api.models import load as load
 from causaldsl.api.models import parse as parse
 from causaldsl.api.plots import plot as plot
@@ -125,6 +126,8 @@ from causaldsl.ir.formulas import Formula as Formula
 from causaldsl.ir.model import Model as Model
 from causaldsl.ir.queries import Query as Query
 from causaldsl.ir.sources import Source as Source
+from causaldsl.language.analysis import Analysis as Analysis
+from causaldsl.language.symbols import Symbol as Symbol
 from causaldsl.limits import Limits as Limits
 from causaldsl.limits import current_limits as current_limits
 from causaldsl.limits import limited as limited

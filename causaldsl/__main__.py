@@ -2,4 +2,5 @@
 
 from causaldsl.cli.main import main
 
-main()
+if __name__ == "__main__":  # A background process loads this file too.
+    main()

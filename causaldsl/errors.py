@@ -20,6 +20,14 @@ class Span:
 
 
 @dataclass(frozen=True, slots=True)
+class Respelling:
+    """A mend for a misspelling: this `text` in place of what stands at `span`."""
+
+    span: Span
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnostic:
     """One thing that is wrong or doubtful in a file, with the line that it is on.
 
@@ -31,6 +39,8 @@ class Diagnostic:
         Where it is, and the text of that line.
     severity
         "error" or "warning".
+    respellings
+        The mends to choose from, if a word looks misspelt.
     """
 
     message: str
@@ -39,6 +49,7 @@ class Diagnostic:
     line_text: str
     hint: str | None = None
     severity: Literal["error", "warning"] = "error"
+    respellings: tuple[Respelling, ...] = ()
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.span.line}:{self.span.column}"
@@ -52,6 +63,7 @@ class Diagnostic:
             "file": self.file,
             "line": self.span.line,
             "column": self.span.column,
+            "end": self.span.end,
             "message": self.message,
             "hint": self.hint,
         }
@@ -122,6 +134,13 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     folded = {name.casefold(): name for name in sorted(known)}
     close = get_close_matches(word.casefold(), folded, n=1)
     return f"did you mean '{folded[close[0]]}'?" if close else None
+
+
+def suggested_in(hint: str | None) -> str | None:
+    """The word that a hint of `did_you_mean` names."""
+    opening, ending = "did you mean '", "'?"
+    is_one = hint is not None and hint.startswith(opening) and hint.endswith(ending)
+    return hint[len(opening) : -len(ending)] if hint and is_one else None
 
 
 def unknown(what: str, word: str, known: Iterable[str]) -> UsageError:

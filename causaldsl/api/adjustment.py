@@ -16,6 +16,7 @@ from causaldsl.graphs.graph import Nodes
 from causaldsl.graphs.instruments import conditional_instruments
 from causaldsl.graphs.loops import walk_behind
 from causaldsl.graphs.possibilities import CausalEffect, PossibleDiagrams
+from causaldsl.graphs.reach import Path
 from causaldsl.ir.groups import SplitGroupError, arranged
 from causaldsl.ir.loops import without_loops
 from causaldsl.ir.model import Model
@@ -104,6 +105,15 @@ def is_adjustment_set(
     failure = _as_drawn(criterion.failure(proposed), model)
     direct = _direct(criterion, [] if failure else [proposed])
     return AdjustmentTest(criterion.effect.x, criterion.effect.y, proposed, failure, direct)
+
+
+def open_paths(model: Model, x: Nodes, y: Nodes, covariates: Nodes, limit: int) -> list[Path]:
+    """The first of the non-causal paths that the covariates leave open, as the model draws them."""
+    criterion, proposed = _criterion(model := as_causal_model(model), "total", x, y, covariates)
+    assert isinstance(criterion, Adjustment)
+    paths = islice(criterion.open_paths(proposed), limit)
+    is_cyclic = model.graph.kind == "cyclic"
+    return [*dict.fromkeys(walk_behind(p, model.graph) if is_cyclic else p for p in paths)]
 
 
 def backdoor_set(model: ModelLike, x: Names, y: Names) -> Nodes | None:

@@ -21,7 +21,8 @@ from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.names import listing
 from causaldsl.ir.queries import Query, QueryName
 from causaldsl.ir.sources import Missingness
-from causaldsl.language.compiler import check_size, parse_model, parse_query
+from causaldsl.language.analysis import Analysis, parse_model
+from causaldsl.language.compiler import check_size, parse_query
 from causaldsl.language.printer import print_query
 from causaldsl.language.stability import read_stability
 from causaldsl.limits import current_limits
@@ -92,6 +93,33 @@ def parse(text: str, *, name: str = "<text>", format: FormatName = "scm") -> Mod
     if not isinstance(text, str):
         raise UsageError(f"parse takes a model's text, not {_kind(text)}; load reads a file")
     return _announced(_compile(text, name, format))
+
+
+def analyse(text: str, *, name: str = "<text>") -> Analysis:
+    """Read a model's text as far as it can be read. Whatever is wrong with it, nothing is raised.
+
+    Parameters
+    ----------
+    text
+        The model, in the .scm language.
+    name
+        What stands for the file in messages.
+
+    Returns
+    -------
+    Analysis
+        The model so far, its symbols, and all errors and warnings with their places.
+
+    Examples
+    --------
+    >>> import causaldsl
+    >>> found = causaldsl.analyse("x -> y; y -> (; query P(z)")
+    >>> [each.message for each in found.diagnostics], found.model.graph.edges
+    (["this '(' is never closed", "the model has no variable 'z'"], (('x', '->', 'y'),))
+    """
+    if not isinstance(text, str):
+        raise UsageError(f"analyse takes a model's text, not {_kind(text)}")
+    return Analysis(text, name)
 
 
 def load(path: str | os.PathLike[str], format: FormatName | None = None) -> Model:

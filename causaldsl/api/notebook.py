@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from causaldsl.errors import CausalDslError, ModelError
 from causaldsl.ir.model import Model
-from causaldsl.language.compiler import parse_model
+from causaldsl.language.analysis import parse_model
 
 
 class CellError(CausalDslError):

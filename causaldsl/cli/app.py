@@ -17,6 +17,7 @@ from causaldsl.cli import (
     graphs,
     identification,
     independence,
+    live,
     models,
     report,
     simulation,
@@ -48,6 +49,7 @@ for command in (
     estimation.estimate,
     drawing.draw,
     *report.COMMANDS,
+    *live.COMMANDS,
     warmup.warmup,
 ):
     app.command()(command)

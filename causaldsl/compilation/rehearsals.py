@@ -23,7 +23,7 @@ from causaldsl.discovery.series.window import known_in_window
 from causaldsl.errors import DataError, UsageError
 from causaldsl.independence.registry import TESTS
 from causaldsl.kernels.arrays import Floats
-from causaldsl.language.compiler import parse_model
+from causaldsl.language.analysis import parse_model
 from causaldsl.runtime.progress import ProgressMonitor
 from causaldsl.runtime.threads import start_workers
 from causaldsl.simulation.processes import Trajectories

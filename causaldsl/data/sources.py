@@ -11,7 +11,7 @@ from causaldsl.errors import ModelError, UsageError
 from causaldsl.identification.estimands.terms import Term
 from causaldsl.ir.model import Model
 from causaldsl.ir.sources import Source
-from causaldsl.language.compiler import parse_model
+from causaldsl.language.analysis import parse_model
 from causaldsl.language.printer import print_model
 
 

@@ -25,7 +25,7 @@ from causaldsl.ir.names import listing
 from causaldsl.ir.scales import continuous_variables
 from causaldsl.ir.sources import Source
 from causaldsl.kernels.arrays import Floats
-from causaldsl.language.compiler import parse_model
+from causaldsl.language.analysis import parse_model
 
 Reported: TypeAlias = Callable[[str | None, ParameterEstimate], ParameterEstimate | None]
 """What a result shows of an estimate in a variable's mechanism, or of a param; None for nothing."""

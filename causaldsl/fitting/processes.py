@@ -21,7 +21,7 @@ from causaldsl.ir.indices import indexed, lag_of, lagged, series_of, shown_name
 from causaldsl.ir.mechanisms import Linear
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing, shown
-from causaldsl.language.compiler import parse_model
+from causaldsl.language.analysis import parse_model
 
 _LAGS_CHECKED, _CLEAR = 3, 16.3  # Box and Pierce's χ² on so many lags, at the level 0.001.
 

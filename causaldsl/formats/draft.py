@@ -22,7 +22,7 @@ from causaldsl.ir.formulas import Value
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import print_name, quote, shown
 from causaldsl.ir.weights import Slot, Weight, unwritten_name
-from causaldsl.language.compiler import parse_model
+from causaldsl.language.analysis import parse_model
 from causaldsl.language.formula_printer import print_value
 from causaldsl.language.parser import parser_of
 from causaldsl.language.structure import LINKS_OF_KIND

@@ -19,7 +19,7 @@ from causaldsl.formats.draft import Draft
 from causaldsl.ir.functions import FUNCTIONS
 from causaldsl.ir.names import shown
 from causaldsl.ir.weights import Slot
-from causaldsl.language.compiler import parse_model
+from causaldsl.language.analysis import parse_model
 from causaldsl.language.parser import parts
 from causaldsl.language.text import joined
 

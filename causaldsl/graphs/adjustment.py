@@ -96,6 +96,12 @@ class Adjustment:
             AdjustmentFailure("open path", self._as_drawn(walk.without_loops())) if walk else None
         )
 
+    def open_paths(self, covariates: Nodes) -> Iterator[Path]:
+        """The paths of the proper back-door graph that the set leaves open, shorter ones first."""
+        if self.obstacle:
+            return iter(())
+        return map(self._as_drawn, self.separators.open_paths(covariates | self.effect.selected))
+
     def why_no_set(self, required: Nodes = NO_NODES) -> AdjustmentFailure | None:
         """Why no set with the required covariates is valid, or None if one is.
 

@@ -6,6 +6,8 @@ van der Zander, Liśkiewicz and Textor (2019).
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import count
 
 from causaldsl.graphs.graph import NO_NODES, Graph, Link, Nodes
 from causaldsl.graphs.reach import Path, StepRule, WalkSearch, closure
@@ -72,6 +74,47 @@ class Separators:
             return self._keeps_edge(node, link, other) and is_open(came, node, link, other)
 
         return WalkSearch(self.graph, self.left, passes).walk_to(self.right)
+
+    def open_paths(self, given: Nodes) -> Iterator[Path]:
+        """Each path that `given` leaves open and that meets each side once, shorter ones first.
+
+        As in Yen (1971), the paths not yet found are parted by where they leave one that was.
+        """
+        opened = closure(self.graph, given, ("<-",))  # A collider is open if it is among these.
+
+        def shortest(stem: Path, banned: frozenset[tuple[Link, str]]) -> Path | None:
+            steps = zip(stem.links, stem.nodes[1:], strict=True)
+            forced, taken = dict(zip(stem.nodes, steps, strict=False)), self.left.union(stem.nodes)
+
+            def passes(came: Link | None, node: str, link: Link, other: str) -> bool:
+                if node in forced:
+                    return forced[node] == (link, other)
+                if other in taken or (node == stem.nodes[-1] and (link, other) in banned):
+                    return False
+                is_collider = came in HEAD_AT_FAR_END and link in HEAD_AT_NEAR_END
+                is_open = node in opened if is_collider else node not in given
+                return is_open and self._keeps_edge(node, link, other)
+
+            walk = WalkSearch(self.graph, stem.nodes[:1], passes).walk_to(self.right)
+            return walk.without_loops() if walk else None
+
+        waiting: list[tuple[int, int, Path, int, frozenset[tuple[Link, str]]]] = []
+        order = count()
+
+        def offer(stem: Path, banned: frozenset[tuple[Link, str]]) -> None:
+            if path := shortest(stem, banned):
+                heappush(waiting, (len(path.links), next(order), path, len(stem.links), banned))
+
+        for start in sorted(self.left):
+            offer(Path((start,), ()), frozenset())
+        while waiting:
+            _, _, path, fixed, banned = heappop(waiting)
+            yield path
+            for k in range(fixed, len(path.links)):
+                step = frozenset({(path.links[k], path.nodes[k + 1])})
+                offer(
+                    Path(path.nodes[: k + 1], path.links[:k]), step | banned if k == fixed else step
+                )
 
     def nearest(self, allowed: Nodes, required: Nodes = NO_NODES) -> Nodes | None:
         """The separator nearest to `right`, or None if no allowed set separates.

@@ -1,7 +1,7 @@
 """Text to IR. Statements are read kind by kind, so their order in the file cannot matter."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from lark import Token, Tree
@@ -22,7 +22,7 @@ from causaldsl.language.covariances import check_covariances, read_covariances
 from causaldsl.language.equations import EquationReader
 from causaldsl.language.levels import check_levels
 from causaldsl.language.parameters import declare_parameters, lowered
-from causaldsl.language.parser import parts, syntax_of
+from causaldsl.language.parser import parts, query_syntax
 from causaldsl.language.queries import read_queries, read_query
 from causaldsl.language.query_checks import check_references
 from causaldsl.language.scope import SymbolTable
@@ -46,7 +46,7 @@ def parse_query(model: Model, content: str, name: str = "<query>") -> Query:
     check_size(len(content), name)
     text = Text(content, name)
     scope = SymbolTable.of(model, text)
-    statement = syntax_of(text, "query_text", has_time=model.time is not None)
+    statement = query_syntax(text, has_time=model.time is not None)
     if model.time:
         statement = (unrolling := Unrolling.of(model, text)).query(statement)
         if model.is_process:
@@ -58,12 +58,11 @@ def parse_query(model: Model, content: str, name: str = "<query>") -> Query:
     return query
 
 
-def parse_model(content: str, name: str) -> Model:
-    """The checked model, or a ModelError with everything that is wrong."""
-    check_size(len(content), name)
-    text = Text(content, name)
+def compile_model(scope: SymbolTable, trees: Iterable[Tree[Token]]) -> Model:
+    """The checked model of these statements, or a ModelError. It fills the empty `scope`."""
+    text = scope.text
     statements: defaultdict[str, list[Tree[Token]]] = defaultdict(list)
-    for statement in parts(syntax_of(text, "model")):
+    for statement in trees:
         statements[statement.data].append(statement)
     if not statements:
         text.warn(text.between(0, 0), "this model is empty")
@@ -72,20 +71,20 @@ def parse_model(content: str, name: str) -> Model:
         timed_models.check_statements(text, time, statements)
         unrolling = Unrolling(text, time)
         statements = defaultdict(list, unrolling.statements(statements))
-    named = groups.read_groups(text, statements["group"])
+    named = scope.groups = groups.read_groups(text, statements["group"])
     for word in statements.keys() - {"group"}:
         for statement in statements[word]:
             groups.spell_out(statement, named)
     chains = [*statements["edges"], *statements["forbid"], *statements["monotone"]]
     structure.check_edge_count(text, chains)
-    scope = _declared(SymbolTable(text, groups=named), statements)
+    _declare(scope, statements)
     if unrolling:
         timed_models.introduce_series(scope, unrolling)
     return lowered(text, _model(scope, statements, time))
 
 
-def _declared(scope: SymbolTable, statements: Mapping[str, list[Tree[Token]]]) -> SymbolTable:
-    """The symbol table after the declarations, which every other statement may rely on."""
+def _declare(scope: SymbolTable, statements: Mapping[str, list[Tree[Token]]]) -> None:
+    """Read the declarations, which every other statement may rely on."""
     declare_parameters(scope, statements["param"], statements["constraint"])
     for statement in statements["role"]:
         declarations.declare_roles(scope, statement)
@@ -96,7 +95,6 @@ def _declared(scope: SymbolTable, statements: Mapping[str, list[Tree[Token]]]) -
         scope.declare(parts(statement)[-1])
     for statement in statements["mechanism"]:
         scope.introduce(parts(statement)[0])
-    return scope
 
 
 def _model(

@@ -1,71 +1,155 @@
-"""Text to syntax trees.
-
-A pass before the LALR parser blanks comments, matches brackets and replaces typographic characters.
-It replaces every character by exactly one, so offsets into its result fit the original.
-"""
+"""Text to syntax trees. After a statement that cannot be read, reading goes on with the next."""
 
 import re
 import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
-from unicodedata import category
-from unicodedata import name as unicode_name
+from typing import Any, Literal, NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedInput
 from platformdirs import user_cache_dir
 
 from causaldsl.grammar import FOLDER
-from causaldsl.language.syntax_errors import explain
+from causaldsl.language.layout import Fault, layout_of
+from causaldsl.language.syntax_errors import explain, place_of
 from causaldsl.language.text import Text
-from causaldsl.limits import current_limits, naming_limit
 
-_PIECE = re.compile(
-    r"""(?P<quoted>"(?:[^"\\\n]|\\.)*+")
-      | (?P<curly>[“„”][^"“”\n]*+[“”"])
-      | (?P<comment>\#.*)
-      | (?P<opening>[(\[{])
-      | (?P<closing>[)\]}])
-      | (?P<newline>\n)
-      | (?P<character>[^\t !#-&(-~])""",
-    re.VERBOSE,
-)
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
 _TIME = re.compile(r"(?:^|[;\n])[ \t]*time[ \t]+(\w+)[ \t]*(?:in\b|[;\n]|$)")
+_BOUNDARY = re.compile(rf"{_QUOTED.pattern}|[{{}};\n]")
+_CONTENT = re.compile(r"[^\s;]|\Z")
 INDEX_OPEN, INDEX_CLOSE = "\x02", "\x03"
-_CLOSER = {"(": ")", "[": "]", "{": "}"}
 _BRACKETS = str.maketrans(INDEX_OPEN + INDEX_CLOSE, "[]")
-_NO_BREAK_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
-_PLAIN = {
-    **{symbol: symbol for symbol in "→←↔≤≥≠≔"},
-    **dict(zip("⟶⟵⟷⩽⩾−‐‑×∗⋅∣∼，；：", "→←↔≤≥---***|~,;:", strict=True)),
-}
-_ADVICE = {
-    **dict.fromkeys('"“„”', ("this quote is never closed", 'a quoted name is "like this"')),
-    **dict.fromkeys("'‘’", ("single quotes do not make a name", 'use double quotes: "like this"')),
-    **dict.fromkeys(
-        "–—",
-        (
-            "this is a typographic dash, which could stand for '-' or for '--'",
-            "type plain hyphens, as in a -> b",
-        ),
-    ),
-}
+_DEPTH = {"{": 1, "}": -1}
+MOST_UNREAD = 50
+"""After so many statements that cannot be read, the text is taken to be no model."""
 
 
-def syntax_of(
-    text: Text, start: Literal["model", "query_text"], *, has_time: bool = False
-) -> Tree[Token]:
-    """The syntax tree, or a ModelError for the first place that cannot be read."""
-    plain = _plain_layout(text)
-    stated = _TIME.search(_QUOTED.sub('""', plain)) if start == "model" else None
-    if has_time or stated:
-        plain = _with_marked_indices(plain, stated[1] if stated else "t")
+class Statements(NamedTuple):
+    """The trees of those that were `read`, and the text of the others."""
+
+    read: list[Tree[Token]]
+    unread: list[str]
+
+
+def query_syntax(text: Text, *, has_time: bool) -> Tree[Token]:
+    """The tree of one query, or a ModelError for the first place that cannot be read."""
+    plain, faults = layout_of(text)
+    for offset, fault in faults.items():
+        raise text.failure(text.between(offset, offset + 1), *fault)
+    plain = _with_marked_indices(plain, "t") if has_time else plain
     try:
-        return parser_of("scm", "model", "query_text").parse(plain, start=start)
+        return _parser().parse(plain, start="query_text")
     except UnexpectedInput as error:
-        raise text.failure(*explain(text, plain.translate(_BRACKETS), error)) from None
+        accepted = error.interactive_parser.accepts()  # type: ignore[no-untyped-call]
+        _report(text, plain, place_of(error, plain), accepted)
+        raise text.rejection() from None
+
+
+def model_syntax(text: Text) -> Statements:
+    """A model's statements. The text gets one error for each that cannot be read."""
+    plain, faults = layout_of(text)
+    if stated := _TIME.search(_QUOTED.sub('""', plain)):
+        plain = _with_marked_indices(plain, stated[1])
+    found, start, head, is_aftermath = Statements([], []), 0, 0, False
+    while len(found.unread) < MOST_UNREAD:
+        # Blanks in place of what has been read keep the offsets true.
+        rest = plain[start:].rjust(len(plain))
+        if isinstance(outcome := _read(rest), Tree):
+            return Statements(found.read + parts(outcome), found.unread)
+        found.read.extend(outcome.before)
+        first = _next_content(rest, outcome.start)
+        breaks, end = _breaks(plain, first, outcome.offset)
+        if outcome.before or not is_aftermath:
+            head = first
+            _report_statement(text, plain, range(first, end), faults, outcome)
+        # A line that an unfinished one ran on into may be a statement of its own.
+        start = breaks[-1] if breaks else end
+        found.unread.append(text.content[first:start])
+        is_aftermath = bool(breaks) or _runs_on(text, head, _next_content(plain, start))
+    text.error(text.between(start, start), "there are too many errors to read on")
+    return Statements(found.read, [*found.unread, text.content[start:]])
+
+
+class _Stop(NamedTuple):
+    """The `offset` of a syntax error, the `start` of its statement, and what could stand there.
+
+    The statements `before` it have been read.
+    """
+
+    offset: int
+    start: int
+    accepted: set[str]
+    before: list[Tree[Token]]
+
+
+def _read(plain: str) -> Tree[Token] | _Stop:
+    run = _parser().parse_interactive(plain, start="model")
+    ends, depth, token = [0], 0, None
+    try:
+        for token in run.iter_parse():
+            depth += _DEPTH.get(token, 0)
+            if token.type == "_END" and not depth:
+                ends.append(token.end_pos or 0)
+        tree: Tree[Token] = run.feed_eof(token)  # type: ignore[no-untyped-call]
+    except UnexpectedInput as error:
+        offset, before = place_of(error, plain), _finished(run.parser_state.value_stack)
+        accepted = run.accepts()  # type: ignore[no-untyped-call]
+        return _Stop(offset, max(end for end in ends if end <= offset), accepted, before)
+    return tree
+
+
+def _finished(stack: list[Any]) -> list[Tree[Token]]:
+    """The statements on the parser's stack: its list of them, and one whose end has just come."""
+    found = []
+    for place, item in enumerate(stack, 1):
+        rule = item.data if isinstance(item, Tree) else ""
+        if rule.startswith("__model") or (rule == "_statement" and place < len(stack)):
+            found += item.children
+    return found
+
+
+def _next_content(plain: str, offset: int) -> int:
+    found = _CONTENT.search(plain, offset)
+    assert found
+    return found.start()
+
+
+def _breaks(plain: str, first: int, error: int) -> tuple[list[int], int]:
+    """The statement's line breaks outside braces before the error, and the end after it."""
+    depth, breaks = 0, list[int]()
+    for piece in _BOUNDARY.finditer(plain, first):
+        depth += _DEPTH.get(piece[0], 0)
+        if piece[0] in ";\n" and not depth:
+            if piece.start() >= error:
+                return breaks, piece.end()
+            breaks.append(piece.end())
+    return breaks, len(plain)
+
+
+def _runs_on(text: Text, first: int, following: int) -> bool:
+    """Whether what follows is indented under the statement, or closes a bracket of it."""
+    own, other = text.between(first, first), text.between(following, following)
+    is_indented = other.line > own.line and other.column > own.column
+    return is_indented or text.content.startswith((")", "]", "}"), following)
+
+
+def _report_statement(
+    text: Text, plain: str, extent: range, faults: dict[int, Fault], stop: _Stop
+) -> None:
+    if (offset := next((each for each in faults if each in extent), None)) is not None:
+        text.error(text.between(offset, offset + 1), *faults[offset])
+    else:
+        _report(text, plain, stop.offset, stop.accepted)
+
+
+def _report(text: Text, plain: str, offset: int, accepted: set[str]) -> None:
+    explain(text, plain.translate(_BRACKETS), offset, accepted)
+
+
+def _parser() -> Lark:
+    return parser_of("scm", "model", "query_text")
 
 
 def _with_marked_indices(plain: str, index: str) -> str:
@@ -96,71 +180,3 @@ def _cache_file(language: str) -> str | Literal[False]:
             folder.mkdir(parents=True, exist_ok=True)
             return str(folder / f"{language}.{sys.implementation.cache_tag}.lark-tables")
     return False
-
-
-def _plain_layout(text: Text) -> str:
-    """The text as the grammar expects it. Brackets are known to match afterwards."""
-    opened: list[re.Match[str]] = []
-    deepest = current_limits().bracket_depth
-
-    def replace(piece: re.Match[str]) -> str:
-        found = piece[0]
-        match piece.lastgroup:
-            case "newline" if opened and opened[-1][0] != "{":
-                return " "
-            case "comment":
-                return " " * len(found)
-            case "quoted" | "curly":
-                return f'"{found[1:-1].translate(_NO_BREAK_SPACES)}"'
-            case "character":
-                return _plain_character(text, piece)
-            case "opening":
-                opened.append(piece)
-                if len(opened) > deepest:
-                    message = f"brackets are nested more than {deepest} deep"
-                    place = text.between(*piece.span())
-                    raise text.refusal(place, naming_limit("bracket_depth", message))
-            case "closing":
-                _close(text, opened, piece)
-        return found
-
-    plain = _PIECE.sub(replace, text.content)
-    if opened:
-        bracket = opened[-1][0]
-        place = text.between(*opened[-1].span())
-        raise text.failure(
-            place, f"this '{bracket}' is never closed", f"add a '{_CLOSER[bracket]}'"
-        )
-    return plain
-
-
-def _close(text: Text, opened: list[re.Match[str]], closing: re.Match[str]) -> None:
-    if not opened:
-        raise text.failure(text.between(*closing.span()), f"this '{closing[0]}' closes nothing")
-    opening = opened.pop()
-    if _CLOSER[opening[0]] != closing[0]:
-        start = text.between(*opening.span())
-        raise text.failure(
-            text.between(*closing.span()),
-            f"'{closing[0]}' cannot close the '{opening[0]}' "
-            f"at line {start.line}, column {start.column}",
-            f"that one needs a '{_CLOSER[opening[0]]}'",
-        )
-
-
-def _plain_character(text: Text, piece: re.Match[str]) -> str:
-    character = piece[0]
-    if character in _PLAIN:
-        return _PLAIN[character]
-    if character.isspace():
-        return " "
-    if f"a{character}".isidentifier():
-        return character
-    place = text.between(*piece.span())
-    if character in _ADVICE:
-        raise text.failure(place, *_ADVICE[character])
-    label = f"U+{ord(character):04X} {unicode_name(character, '').lower()}".strip()
-    if category(character).startswith("C"):
-        raise text.failure(place, f"there is an invisible character here ({label})", "delete it")
-    hint = "a name that holds it goes in double quotes"
-    raise text.failure(place, f"'{character}' ({label}) has no meaning in a model", hint)

@@ -27,6 +27,7 @@ class SymbolTable:
         interventions: The named interventions.
         query_names: The names of queries.
         groups: The groups, by name.
+        uses: The offsets of the words that were read as variables.
     """
 
     text: Text
@@ -39,6 +40,7 @@ class SymbolTable:
     interventions: dict[str, Intervention] = field(default_factory=dict)
     query_names: set[str] = field(default_factory=set)
     groups: dict[str, Group] = field(default_factory=dict)
+    uses: set[int] = field(default_factory=set)
     _level_sets: dict[int, dict[Value, int]] = field(default_factory=dict)
     _labelled: dict[str | None, bool] = field(default_factory=dict)
 
@@ -66,6 +68,7 @@ class SymbolTable:
     def introduce(self, word: Token) -> str:
         """The variable at a place where a new one may appear."""
         name, offset = read_name(word), word.start_pos or 0
+        self.uses.add(offset)
         if name in self.parameters:
             self.text.error(word, f"{shown(name)} is a param, so it cannot be a variable too")
         elif name in self.groups:
@@ -91,6 +94,7 @@ class SymbolTable:
         """The variable at a place that can only refer to one."""
         name = read_name(word)
         if name in self.variables:
+            self.uses.add(word.start_pos or 0)
             return name
         if name in self.parameters:
             self.text.error(word, f"{shown(name)} is a param, not a variable")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from causaldsl.ir.indices import series_of
-from causaldsl.ir.names import shown
+from causaldsl.ir.names import print_name, shown
 from causaldsl.language.scope import SymbolTable
 
 _NUMBERING = re.compile(r"\d+|(?<=[_. ])[^\W\d_]$")
@@ -21,11 +21,13 @@ def warn_of_near_duplicates(scope: SymbolTable) -> None:
         pair = [first_times[stem] for stem in stems]
         first, second = sorted(pair, key=scope.variables.__getitem__)
         if not scope.declared.issuperset(pair):
-            start = scope.variables[second]
-            scope.text.warn(
-                scope.text.between(start, start + len(second)),
+            start, text = scope.variables[second], scope.text
+            either = (second, first), (first, second)
+            text.warn(
+                text.word_at(start),
                 f"{shown(second)} and {shown(first)} differ {difference}",
                 "if they are two variables, declare both",
+                [text.respelling(scope.variables[a], print_name(series_of(b))) for a, b in either],
             )
 
 

@@ -4,7 +4,7 @@ import re
 
 from lark import UnexpectedInput, UnexpectedToken
 
-from causaldsl.errors import Span, did_you_mean
+from causaldsl.errors import did_you_mean, suggested_in
 from causaldsl.ir.names import STATEMENT_WORDS, shown
 from causaldsl.language.text import Text
 
@@ -65,16 +65,26 @@ _HINTS = (
 )
 
 
-def explain(text: Text, plain: str, error: UnexpectedInput) -> tuple[Span, str, str | None]:
-    """The place of a syntax error, what is wrong there and, if it is a known slip, a hint."""
-    ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
-    start = len(plain.rstrip()) if ended else error.pos_in_stream or 0
+def place_of(error: UnexpectedInput, plain: str) -> int:
+    """The offset at which the parser stopped."""
+    has_ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
+    return len(plain.rstrip()) if has_ended else error.pos_in_stream or 0
+
+
+def explain(text: Text, plain: str, start: int, accepted: set[str]) -> None:
+    """Report what is wrong at this offset and, if it is a known slip, give a hint."""
+    ended = start >= len(plain.rstrip())
     word = _WORD.match(plain, start)
     found = "" if ended or word is None or word[0] == "\n" else word[0]
-    place = text.between(start, start + len(found))
-    wanted = _wanted(error.interactive_parser.accepts())  # type: ignore[no-untyped-call]
     where = f"found {shown(found)}" if found else f"the {'text' if ended else 'line'} ends"
-    return place, f"expected {wanted}, but {where}", _hint(text, plain, start)
+    hint, before = _hint(text, plain, start), plain[:start].rstrip()
+    keyword = suggested_in(hint)
+    text.error(
+        text.between(start, start + len(found)),
+        f"expected {_wanted(accepted)}, but {where}",
+        hint,
+        [text.respelling(max(map(before.rfind, " \t\n;")) + 1, keyword)] if keyword else [],
+    )
 
 
 def _wanted(accepted: set[str]) -> str:

@@ -2,21 +2,37 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from copy import copy
 from itertools import accumulate
 from typing import Any, Literal, TypeAlias
 from unicodedata import normalize
 
 from lark import Token, Tree
 
-from causaldsl.errors import Diagnostic, LimitError, ModelError, Span, did_you_mean
+from causaldsl.errors import (
+    Diagnostic,
+    LimitError,
+    ModelError,
+    Respelling,
+    Span,
+    did_you_mean,
+    suggested_in,
+)
 from causaldsl.ir.formulas import Node
+from causaldsl.ir.indices import series_of
+from causaldsl.ir.names import print_name
 from causaldsl.limits import current_limits, naming_limit
 
 Syntax: TypeAlias = Token | Tree[Token]
 Place: TypeAlias = Syntax | Span | Node
+Mends: TypeAlias = Iterable[Respelling] | None
 
-_LINE_BREAK = re.compile("\r\n?|[\x85\u2028\u2029]")
+WORD = re.compile(
+    r'"(?:[^"\\\n]|\\.)*+"|[“„”][^"“”\n]*+[“”"]|(?:[\w.]|[^\x00-\x7f\s‐-„←-⩾，；：×])+'
+)
+"""A name as it is typed, or a number."""
+LINE_BREAK = re.compile("\r\n?|[\x85\u2028\u2029]")
 START = Span(1, 1, 2)
 _LONGEST_MISSPELLING = 100
 _SPELLING_BUDGET = 100_000
@@ -34,13 +50,25 @@ class Text:
 
     def __init__(self, content: str, name: str) -> None:
         self.name = name
-        self.content = normalize("NFC", _LINE_BREAK.sub("\n", content.lstrip("\ufeff")))
+        self.content = normalize("NFC", LINE_BREAK.sub("\n", content.lstrip("\ufeff")))
         self._lines = self.content.split("\n")
         self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
         self._found: dict[Diagnostic, None] = {}
         self._comparisons_left = _SPELLING_BUDGET
         self._limits = current_limits()
         self.error_count = 0
+        self.stopped_at: Span | None = None
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """The errors and warnings so far, as they were found."""
+        return tuple(self._found)
+
+    def afresh(self) -> "Text":
+        """The same source, with nothing found in it."""
+        other = copy(self)
+        other._found, other.error_count, other.stopped_at = {}, 0, None
+        return other
 
     def between(self, start: int, end: int) -> Span:
         """The span of two offsets, cut at the end of the first one's line."""
@@ -65,18 +93,40 @@ class Text:
         opened = -min(0, *depths)
         return "(" * opened + typed + ")" * (opened + depths[-1])
 
-    def error(self, place: Place, message: str, hint: str | None = None) -> None:
-        """Note an error and carry on, so that one run reports them all."""
-        self.error_count += 1
-        self._note(place, message, hint, "error")
+    def word_at(self, offset: int) -> Span:
+        """The name that starts here, with its quotes and without its index."""
+        found = WORD.match(self.content, offset)
+        return self.between(offset, found.end() if found else offset)
 
-    def warn(self, place: Place, message: str, hint: str | None = None) -> None:
+    def written(self, span: Span) -> str:
+        """What stands there."""
+        return self._lines[span.line - 1][span.column - 1 : span.end - 1]
+
+    def respelling(self, offset: int, word: str) -> Respelling:
+        """Another word for the one that starts here."""
+        return Respelling(self.word_at(offset), word)
+
+    def error(
+        self, place: Place, message: str, hint: str | None = None, mends: Mends = None
+    ) -> None:
+        """Note an error and carry on. A hint from `suggest` is a mend for the name at the place."""
+        self.error_count += 1
+        self._note(place, message, hint, "error", mends)
+
+    def warn(
+        self, place: Place, message: str, hint: str | None = None, mends: Mends = None
+    ) -> None:
         """Note something legal but doubtful."""
-        self._note(place, message, hint, "warning")
+        self._note(place, message, hint, "warning", mends)
 
     def failure(self, place: Place, message: str, hint: str | None = None) -> ModelError:
         """What to raise at an error after which the text cannot be read."""
         self.error(place, message, hint)
+        self.stopped_at = self.span(place)
+        return self.rejection()
+
+    def rejection(self) -> ModelError:
+        """What to raise for the errors so far."""
         return ModelError(self._diagnostics("error"))
 
     def refusal(self, place: Place, message: str) -> ModelLimitError:
@@ -92,7 +142,7 @@ class Text:
     def finish(self) -> tuple[Diagnostic, ...]:
         """Raise the errors if there are any, and otherwise give the warnings."""
         if self.error_count:
-            raise ModelError(self._diagnostics("error"))
+            raise self.rejection()
         return self._diagnostics("warning")
 
     def suggest(self, word: str, known: Collection[str]) -> str | None:
@@ -103,15 +153,29 @@ class Text:
         return did_you_mean(word, known)
 
     def _note(
-        self, place: Place, message: str, hint: str | None, severity: Literal["error", "warning"]
+        self,
+        place: Place,
+        message: str,
+        hint: str | None,
+        severity: Literal["error", "warning"],
+        mends: Mends,
     ) -> None:
         span = self.span(place)
         line = self._lines[span.line - 1]
-        self._found[Diagnostic(message, self.name, span, line, hint, severity)] = None
+        if mends is None and (word := suggested_in(hint)):
+            offset = self._starts[span.line - 1] + span.column - 1
+            mends = [self.respelling(offset, print_name(series_of(word)))]
+        found = Diagnostic(message, self.name, span, line, hint, severity, tuple(mends or ()))
+        self._found[found] = None
 
     def _diagnostics(self, severity: str) -> tuple[Diagnostic, ...]:
         found = (each for each in self._found if each.severity == severity)
-        return tuple(sorted(found, key=lambda each: (each.span.line, each.span.column)))
+        return in_reading_order(found)
+
+
+def in_reading_order(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+    """By line and column."""
+    return tuple(sorted(diagnostics, key=lambda each: (each.span.line, each.span.column)))
 
 
 def _outer_token(syntax: Syntax, order: Callable[[list[Any]], Iterator[Any]]) -> Token:

@@ -14,7 +14,7 @@ from causaldsl.errors import CausalDslError, CausalDslWarning, Diagnostic, Model
 from causaldsl.identification.result import Identification
 from causaldsl.ir.model import Model
 from causaldsl.ir.queries import Query
-from causaldsl.language.compiler import parse_model
+from causaldsl.language.analysis import parse_model
 from causaldsl.reporting.drawing.diagram import diagram
 from causaldsl.reporting.figure_files import figure_prefix, stamped
 from causaldsl.reporting.prose.identification import check_level

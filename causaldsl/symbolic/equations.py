@@ -24,7 +24,7 @@ from causaldsl.ir.mechanisms import Equation, Linear, Mechanism
 from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.names import listing
 from causaldsl.kernels.arrays import Floats
-from causaldsl.language.compiler import parse_model
+from causaldsl.language.analysis import parse_model
 from causaldsl.language.formula_printer import print_formula
 from causaldsl.runtime.progress import ProgressMonitor
 from causaldsl.runtime.threads import Workers

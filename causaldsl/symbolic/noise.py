@@ -41,7 +41,7 @@ def entry_of(target: Floats, mean: Floats, *, may_count: bool) -> Entry:
 def spread_of(mean: Floats, entry: Entry) -> Floats:
     """The noise's standard deviation in each row, up to a factor."""
     if entry == "counts":
-        return np.sqrt(mean.clip(0.1 * float(abs(mean).mean())))
+        return np.asarray(np.sqrt(np.maximum(mean, 0.1 * abs(mean).mean())))
     return mean if entry == "multiplies" else np.ones(len(mean))
 
 

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from causaldsl import CausalDslWarning, ModelError, parse
-from causaldsl.language.compiler import parse_model
+from causaldsl.language.analysis import parse_model
 
 HERE = Path(__file__).parent
 

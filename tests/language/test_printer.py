@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, example, given, settings
 from support.models import models, names
 
 from causaldsl.graphs.graph import Graph
-from causaldsl.language.compiler import parse_model, parse_query
+from causaldsl.language.analysis import parse_model
+from causaldsl.language.compiler import parse_query
 from causaldsl.language.formula_printer import print_formula
 from causaldsl.language.printer import print_graph, print_model, print_query
 

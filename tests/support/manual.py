@@ -8,7 +8,7 @@ A block's label says what happens to it:
     python        it runs, and a comment on a `print` line is what that line must print
     scm           it parses; a first line such as `# a.scm` saves it, or compares it if that exists
     latex         its first line, such as `% a.tex`, names the file in which it is saved
-    json, text    it is only shown
+    json, lua, text   it is only shown
 """
 
 import ast
@@ -27,6 +27,7 @@ from causaldsl.cli.app import app
 NOT_RUN = {
     r"^(pip|make) ": "it installs, or runs these tests",
     r"^python benchmarks/": "it is a benchmark",
+    r"^causaldsl watch": "it runs until it is stopped, and has tests of its own",
     r"^causaldsl warmup": "it compiles every kernel, and has tests of its own",
     r"--device cuda": "it needs a GPU",
     r"--scheduler ": "it needs a cluster",
@@ -99,4 +100,4 @@ def run_page(capfd, text):
             case "latex":
                 Path(block.content.split()[1]).write_text(block.content, "utf-8")
             case label:
-                assert label in ("json", "text")
+                assert label in ("json", "lua", "text")

@@ -38,6 +38,16 @@ def svg(layout: Layout, title: str, description: str) -> str:
     return "\n".join([*lines, "</g>", "</svg>\n"])
 
 
+def frame_of(image: str) -> tuple[complex, complex]:
+    """Where in an `svg` the layout's low corner lies, and its size. Graphviz may add room."""
+    found = re.search(
+        r'viewBox="\S+ \S+ (\S+) (\S+)".*?\n<g [^>]*translate\((\S+) (\S+)\)', image, re.S
+    )
+    assert found
+    width, height, x, y = map(float, found.groups())
+    return complex(x, y), complex(width, height)
+
+
 def png(layout: Layout) -> bytes:
     """200 dots an inch, or fewer where a side would pass 5,000."""
     size = layout.high - layout.low

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from causaldsl.errors import UsageError
 from causaldsl.files import File, replacing
@@ -25,6 +25,15 @@ FORMAT_OF_SUFFIX: dict[str, ImageFormat] = {
 }
 
 
+class Box(NamedTuple):
+    """A rectangle, in shares of a drawing's width and height."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Drawing:
     """A diagram. Every format comes from one layout, and the same input gives the same bytes.
@@ -37,8 +46,8 @@ class Drawing:
         The edges in words, for readers who cannot see them.
     svg, png, pdf, tikz
         The diagram in each format, made on first use.
-    positions
-        Where each variable stands.
+    positions, boxes
+        Where each variable stands, and the part of the image that its node takes.
     """
 
     title: str
@@ -75,6 +84,17 @@ class Drawing:
         origin = next((shape.centre for shape in self._variables.values()), 0)
         offsets = {name: shape.centre - origin for name, shape in self._variables.items()}
         return {name: (round(at.real, 2), round(at.imag, 2)) for name, at in offsets.items()}
+
+    @property
+    def boxes(self) -> dict[str, Box]:
+        """Each variable's rectangle, from the top left corner. A group's members share one."""
+        origin, size = images.frame_of(self.svg)
+        boxes = {}
+        for name, shape in self._variables.items():
+            corner = origin + (shape.centre - self._layout.low).conjugate() - shape.half
+            left, top, whole = corner.real / size.real, corner.imag / size.imag, 2 * shape.half
+            boxes[name] = Box(left, top, whole.real / size.real, whole.imag / size.imag)
+        return boxes
 
     def to_dict(self) -> dict[str, object]:
         """The drawing as JSON data."""

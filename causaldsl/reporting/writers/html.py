@@ -2,10 +2,14 @@
 
 import html
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from causaldsl.reporting.document import Document, Figure, Grid
 from causaldsl.reporting.writers.line_breaking import ALWAYS, Break, SetLine
 from causaldsl.reporting.writers.page import PageWriter, composed
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _STEP = "display:flex;flex-wrap:wrap;align-items:baseline;gap:0.2em 1.5em;margin:0.5em 0"
 
@@ -13,6 +17,16 @@ _STEP = "display:flex;flex-wrap:wrap;align-items:baseline;gap:0.2em 1.5em;margin
 def escape(text: str) -> str:
     """Users' text, safe in an element or an attribute."""
     return html.escape(composed(text))
+
+
+def templates(*packages: str) -> "Environment":
+    """The report's templates and those of these packages, which escape what is put in them."""
+    from jinja2 import ChoiceLoader, Environment, PackageLoader  # Fragments do not wait for it.
+
+    loaders = [PackageLoader(each) for each in (*packages, "causaldsl.reporting.writers")]
+    return Environment(
+        loader=ChoiceLoader(loaders), autoescape=True, trim_blocks=True, keep_trailing_newline=True
+    )
 
 
 class HtmlWriter(PageWriter):
@@ -26,16 +40,8 @@ class HtmlWriter(PageWriter):
         self._sections: list[str] = []
 
     def page(self, title: str, document: Document) -> str:
-        from jinja2 import Environment, PackageLoader  # Fragments do not wait for it.
-
-        templates = Environment(
-            loader=PackageLoader("causaldsl.reporting.writers"),
-            autoescape=True,
-            trim_blocks=True,
-            keep_trailing_newline=True,
-        )
         body = self.body(document)
-        page = templates.get_template("page.html")
+        page = templates().get_template("page.html")
         return page.render(title=composed(title), sections=self._sections, body=body)
 
     def escape(self, text: str) -> str:

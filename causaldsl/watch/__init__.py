@@ -1,0 +1,1 @@
+"""The live page: a report on loopback that follows its files."""
