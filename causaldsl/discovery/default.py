@@ -195,7 +195,8 @@ def _by_score(
     columns = count + contexts + len(data.derived if isinstance(data, Table) else ())
     most = EXACT_COLUMNS["blocks" if contexts and kind == "linear" else kind]
     is_small = columns <= min(most, with_restarts)
-    return [*[best._replace(method="exact")] * is_small, best, MethodChoice("boss", options)]
+    exact = [best._replace(method="exact")] if is_small else []
+    return [*exact, best, MethodChoice("boss", options)]
 
 
 def _obstacle_to_scores(data: Table | Covariance) -> str | None:

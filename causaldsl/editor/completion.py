@@ -13,14 +13,13 @@ from causaldsl.errors import Span
 from causaldsl.graphs.graph import GraphKind
 from causaldsl.ir.distributions import DISTRIBUTIONS
 from causaldsl.ir.functions import FUNCTIONS
-from causaldsl.ir.names import STATEMENT_WORDS, print_name, read_name
+from causaldsl.ir.names import QUOTED, STATEMENT_WORDS, print_name, read_name
 from causaldsl.ir.queries import OPTION_FORMS
 
-_QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
-_BEGUN = re.compile(rf'(?:{_QUOTED}|[^"#])*?(?P<word>"(?:[^"\\]|\\.)*|[\w.]*)')
-_STATEMENT = re.compile(rf'(?:{_QUOTED}|[^";])*$')
-_FILE = re.compile(rf'^(?:{_QUOTED}|[^"#\n])*?\bfrom[ \t]+({_QUOTED})', re.MULTILINE)
-_COMPARED = re.compile(rf"({_QUOTED}|[\w.]+)(?:\[[^\]]*\])?\s*(?:[=!]?=|≠)\s*$")
+_BEGUN = re.compile(rf'(?:{QUOTED}|[^"#])*?(?P<word>"(?:[^"\\]|\\.)*|[\w.]*)')
+_STATEMENT = re.compile(rf'(?:{QUOTED}|[^";])*$')
+_FILE = re.compile(rf'^(?:{QUOTED}|[^"#\n])*?\bfrom[ \t]+({QUOTED})', re.MULTILINE)
+_COMPARED = re.compile(rf"({QUOTED}|[\w.]+)(?:\[[^\]]*\])?\s*(?:[=!]?=|≠)\s*$")
 _CONNECTIVES = {
     "show": ("as", "at"),
     "domain": ("differs",),
@@ -53,7 +52,9 @@ def completions(
     if (begun := _BEGUN.fullmatch(line[: at.column - 1])) is None:
         return []  # In a comment.
     is_quoted = begun["word"].startswith('"')
-    end = at.column + (is_quoted and line.startswith('"', at.column - 1))
+    end, rest = at.column, line[at.column - 1 :]
+    if is_quoted and rest.count('"') % 2:  # The name is closed further on.
+        end += rest.index('"') + 1
     replaced = document.range_of(Span(at.line, begun.start("word") + 1, end))
     statement = _STATEMENT.search(line[: begun.start("word")][-_LONGEST_LOOK:])
     unique: dict[str, _Choice] = {}

@@ -6,11 +6,11 @@ from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
-from causaldsl.ir.names import print_name, read_name
+from causaldsl.ir.names import QUOTED, print_name, read_name
 
 _INDEXED = re.compile(r"(.+)\[(?:(0|[1-9]\d*)|t(?:-([1-9]\d*))?)\]", re.DOTALL)
 _MOST_TIMES = 100_000
-_QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
+_QUOTED = re.compile(QUOTED)
 _SETTING = r"(?P<series>[\w.]+)\[\d+\](?P<value>(?: = [\w.]+)?)"
 _SETTINGS = re.compile(rf"(?<![\w.]){_SETTING}(?:, (?P=series)\[\d+\](?P=value)(?=[,)\]])){{2,}}")
 

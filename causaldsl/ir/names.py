@@ -11,6 +11,8 @@ STATEMENT_WORDS = (
     *("graph", "param", "covariance", "monotone", "intervention", "domain", "data", "query"),
     *("tiers", "forbid", "constraint", "missing", "group", "time", "event", "repeated"),
 )
+QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
+"""The pattern of a name in quotes."""
 _MOST_LISTED = 12
 # Saved results spell variables with these names without quotes, and they read back as they are.
 _BARE = {"missing", "group", "time", "event", "repeated"}

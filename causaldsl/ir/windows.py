@@ -153,7 +153,8 @@ def _through_the_past(model: Model, depth: int, sees_past: bool) -> Iterator[Edg
     for edge in template.edges:
         a, link, b = edge
         if not (indexed(a) and indexed(b)):
-            fixed += [edge if indexed(b) else (b, link, a)] * bool(indexed(a) or indexed(b))
+            if indexed(a) or indexed(b):
+                fixed.append(edge if indexed(b) else (b, link, a))
         elif link == "->":
             arrows.append(LaggedArrow(series_of(a), lag_of(a), series_of(b)))
         else:  # A hidden series of its own, which acts at once on the earlier end.

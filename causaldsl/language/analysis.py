@@ -9,6 +9,7 @@ from lark import Token, Tree
 
 from causaldsl.errors import Diagnostic, LimitError, ModelError, Span
 from causaldsl.ir.model import Model
+from causaldsl.ir.names import STATEMENT_WORDS
 from causaldsl.language.compiler import check_size, compile_model
 from causaldsl.language.formulas import is_name
 from causaldsl.language.parser import MOST_UNREAD, model_syntax
@@ -17,6 +18,10 @@ from causaldsl.language.symbols import Symbol, symbols_of
 from causaldsl.language.text import START, WORD, ModelLimitError, Text, in_reading_order
 
 _QUERY = re.compile(r"query[ \t]+(?=[\w(\"])")
+# What a broken query may have swallowed: another line, an arrow, an equation or a declaration.
+_HOLDS_MORE = re.compile(
+    rf"""[\n;~≔→←↔]|->|<-|--|o-o|:=|\s(?:{"|".join(STATEMENT_WORDS)})\s+[\w"]"""
+)
 _BEARS_ON_ALL = re.compile(r"(?:time|graph|observed)\s+[^\s,<-]")
 
 
@@ -96,7 +101,7 @@ class Analysis:
         self._read, unread = model_syntax(self._text)
         self._found, self._kept = dict.fromkeys(self._text.diagnostics), self._read
         for written in unread:
-            query = _QUERY.match(written)
+            query = None if _HOLDS_MORE.search(written.strip(" \n;")) else _QUERY.match(written)
             self._lose(WORD.findall(written, query.end() if query else 0), is_query=bool(query))
             self._doubts_all |= bool(_BEARS_ON_ALL.match(written))
         for _ in range(MOST_UNREAD):
@@ -138,6 +143,7 @@ class Analysis:
     def _may_follow(self, diagnostic: Diagnostic) -> bool:
         """Whether a statement that was left out may be all that is behind it."""
         marked = WORD.findall(self._text.written(diagnostic.span))
+        marked += re.findall(r"'(.+?)'", diagnostic.message)
         is_empty = not self._kept and bool(self._found)
         return self._doubts_all or is_empty or any(w.strip('"') in self._lost_words for w in marked)
 

@@ -8,16 +8,17 @@ from typing import NamedTuple
 from unicodedata import category
 from unicodedata import name as unicode_name
 
+from causaldsl.ir.names import QUOTED
 from causaldsl.language.text import Text
 from causaldsl.limits import current_limits, naming_limit
 
 _ILLEGAL = "\x01"
 _PIECE = re.compile(
-    r"""(?P<quoted>"(?:[^"\\\n]|\\.)*+")
+    rf"""(?P<quoted>{QUOTED})
       | (?P<curly>[“„”][^"“”\n]*+[“”"])
       | (?P<comment>\#.*)
-      | (?P<opening>[(\[{])
-      | (?P<closing>[)\]}])
+      | (?P<opening>[(\[{{])
+      | (?P<closing>[)\]}}])
       | (?P<newline>\n)
       | (?P<character>[^\t !#-&(-~])""",
     re.VERBOSE,
@@ -109,16 +110,19 @@ def _close(
 ) -> None:
     if not opened:
         faults[closing.start()] = Fault(f"this '{closing[0]}' closes nothing")
-    elif _CLOSER[(opening := opened.pop())[0]] != closing[0]:
+        return
+    if _CLOSER[(opening := opened.pop())[0]] == closing[0]:
+        return
+    if closing[0] == "}" and opened and opened[-1][0] == "{":  # The block still ends here.
+        opened.pop()
+    else:
         start = text.between(*opening.span())
         faults[closing.start()] = Fault(
             f"'{closing[0]}' cannot close the '{opening[0]}' "
             f"at line {start.line}, column {start.column}",
             f"that one needs a '{_CLOSER[opening[0]]}'",
         )
-        faults |= [_never_closed(opening)]
-        if opened and _CLOSER[opened[-1][0]] == closing[0]:  # It was meant for the one outside.
-            faults |= [_never_closed(opened.pop())]
+    faults |= [_never_closed(opening)]
 
 
 def _plain_character(piece: re.Match[str], faults: dict[int, Fault]) -> str:

@@ -11,13 +11,13 @@ from lark import Lark, Token, Tree, UnexpectedInput
 from platformdirs import user_cache_dir
 
 from causaldsl.grammar import FOLDER
+from causaldsl.ir.names import QUOTED
 from causaldsl.language.layout import Fault, layout_of
 from causaldsl.language.syntax_errors import explain, place_of
 from causaldsl.language.text import Text
 
-_QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
 _TIME = re.compile(r"(?:^|[;\n])[ \t]*time[ \t]+(\w+)[ \t]*(?:in\b|[;\n]|$)")
-_BOUNDARY = re.compile(rf"{_QUOTED.pattern}|[{{}};\n]")
+_BOUNDARY = re.compile(rf"{QUOTED}|[{{}};\n]")
 _CONTENT = re.compile(r"[^\s;]|\Z")
 INDEX_OPEN, INDEX_CLOSE = "\x02", "\x03"
 _BRACKETS = str.maketrans(INDEX_OPEN + INDEX_CLOSE, "[]")
@@ -50,7 +50,7 @@ def query_syntax(text: Text, *, has_time: bool) -> Tree[Token]:
 def model_syntax(text: Text) -> Statements:
     """A model's statements. The text gets one error for each that cannot be read."""
     plain, faults = layout_of(text)
-    if stated := _TIME.search(_QUOTED.sub('""', plain)):
+    if stated := _TIME.search(re.sub(QUOTED, '""', plain)):
         plain = _with_marked_indices(plain, stated[1])
     found, start, head, is_aftermath = Statements([], []), 0, 0, False
     while len(found.unread) < MOST_UNREAD:
@@ -155,7 +155,7 @@ def _parser() -> Lark:
 def _with_marked_indices(plain: str, index: str) -> str:
     """The text with other brackets in `y[t-1]` and `a[1..3]`, which are then parts of names."""
     point = rf"\s*(?:\d{{1,9}}|(?:t|{index})(?:\s*[-+]\s*\d{{1,9}})?)\s*"
-    pattern = rf'({_QUOTED.pattern})|(?<=[\w"])\[(\s*\*\s*|{point}(?:\.\.{point})?)\]'
+    pattern = rf'({QUOTED})|(?<=[\w"])\[(\s*\*\s*|{point}(?:\.\.{point})?)\]'
     return re.sub(pattern, lambda found: found[1] or INDEX_OPEN + found[2] + INDEX_CLOSE, plain)
 
 

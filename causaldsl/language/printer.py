@@ -36,8 +36,10 @@ def print_model(model: Model) -> str:
         return _statements(model)
     waves, events, repeated = model.time.waves, model.time.events, model.time.repeated
     lines = [f"time t in {waves[0]}..{waves[-1]}" if waves else "time t"]
-    lines += [f"event {print_names(events)}"] * bool(events)
-    lines += [f"repeated {print_names(repeated)}"] * bool(repeated)
+    if events:
+        lines.append(f"event {print_names(events)}")
+    if repeated:
+        lines.append(f"repeated {print_names(repeated)}")
     if model.is_process:
         kinds = tuple(kind for kind in model.kinds if not lag_of(kind.variable))
         model = replace(model, kinds=kinds, mechanisms=(*model.mechanisms, *model.time.starts))

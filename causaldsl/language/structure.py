@@ -8,9 +8,10 @@ from lark import Token, Tree
 
 from causaldsl.graphs.graph import DIAGRAM_KINDS, Edge, Graph, GraphKind, Link, canonical
 from causaldsl.graphs.legality import find_flaw
+from causaldsl.ir.formulas import parts_of
 from causaldsl.ir.mechanisms import Mechanism, NoiseCovariance
 from causaldsl.ir.names import STATEMENT_WORDS, print_name, read_name, shown
-from causaldsl.language.formulas import is_name
+from causaldsl.language.formulas import ErrorNode, is_name
 from causaldsl.language.parser import parts
 from causaldsl.language.scope import SymbolTable
 from causaldsl.language.text import Place, Text
@@ -143,7 +144,9 @@ def add_implied_edges(
     covariances: Iterable[NoiseCovariance],
 ) -> None:
     """Add the edges of equations and covariances, and report arrows that an equation rules out."""
-    defined = {mechanism.variable: mechanism for mechanism in mechanisms}
+    # An equation with an error may have lost some of its causes.
+    whole = (m for m in mechanisms if not (text.error_count and _has_error(m)))
+    defined = {mechanism.variable: mechanism for mechanism in whole}
     implied: Edges = {(p, "->", m.variable): m for m in mechanisms for p in m.parents}
     for edge, place in edges.items():
         cause, link, effect = edge
@@ -158,6 +161,10 @@ def add_implied_edges(
     for edge, place in implied.items():
         if edge[0] != edge[2]:
             edges.setdefault(edge, place)
+
+
+def _has_error(mechanism: Mechanism) -> bool:
+    return any(isinstance(part, ErrorNode) for part in parts_of(mechanism))
 
 
 def build_graph(

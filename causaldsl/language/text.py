@@ -21,16 +21,14 @@ from causaldsl.errors import (
 )
 from causaldsl.ir.formulas import Node
 from causaldsl.ir.indices import series_of
-from causaldsl.ir.names import print_name
+from causaldsl.ir.names import QUOTED, print_name
 from causaldsl.limits import current_limits, naming_limit
 
 Syntax: TypeAlias = Token | Tree[Token]
 Place: TypeAlias = Syntax | Span | Node
 Mends: TypeAlias = Iterable[Respelling] | None
 
-WORD = re.compile(
-    r'"(?:[^"\\\n]|\\.)*+"|[“„”][^"“”\n]*+[“”"]|(?:[\w.]|[^\x00-\x7f\s‐-„←-⩾，；：×])+'
-)
+WORD = re.compile(rf'{QUOTED}|[“„”][^"“”\n]*+[“”"]|(?:[\w.]|[^\x00-\x7f\s‐-„←-⩾，；：×])+')
 """A name as it is typed, or a number."""
 LINE_BREAK = re.compile("\r\n?|[\x85\u2028\u2029]")
 START = Span(1, 1, 2)
@@ -180,9 +178,18 @@ def in_reading_order(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...
 
 def _outer_token(syntax: Syntax, order: Callable[[list[Any]], Iterator[Any]]) -> Token:
     """The first token of a tree, when each list of children is taken in that order."""
-    while isinstance(syntax, Tree):
-        syntax = next(child for child in order(syntax.children) if child is not None)
-    return syntax
+    if isinstance(syntax, Token):
+        return syntax
+    waiting = [order(syntax.children)]
+    while True:  # A part such as `{}` has no token.
+        for child in waiting[-1]:
+            if isinstance(child, Token):
+                return child
+            if child is not None:
+                waiting.append(order(child.children))
+                break
+        else:
+            waiting.pop()
 
 
 def joined(first: Span | None, last: Span | None) -> Span | None:

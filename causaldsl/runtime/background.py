@@ -2,7 +2,10 @@
 
 import asyncio
 import os
+import time
+from functools import cache
 from importlib import import_module
+from threading import Thread
 from typing import Any
 
 from anyio.to_process import run_sync
@@ -51,5 +54,19 @@ def _load(module: str) -> None:
     import_module(f"causaldsl.{module}")
 
 
+@cache
+def _end_with_parent() -> None:
+    """A server that is killed cannot stop its jobs."""
+    parent = os.getppid()
+
+    def wait() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    Thread(target=wait, daemon=True).start()
+
+
 def _call(job: str, *arguments: object) -> Any:
+    _end_with_parent()
     return resolve(job)(*arguments)

@@ -128,7 +128,7 @@ def find_extreme(
 
 def find_rules(regression: WorkingRegression, columns: list[int], test: ScoreTest) -> list[Rule]:
     """The rules in these `columns`, or none if the fit has no need of any."""
-    search = _Search(regression.head(_SEARCHED_ROWS), columns)
+    search = _RuleSearch(regression.head(_SEARCHED_ROWS), columns)
     is_needed, splits = False, 0
     while splits < _MOST_SPLITS:
         known = len(search.rules)
@@ -140,7 +140,7 @@ def find_rules(regression: WorkingRegression, columns: list[int], test: ScoreTes
     if not is_needed:
         return []
     if len(regression.x) > _SEARCHED_ROWS:
-        search = _Search(regression, columns, search.thresholds, search.rules)
+        search = _RuleSearch(regression, columns, search.thresholds, search.rules)
     search.settle()
     return search.found()
 
@@ -156,7 +156,7 @@ def find_slope_changes(
     return [*compress(candidates, statistics > _NEEDED)]
 
 
-class _Search:
+class _RuleSearch:
     """A weighted regression on the smooth terms and on rules that grow.
 
     Attributes

@@ -81,7 +81,7 @@ def _weighed(
 ) -> tuple[noise.Entry, Floats, bool]:
     """How the noise enters, the weights (n,) that suit it, and whether its tails are heavy."""
     target, mean = rows.target, rows.predicted(shortest(found).program)
-    if np.std(target - mean) <= noise.EXACT * abs(target).mean():
+    if noise.is_exact(target, mean):
         return "adds", rows.weights, False
     entry = noise.entry_of(target, mean, may_count=may_count)
     spread = noise.spread_of(mean, entry)
@@ -99,9 +99,9 @@ def _weighed(
 
 def _fault(rows: Rows, mean: Floats, parents: Floats, count: int, entry: noise.Entry) -> str:
     """Why the formula or its noise does not fit the rows from `count` on, if it does not."""
-    left = noise.errors_of(rows.target, expit(mean) if rows.is_binary else mean, entry)
-    size = 1.0 if entry == "multiplies" else abs(rows.target).mean()
-    if not parents.size or left.std() <= noise.EXACT * size:
+    expected = expit(mean) if rows.is_binary else mean
+    left = noise.errors_of(rows.target, expected, entry)
+    if not parents.size or noise.is_exact(rows.target, expected):
         return ""
     if not rows.is_binary and entry != "counts":  # Far values would hide any pattern.
         left = (left - np.median(left)).clip(*(_FAR * noise.robust_sd(left) * np.array([-1, 1])))

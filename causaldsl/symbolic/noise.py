@@ -16,10 +16,15 @@ from causaldsl.kernels.arrays import Floats
 from causaldsl.symbolic.shapes import DIGITS, has_shape, mixture_of
 
 Entry: TypeAlias = Literal["adds", "multiplies", "counts"]
-EXACT = 1e-7
-"""Residuals below this share of the values are rounding."""
+_OF_SPREAD, _OF_SIZE = 1e-7, 1e-11  # Residuals below either share of the target's are rounding.
 _CLEAR = 3.0  # In nats, or in standard errors.
 _HEAVY, _DEGREES = 1.7, 3  # An sd over so many robust ones, and the t that such noise is fitted as.
+
+
+def is_exact(target: Floats, mean: Floats) -> bool:
+    """Whether the residuals are only rounding."""
+    rounding = max(_OF_SPREAD * target.std(), _OF_SIZE * abs(target).mean())
+    return bool(np.std(target - mean) <= rounding)
 
 
 def entry_of(target: Floats, mean: Floats, *, may_count: bool) -> Entry:
@@ -71,7 +76,7 @@ def with_noise(formula: Formula, target: Floats, mean: Floats, entry: Entry) -> 
     if entry == "counts":  # Outside the data a formula may fall below 0.
         return Draw("Poisson", (Call("max", (formula, Constant(0))) if np.ptp(mean) else formula,))
     errors, is_factor = errors_of(target, mean, entry), entry == "multiplies"
-    if errors.std() <= EXACT * (1 if is_factor else abs(target).mean()):
+    if is_exact(target, mean):
         return formula
     [family] = nearest_families(errors[None])
     # A constant times a draw is the same as one plus a draw, but for the log-normal.

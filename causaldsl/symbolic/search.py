@@ -32,7 +32,7 @@ OPERATIONS: Mapping[str, tuple[int, ...]] = {
 
 _ISLANDS, _CHILDREN = 4, 1_200
 _MOST_ROUNDS, _STUCK, _GAIN = 60, 2, 1.0
-_ROUNDING, _LAST_STEPS = 1e-18, 100
+_OF_VARIANCE, _OF_SQUARE, _LAST_STEPS = 1e-18, 1e-23, 100
 
 
 def operations_of(operators: Collection[str] | None) -> Indices:
@@ -58,7 +58,8 @@ class Rows(NamedTuple):
     @property
     def least_loss(self) -> float:
         """For one row. A smaller loss is rounding."""
-        return _ROUNDING * float(np.mean((self.target * self.weights) ** 2)) + 1e-300
+        squares = _OF_VARIANCE * self.target.var() + _OF_SQUARE * self.target**2
+        return float(np.mean(squares * self.weights**2)) + 1e-300
 
     def predicted(self, program: Floats) -> Floats:
         """The program's value in each row; NaN in all unless it `has_values`."""

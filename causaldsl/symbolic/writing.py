@@ -13,7 +13,7 @@ from causaldsl.kernels import programs as p
 from causaldsl.kernels.arrays import Floats
 from causaldsl.symbolic.search import Rows, has_values
 
-_ALLOWED, _DIGITS = 4.0, 10  # The χ² that rounding one constant may cost.
+_ALLOWED, _DIGITS = 4.0, 12  # The χ² that rounding one constant may cost.
 _LOGISTIC = sp.Function("logistic")
 _OF_OPERATION: Mapping[int, Callable[..., Any]] = {
     p.ADD: operator.add,
@@ -31,7 +31,7 @@ _OF_OPERATION: Mapping[int, Callable[..., Any]] = {
     p.COS: sp.cos,
     p.TANH: sp.tanh,
     p.ABS: sp.Abs,
-    p.LOGISTIC: _LOGISTIC,
+    p.LOGISTIC: lambda x: 1 / (1 + sp.exp(-x)) if x.is_number else _LOGISTIC(x),
     p.POWER: operator.pow,
     p.SCALE: operator.mul,
     p.SHIFT: operator.add,
@@ -88,7 +88,8 @@ def rounded(program: Floats, rows: Rows) -> Floats:
 def _roundings(value: float, error: float) -> Iterator[float]:
     """From the shortest on."""
     candidates = [0.0, *(float(f"{value:.{digits}g}") for digits in range(1, _DIGITS))]
-    yield from (each for each in dict.fromkeys(candidates) if abs(each - value) <= 2 * error)
+    allowed = max(2 * error, 1e-11 * abs(value))  # The solver's own error, on exact rows.
+    yield from (each for each in dict.fromkeys(candidates) if abs(each - value) <= allowed)
 
 
 def formula_of(program: Floats, inputs: Sequence[Formula], *, simplifies: bool = True) -> Formula:
@@ -117,7 +118,7 @@ def _in_the_language(expression: Any, inputs: Mapping[Any, Formula]) -> Formula:
     def written(part: Any) -> Formula:
         return _in_the_language(part, inputs)
 
-    if expression.is_number and not expression.has(_LOGISTIC):
+    if expression.is_number:
         value = float(f"{float(expression):.{_DIGITS}g}")
         return Constant(int(value) if value.is_integer() and abs(value) < 1e6 else value)
     if expression.is_Symbol:

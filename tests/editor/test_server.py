@@ -183,6 +183,7 @@ async def test_definition_references_and_rename(file):
     ("text", "name", "message"),
     [
         ("x -> y", "y", "already"),
+        ('x -> y; query E[y] using na = "x=-9"', "z", "option na"),
         ("x -> y; x -> (", "z", "mend the errors"),
         ("x -> y; discrete a {0, 1, low}; y := (a == x) + x", "low", "level"),
     ],

@@ -66,6 +66,9 @@ def test_an_unfinished_line_does_not_take_the_next_with_it():
         "a -> b c\nquery P(b | do(a))",
         "discrete a {low, high\na -> b; query P(b | a = low)",
         "param k = 1 2\ny := k*x; x -> y",
+        "x -> y; y := foo(x)",
+        "y := (x\nx -> z\nmonotone x -> y",
+        "x -> z; intervention ban {\nx := (0\nz := 1\n}",
         "graph pagg\na o-> b",
         "a -> b; query one: P(b\nquery one + 1",
     ],
@@ -121,3 +124,14 @@ def test_whatever_is_typed_nothing_is_raised(text, data):
     found = cd.analyse(text)
     assert not cd.analyse(found.model.to_scm()).errors
     assert all(each.definition in each.mentions for each in found.symbols)
+
+
+@pytest.mark.parametrize(
+    "query", ["query P(y |\nlatent u\nu -> x, y\nquery P(y))", "query P(y) x <-> y"]
+)
+def test_a_query_that_swallows_other_statements_leaves_the_model_in_doubt(query):
+    assert not cd.analyse(f"x -> y\n{query}").is_whole
+
+
+def test_an_empty_set_may_end_a_query():
+    assert cd.parse("x -> y; query P(y | do(x)) using adjust = {}").queries[0].options

@@ -72,6 +72,12 @@ def test_units_do_not_matter():
     assert value == pytest.approx(5e6 * np.exp(-2.8), rel=0.03)
 
 
+@pytest.mark.parametrize("offset", ["1e6", "1e8", "1e9"])
+def test_noise_is_kept_far_from_zero(offset):
+    found = written(learnt(f"y := {offset} + 2*a + Normal(0, 0.1)", "a -> y"))
+    assert re.fullmatch(r"2 \* a \+ [\d.]+ \+ Normal\(0.0, 0.(09|1)\d*\)", found)
+
+
 def test_a_fixed_part_stays_and_operators_can_be_limited():
     found = learnt("y := 2*a + sin(2*b) + Normal(0, 0.02)", "a -> y; y := 2*a + f(b)")
     assert re.match(r"2 \* a \+ \(?sin\(2 \* b\)", written(found))

@@ -74,7 +74,8 @@ class _AugmentedSkeleton:
             within = {a, b} | (given := self._sets.get((a, b), frozenset()))
             for w in set().union(*(self._near[v] for v in within)) - within:
                 ends = {(v, w) for v in self._near[w] & within} - self._heads
-                asked += [(ends, (a, b, given | {w}))] * bool(ends)
+                if ends:
+                    asked.append((ends, (a, b, given | {w})))
         self._search.monitor.begin("arrowheads", len(asked))
         scores = self._search.scores_of([question for _, question in asked])
         for (ends, _), score in zip(asked, scores.tolist(), strict=True):
@@ -108,10 +109,9 @@ class _AugmentedSkeleton:
         found = []
         for a, b in ((a, b) for a, own in enumerate(spouses) for b in sorted(own) if a < b):
             ends = product(spouses[a] & above(b) - {b}, spouses[b] & above(a) - {a})
-            if any(u != v and u not in near[v] for u, v in ends):
-                found += [(a, b)] * bool(
-                    self._skeleton.is_removable(self._search.keys_of([(a, b)]))
-                )
+            is_candidate = any(u != v and u not in near[v] for u, v in ends)
+            if is_candidate and self._skeleton.is_removable(self._search.keys_of([(a, b)])):
+                found.append((a, b))
         return found
 
     def _hierarchies(self, a: int, b: int) -> Iterator[frozenset[int]]:

@@ -95,18 +95,18 @@ def _unmixed(
     first_step: Callable[[NoiseData], tuple[Flags, Floats]],
     penalty: float,
     threshold: float,
-) -> tuple["_Search", SparseFit]:
+) -> tuple["_LoopSearch", SparseFit]:
     """The search from the candidates and weights of a first step, again if columns are bent."""
     data = NoiseData.of(context)
-    search = _Search(context, data, data.least_score(penalty), threshold)
+    search = _LoopSearch(context, data, data.least_score(penalty), threshold)
     fit = search.sparse(*first_step(data))
     if search.misfit(fit) and (logs := _in_logarithms(context)):
         data = NoiseData.of(logs)
-        search = _Search(context, data, data.least_score(penalty), threshold, are_logs=True)
+        search = _LoopSearch(context, data, data.least_score(penalty), threshold, are_logs=True)
         fit = search.sparse(*first_step(data))
     if search.misfit(fit) and not context.monitor.must_stop():
         straight = straightened(context, data, fit)
-        search = _Search(context, straight, data.least_score(penalty), threshold, as_read=data)
+        search = _LoopSearch(context, straight, data.least_score(penalty), threshold, as_read=data)
         fit = search.sparse(*first_step(straight))
     return search, fit
 
@@ -125,7 +125,7 @@ def _arrows_of(weights: Floats | Flags) -> list[Pair]:
     return sorted(pairs, key=lambda arrow: -abs(float(weights[arrow[::-1]])))
 
 
-class _Search:
+class _LoopSearch:
     """From candidate arrows to a sparse fit, and from that to a result.
 
     If the `data` are straightened, `as_read` has them as they were.

@@ -189,7 +189,8 @@ def _verdicts(
     ]
     separators: dict[Pair, list[Collection[int]]] = defaultdict(list)
     for (a, c, given), is_apart in zip(questions, momentary.separates(questions), strict=True):
-        separators[a, c] += [given] * is_apart
+        if is_apart:
+            separators[a, c].append(given)
     verdicts: dict[_Triple, bool | None] = {}
     for a, b, c in triples:
         count, with_b = len(separators[a, c]), sum(b in given for given in separators[a, c])

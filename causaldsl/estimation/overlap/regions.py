@@ -126,7 +126,7 @@ def emptiest_region(covariates: Table, own: Flags, bearing: Floats) -> Region | 
     asked = thinned(np.flatnonzero(bearing), _SEARCHED_ROWS)
     gains = bearing[asked] / bearing[asked].sum()
     gains = np.concatenate([gains, np.full(len(fitted), -cost * count / len(fitted))])
-    search = _Search(
+    search = _RegionSearch(
         covariates.columns, covariates.values[np.r_[asked, fitted]], gains, len(fitted)
     )
     if not (box := search.best()):
@@ -155,14 +155,14 @@ def _tightened(box: Sequence[Restriction], covariates: Table, gains: Floats) -> 
     for number, side in enumerate(box):
         rows = _rows_in(tight, covariates)
         values = covariates.values[rows, side.place][:, None]
-        search = _Search([covariates.columns[side.place]], values, gains[rows], 1)
+        search = _RegionSearch([covariates.columns[side.place]], values, gains[rows], 1)
         if inner := search.best_side(0, []):
             low, high = max(side.low, inner.low), min(side.high, inner.high)
             tight[number] = Restriction(side.place, low, high, inner.levels)
     return tight
 
 
-class _Search:
+class _RegionSearch:
     """Boxes with a large sum of `gains`: positive for points, and negative for own rows."""
 
     def __init__(self, columns: Sequence[Column], values: Floats, gains: Floats, own: int) -> None:

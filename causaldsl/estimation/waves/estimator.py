@@ -321,7 +321,7 @@ class _Regimes:
             influence={self._sample: np.column_stack([each.influence for each in found])},
             extrapolation=np.array([each.extrapolation for each in found]),
             quantity=f"{text}, {_LABELS[self._method]}" if self._method in _LABELS else None,
-            assumptions=(*[_LOSS] * bool(has_losses), _ASSUMPTIONS[str(self._method)]),
+            assumptions=(*([_LOSS] if has_losses else []), _ASSUMPTIONS[str(self._method)]),
             diagnostics=RegimeDiagnostics(tuple(self._described)),
         )
 
