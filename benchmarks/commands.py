@@ -1,6 +1,6 @@
 """Every command with its defaults, through the command line and through Python.
 
-A small model has 8 variables and 500 rows. A large one has 300 variables for work on a graph, and
+A small model has 8 variables and 500 rows. A large one has 200 variables for work on a graph, and
 40 variables with 100,000 rows for work on a table. The command's time is that of a whole process.
 Python's is that of a second call, which reads the same files.
 """
@@ -122,7 +122,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print("| Command | Small | In Python | Large | In Python |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        small, wide, long = (case(Path(folder), *n) for n in ((8, 500), (300, 1), (40, 100_000)))
+        small, wide, long = (case(Path(folder), *n) for n in ((8, 500), (200, 1), (40, 100_000)))
         for jobs, large in (ON_GRAPHS, wide), (ON_TABLES, long):
             for command, job in jobs.items():
                 if command in only or not only:

@@ -303,8 +303,7 @@ def discover(
         found = run(chosen, source, options, known, seed, workers, monitor)
     for message in (*found.notes[: bool(found.cut)], *plan.warnings):
         warnings.warn(message, CausalDslWarning, stacklevel=3)
-    if is_series:
-        found = resolve("discovery.series.window:as_process")(found)
+    found = plan.finish(found) if plan.finish else found
     found = joint.result(found) if joint else found
     if plan.derived or is_series or joint:  # What they require is not the user's.
         has_own = model is not None and bool(model.graph.edges or model.tiers or model.forbidden)

@@ -43,6 +43,7 @@ _DATE = re.compile(
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[¢£¥\u20a0-\u20c0]|USD|EUR|GBP|CHF)"
 _AMOUNT = re.compile(rf"[-+(]?{_CURRENCY}?\s?-?\d[\d.,]*\s?(?:[%)]|{_CURRENCY})?")
 _WITH_UNIT = re.compile(r"-?\d[\d.,]*\s?(\D+)")
+_ANSWERS = {"no": 0, "n": 0, "yes": 1, "y": 1}
 _NUMBERED_LABEL = re.compile(r"(\d+)( ?[a-zA-Z+][a-zA-Z +]*)?")
 
 
@@ -396,6 +397,8 @@ class _ColumnReader:
         code_of: dict[Any, int]
         code_of = _codes(levels) if kind else {level: i for i, level in enumerate(levels)}
         keys = {i: v if v in code_of else as_number(str(v), decimal) for i, v in found.items()}
+        if kind and levels == (0, 1):
+            keys |= {i: _ANSWERS[w] for i, v in found.items() if (w := _folded(str(v))) in _ANSWERS}
         if kind:
             scale = kind.scale
         elif len(levels) == 2:

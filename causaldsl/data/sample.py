@@ -14,6 +14,7 @@ from causaldsl.identification.estimands.terms import Term
 from causaldsl.ir.arrays import Coded, evaluate_columns
 from causaldsl.ir.evaluation import UndefinedError, UnspecifiedError, errors_about
 from causaldsl.ir.formulas import Formula, Value, variables_in
+from causaldsl.ir.indices import series_of, shown_name
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing, print_name
 from causaldsl.ir.queries import Query
@@ -116,9 +117,20 @@ class Sample:
         column = self.coded(name)
         return np.asarray(column.values if column.has_labels else column.decoded())
 
+    def refuse_number_for_label(self, name: str, value: Value) -> None:
+        """A number asked of a column of labels is a mismatch of codings, and no lack of overlap."""
+        levels, own = self.levels(name), print_name(series_of(name))
+        if levels and all(isinstance(v, str) for v in levels) and not isinstance(value, str):
+            raise DataError(
+                f"the query has {shown_name(name)} = {value}, and that column has the labels "
+                f"{listing(levels)}; add the line `discrete {own}` and write one of those or, if "
+                f"they are no and yes or the file keeps 0 and 1 behind them, add `binary {own}`"
+            )
+
     def code_of(self, name: str, value: Value) -> int:
         """The code of one level; an error if the column has no such level."""
         if value not in (levels := self.levels(name)):
+            self.refuse_number_for_label(name, value)
             raise DataError(
                 f"positivity fails: no row has {print_stratum({name: value})}; its values are "
                 f"{listing(levels)} (if it is a quantity, declare `continuous {print_name(name)}`)"

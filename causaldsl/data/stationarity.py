@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from causaldsl.data.calendar import follows_the_time, terms_of
 from causaldsl.data.seasons import seasons_of, waves_of
 from causaldsl.data.serial import autocorrelations
 from causaldsl.data.series import Series
@@ -17,7 +18,6 @@ from causaldsl.data.table import Column, Table
 from causaldsl.kernels.arrays import Floats, Indices
 
 _LAGS, _FEWEST_ROWS = 3, 30
-_MOST_LEVELS, _LONGEST_PERIOD = 60, 400
 _LEAST_STRETCH, _MOST_CAUSES, _CLEAR_CAUSE = 0.04, 8, 4.0
 _UNIT_ROOT = -2.86  # The 5% point of Dickey and Fuller's t (MacKinnon 2010).
 _DEGREES, _STEPS_PER_DEGREE, _MOST_SHIFTS, _TERMS_PER_SHIFT = (0, 2, 8, 16), 8, 2, 4
@@ -146,22 +146,12 @@ def _partial_moments(gram: Floats, given: list[int]) -> tuple[Floats, Floats]:
 
 
 def without_calendar(series: Series, inputs: Collection[str]) -> Series:
-    """Without those of the `inputs` that follow from the time, and less what they explain.
-
-    Such a column counts the steps, repeats exactly, or changes only a few times.
-    """
-    table, terms, calendar = series.table, list[Floats](), []
-    for name in inputs:
-        values = table.select([name]).numbers()[:, 0]
-        by_step = np.full(series.steps.max() + 1, np.nan)
-        by_step[series.steps] = values
-        if (by_step[series.steps] == values).all() and _follows_the_time(by_step):
-            calendar.append(name)
-            levels = np.unique(values)
-            own = values[:, None] == levels if len(levels) <= _MOST_LEVELS else values[:, None]
-            terms += [own[series.rows_before(lag)] * 1.0 for lag in range(_LAGS)]
+    """Without those of the `inputs` that follow from the time, and less what they explain."""
+    table = series.table
+    calendar = [name for name in inputs if follows_the_time(series, name, may_only_rise=True)]
     if not calendar:
         return series
+    terms = (terms_of(series, name, lag) for name in calendar for lag in range(_LAGS))
     rest = table.without(calendar)
     design, values = (
         np.hstack([np.ones((table.rows, 1)), *terms]),
@@ -170,14 +160,6 @@ def without_calendar(series: Series, inputs: Collection[str]) -> Series:
     residuals = values - design @ np.linalg.lstsq(design, values)[0]
     columns = tuple(Column(name) for name in rest.names)
     return replace(series, table=Table(columns, residuals, has_missing=False))
-
-
-def _follows_the_time(by_step: Floats) -> bool:
-    steps = np.diff(by_step)
-    if not (steps < 0).any() or not (steps > 0).any() or np.sum(abs(steps) > 0) <= 2 * _MOST_SHIFTS:
-        return True
-    periods = range(2, min(len(by_step) // 3, _LONGEST_PERIOD))
-    return any(not (abs(by_step[k:] - by_step[:-k]) > 1e-9).any() for k in periods)
 
 
 def _polynomial(series: Series, degree: int) -> Floats:

@@ -90,7 +90,10 @@ def require_stationary(series: Series, model: Model, read: Collection[str]) -> N
         [name for name in own if name in read]
         for own in (drift.wander, drift.trend, drift.shift, drift.season)
     )
-    remedy = "add a column for that to the model, as a cause of them, or subtract it first"
+    remedy = (
+        "give the table a column for that, such as a counter, a weekday, a month or a switch, and "
+        "the model an arrow from it, as discover then does; or subtract it first"
+    )
     if wander:
         fault = f"{listing(wander)} cannot be told from a random walk in these rows"
         remedy = "model the changes from one step to the next, or give a longer series"

@@ -1,7 +1,7 @@
 """From the data as they were read to one search: its table, knowledge, method and options."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from causaldsl.discovery.preparation.columns import participants
 from causaldsl.discovery.preparation.serial import RowOrder, copies_of_a_row, row_order
 from causaldsl.discovery.preparation.survey import listed, survey, survey_of_regimes, tamed
 from causaldsl.discovery.registry import METHODS, SCORE_BY_MAKEUP, SCORES
+from causaldsl.discovery.result import Discovery
 from causaldsl.independence.registry import DEFAULT_TESTS
 from causaldsl.ir.model import Model
 from causaldsl.kernels.arrays import Flags
@@ -21,7 +22,8 @@ from causaldsl.runtime.progress import ProgressMonitor
 class SearchPlan(NamedTuple):
     """What to run on what, and what its result will say about the data.
 
-    `warnings` are the observations that the data go against what the method assumes.
+    `warnings` are the observations that the data go against what the method assumes. `finish`
+    turns the search's result into the user's.
     """
 
     choice: MethodChoice
@@ -30,6 +32,7 @@ class SearchPlan(NamedTuple):
     observations: tuple[str, ...] = ()
     derived: tuple[Derived, ...] = ()
     warnings: Sequence[str] = ()
+    finish: Callable[[Discovery], Discovery] | None = None
 
 
 def plan_search(

@@ -24,7 +24,6 @@ from causaldsl.estimation.task import Estimator, IntervalEstimate, MeanEstimates
 from causaldsl.identification.queries.leaves import Cell, leaves_of
 from causaldsl.identification.result import Identification
 from causaldsl.ir.evaluation import number_at
-from causaldsl.ir.names import listing, print_name
 from causaldsl.ir.queries import ProbabilityOf
 from causaldsl.lazy import resolve
 
@@ -181,13 +180,8 @@ def _refuse_numbers_for_labels(targets: Sequence[Target], samples: Sequence[Samp
     """A number asked of a column of labels is a mismatch of codings, and no lack of overlap."""
     asked = {item for target in targets for item in (*target.do.items(), *target.given.items())}
     for sample, (name, value) in product(samples, sorted(asked, key=repr)):
-        levels = sample.levels(name) if name in sample.table.names else ()
-        if levels and all(isinstance(v, str) for v in levels) and not isinstance(value, str):
-            raise DataError(
-                f"the query has {print_name(name)} = {value}, and that column has the labels "
-                f"{listing(levels)}; write one of those or, where the file keeps numbers behind "
-                f"its labels, declare them: `discrete {print_name(name)} {{0, 1}}`"
-            )
+        if name in sample.table.names:
+            sample.refuse_number_for_label(name, value)
 
 
 def from_means(

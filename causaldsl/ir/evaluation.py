@@ -76,7 +76,10 @@ def not_finite_error() -> UndefinedError:
 
 def label_error(levels: Iterable[Value]) -> UndefinedError:
     """The error for labels in a place that needs numbers."""
-    return UndefinedError(f"needs numbers, and has the levels {listing(levels)}")
+    return UndefinedError(
+        f"needs numbers, and has the levels {listing(levels)}; compare with a level by ==, or "
+        "code the levels as numbers"
+    )
 
 
 def unordered_error() -> UndefinedError:

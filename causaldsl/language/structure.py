@@ -223,4 +223,5 @@ def check_diagram_only(text: Text, kind: GraphKind | None, statement: Tree[Token
         return
     names = {"role": f"{first} nodes", "mechanism": "equations", "missing": "'missing' statements"}
     what = names.get(statement.data, f"{statement.data}s")
-    text.error(statement, f"a {kind} has no {what}", "only a causal diagram does")
+    hint = f"only a causal diagram does: direct each edge, and remove the line `graph {kind}`"
+    text.error(statement, f"a {kind} has no {what}", hint)

@@ -19,7 +19,7 @@ from causaldsl.graphs.reach import ancestors
 from causaldsl.ir import formulas as ir
 from causaldsl.ir.arrays import Coded, evaluate_columns
 from causaldsl.ir.functions import is_unknown_function
-from causaldsl.ir.indices import indexed, lag_of, series_of, shown_name
+from causaldsl.ir.indices import indexed, lag_of, lagged, series_of, shown_name
 from causaldsl.ir.mechanisms import Equation, Linear, Mechanism
 from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.names import listing
@@ -29,11 +29,12 @@ from causaldsl.language.formula_printer import print_formula
 from causaldsl.runtime.progress import ProgressMonitor
 from causaldsl.runtime.threads import Workers
 from causaldsl.symbolic.mechanism import Learnt, learn
+from causaldsl.symbolic.memory import lag_of_memory, recurrence, within_strata
 from causaldsl.symbolic.search import FormulaSearch, Rows, operations_of
 from causaldsl.symbolic.shapes import is_one
 from causaldsl.symbolic.writing import formula_of
 
-_FEWEST_ROWS = 30
+_FEWEST_ROWS, _MOST_ROWS = 30, 50_000
 
 
 class _Open(NamedTuple):
@@ -65,6 +66,7 @@ class FormulaFitter:
         self._operations, self._workers, self._monitor = operations_of(operators), workers, monitor
         self._mechanisms = {each.variable: each for each in model.mechanisms}
         self._kinds, self._problems = dict(model.kind_of), list[str]()
+        self._counters: dict[str, Mechanism] = {}
         self._alternatives: dict[str, tuple[Alternative, ...]] = {}
 
     def fit(self) -> Fit:
@@ -139,6 +141,10 @@ class FormulaFitter:
                 f"parents, and there are {family.rows}"
             )
         column, *parents = family.columns
+        if self._model.is_process and not parents and (counter := recurrence(family)):
+            self._mechanisms[name], self._counters[series_of(name)] = counter
+            self._declare(family, name)
+            return
         is_bare = wanted.call is wanted.equation.formula
         is_category = bool(column.is_category or ir.has_labels(column.levels))
         is_binary = is_bare and len(column.levels) == 2
@@ -147,7 +153,11 @@ class FormulaFitter:
             self._count(family)
             return
         random = np.random.default_rng([self._seed, *name.encode()])
-        family = replace(family, values=family.values[random.permutation(family.rows)])
+        # A process keeps consecutive rows, in which the memory of its noise can be seen.
+        order = random.permutation(
+            min(family.rows, _MOST_ROWS) if self._model.is_process else family.rows
+        )
+        family = replace(family, values=family.values[(order := order[:_MOST_ROWS])])
         inputs, rows = self._rows(wanted, family, is_binary=is_binary)
 
         def goes_on(best: Floats) -> bool:
@@ -163,11 +173,26 @@ class FormulaFitter:
 
         search = FormulaSearch(self._operations, random, self._workers, goes_on)
         learnt = learn(search, inputs, rows, family.values[:, 1:], is_whole=is_bare)
+        if learnt.errors is not None and self._remembers(name, learnt.errors[order.argsort()]):
+            self._alternatives[name] = learnt.alternatives
+            return
         if is_binary and column.levels != (0, 1) and isinstance(learnt.formula, ir.Draw):
             first, second = map(ir.Constant, column.levels)
             learnt = learnt._replace(formula=ir.Conditional(is_one(learnt.formula), second, first))
             self._declare(family, name)
         self._keep(wanted, learnt)
+
+    def _remembers(self, name: str, errors: Floats) -> bool:
+        """Whether a process's noise, in the order of time, is not fresh at each step."""
+        if self._model.is_process and (lag := lag_of_memory(errors)):
+            earlier = shown_name(lagged(series_of(name), lag))
+            self._note(
+                f"{shown_name(name)} stays unknown: its noise depends on its past, most of all on "
+                f"{earlier}. If it follows the calendar, write its equation or set it with do; "
+                "otherwise add that or another missing cause."
+            )
+            return True
+        return False
 
     def _note(self, problem: str) -> None:
         if problem not in self._problems:
@@ -221,6 +246,8 @@ class FormulaFitter:
         """A category gets a table, if its parents are categories too."""
         name, *parents = family.names
         if all(column.levels for column in family.columns):
+            if self._model.is_process and self._remembers(name, within_strata(family)):
+                return
             self._mechanisms[name] = CountedTable(family, name, parents).mechanism()
             for each in family.names:
                 self._declare(family, each)
@@ -251,7 +278,11 @@ class FormulaFitter:
         time_of = model.time
         if time_of and model.is_process:
             begun = {series_of(each.variable) for each in time_of.starts}
-            time_of = replace(time_of, starts=(*time_of.starts, *self._starts(begun)))
+            starts = (
+                *self._starts(begun),
+                *(m for s, m in self._counters.items() if s not in begun),
+            )
+            time_of = replace(time_of, starts=(*time_of.starts, *starts))
         return replace(
             model,
             graph=Graph(old.kind, old.nodes, edges, old.latent, old.selection),
@@ -262,15 +293,19 @@ class FormulaFitter:
 
     def _starts(self, begun: Collection[str]) -> Iterator[Mechanism]:
         """The first value of each series that is read at a lag, since 0 may be out of its range."""
-        lagged = {
+        earlier = {
             series_of(name): name
             for name in sorted(self._table.names, key=lag_of)
             if indexed(name) and lag_of(name)
         }
-        for series, name in lagged.items():
+        for series, name in earlier.items():
             own = self._table.select([name]).complete_cases()
-            if series not in begun and not ir.has_labels(own.columns[0].levels):
-                yield Equation(f"{series}[0]", ir.Constant(float(own.numbers()[0, 0])))
+            levels, first = own.columns[0].levels, own.values[0, 0]
+            is_readable = lagged(series) in self._kinds or not ir.has_labels(levels)
+            if is_readable and series not in begun and series not in self._counters:
+                yield Equation(
+                    f"{series}[0]", ir.Constant(levels[int(first)] if levels else float(first))
+                )
 
 
 def _obstacle(graph: Graph, name: str) -> str:

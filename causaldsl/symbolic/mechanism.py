@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from causaldsl.fitting.result import Alternative
 from causaldsl.ir.formulas import Call, Constant, Draw, Formula
+from causaldsl.ir.indices import with_bare_indices
 from causaldsl.kernels.arrays import Floats
 from causaldsl.kernels.evolution import description_length
 from causaldsl.kernels.programs import OPERATION, TERM
@@ -18,16 +19,20 @@ from causaldsl.symbolic import noise
 from causaldsl.symbolic.search import Fitted, FormulaSearch, Rows, refitted, shortest
 from causaldsl.symbolic.writing import formula_of, rounded
 
-_HELD_OUT, _FIRST_ROWS, _MOST_ROWS, _MOST_FITTED = 0.25, 400, 6_400, 50_000
+_HELD_OUT, _FIRST_ROWS, _MOST_ROWS = 0.25, 400, 6_400
 _MOST_WEIGHINGS, _FAR, _CLEAR, _LEAST_SHARE = 3, 4.0, 3.0, 0.03
 
 
 class Learnt(NamedTuple):
-    """The `formula` with its noise, or None and the `fault`; and the best of each size."""
+    """The `formula` with its noise, or None and the `fault`; and the best of each size.
+
+    `errors` (rows,) are its residuals.
+    """
 
     formula: Formula | None
     alternatives: tuple[Alternative, ...]
     fault: str = ""
+    errors: Floats | None = None
 
 
 @np.errstate(all="ignore")  # Most programs overflow somewhere.
@@ -40,7 +45,6 @@ def learn(
     fails. `parents` (rows, k) are all that the residuals must not depend on. Only a formula that
     `is_whole`, with no fixed part beside it, can be the rate of a count.
     """
-    rows, parents = rows.part(slice(_MOST_FITTED)), parents[:_MOST_FITTED]
     count = round(len(rows.target) * (1 - _HELD_OUT))
     programs, used, weighings = list[Floats](), _FIRST_ROWS, 0
     entry: noise.Entry = "adds"
@@ -66,10 +70,13 @@ def learn(
     formula, mean = formula_of(program, inputs), rows.predicted(program)
     if not rows.is_binary:
         noisy = noise.with_noise(formula, rows.target, mean, entry)
-        return Learnt(noisy, alternatives, "" if noisy else "no distribution fits its noise")
+        fault = "" if noisy else "no distribution fits its noise"
+        is_exact = noise.is_exact(rows.target, mean)
+        errors = None if is_exact else noise.errors_of(rows.target, mean, entry)
+        return Learnt(noisy, alternatives, fault, errors)
     share = Constant(float(f"{rows.target.mean():.3g}"))
     chance = Call("logistic", (formula,)) if program[OPERATION, -1] else share
-    return Learnt(Draw("Bernoulli", (chance,)), alternatives)
+    return Learnt(Draw("Bernoulli", (chance,)), alternatives, "", rows.target - expit(mean))
 
 
 def _defined(found: list[Fitted], rows: Rows) -> list[Fitted]:
@@ -135,10 +142,10 @@ def _alternatives(found: list[Fitted], inputs: Sequence[Formula], rows: Rows) ->
         mean = rows.predicted(program)
         error = float(np.std(rows.target - (expit(mean) if rows.is_binary else mean)))
         if error < least or length == best:
-            formula = print_formula(
+            written = print_formula(
                 formula_of(rounded(program, rows), inputs, simplifies=length == best)
             )
             size = int(np.sum(program[OPERATION, : int(program[OPERATION, -1])] != TERM))
-            alternatives.append(Alternative(size, formula, length - best, error))
+            alternatives.append(Alternative(size, with_bare_indices(written), length - best, error))
             least = min(least, error)
     return alternatives

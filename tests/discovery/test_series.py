@@ -189,3 +189,23 @@ def test_a_very_short_panel_of_different_units_is_refused_whatever_the_lags(seed
         rows.append(pd.DataFrame(now + level, columns=["x", "y"]).assign(id=range(500), year=year))
     with pytest.raises(DataError, match="units differ for good"):
         discover(pd.concat(rows[-6:]), lags="auto")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        STEPS[:, 0] + 1,
+        1 * (STEPS[:, 0] % 7 > 4),
+        1 * (STEPS[:, 0] > 350),
+        np.array([*"uvwxyz"])[STEPS[:, 0] // 30 % 6],
+    ],
+)
+def test_a_column_that_follows_from_the_time_is_a_cause_of_just_its_effects(column):
+    effect = pd.factorize(column)[0]
+    rows = series(0).assign(dated=column, e=3 * effect / effect.std() + series(5).a)
+    found = discover(rows[(STEPS[:, 0] % 97) > 0].rename_axis("t").reset_index())
+    assert {edge for edge in found.graph.edges if "dated" in str(edge)} - {
+        ("dated[t-1]", "->", "e[t]")
+    } == {("dated[t]", "->", "e[t]")}
+    assert set(found.graph.edges) >= EDGES
+    assert parse(found.to_scm()) == found.to_model()

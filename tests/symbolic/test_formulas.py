@@ -178,3 +178,14 @@ def test_two_labels_two_humps_and_a_constant():
     assert again.a.between(2.5, 3.5).mean() < 0.02
     assert (again.y[again.a > 6] == "yes").mean() > 0.95
     assert set(again.b) == {1}
+
+
+def test_the_calendar_is_never_fitted_as_noise():
+    steps, noise = np.arange(700), np.random.default_rng(0).normal(size=700)
+    days = np.array(["mon", "tue", "wed", "thu", "fri", "sat", "sun"])[steps % 7]
+    rows = pd.DataFrame({"n": steps + 1, "name": days, "rest": 1 * (steps % 7 > 4)})
+    model = cd.parse("time t; n[t], name[t], rest[t] -> y[t]")
+    found = cd.fit(model, rows.assign(y=0.1 * rows.n + 5 * rows.rest + noise), formulas=True)
+    assert any(each.startswith("rest[t] stays unknown") for each in found.problems)
+    again = cd.simulate(found.model, 699, do={"rest": 0})
+    assert again[["n", "name"]].values.tolist() == rows[["n", "name"]][1:].values.tolist()

@@ -10,6 +10,7 @@ from itertools import compress
 
 import numpy as np
 
+from causaldsl.data.ratings import rating_order
 from causaldsl.data.table import Table
 from causaldsl.ir.formulas import has_labels
 from causaldsl.kernels.arrays import Floats
@@ -37,7 +38,9 @@ def with_ordered_levels(table: Table, sample: Table) -> tuple[Table, list[str]]:
     ]
     if not open_to:
         return table, []
-    orders = _battery_orders(table, sample, open_to)
+    worded = (j for j in open_to if has_labels(table.columns[j].levels))
+    orders = {j: own for j in worded if (own := rating_order(table.columns[j].levels))}
+    orders = _battery_orders(table, sample, open_to) | orders
     open_to = [j for j in open_to if j in orders or not has_labels(table.columns[j].levels)]
     values = np.asfortranarray(_recoded(sample, orders))
     scores = np.array([_scores(column) for column in values.T])

@@ -20,6 +20,7 @@ _SAMPLED_CELLS, _SAMPLED_ROWS = 600_000, (1_000, 6_000)
 _SAMPLED_COLUMNS, _LISTED, _FEW_LEVELS = 300, 8, 4
 # With a greater share of quantities, additive effects serve better than full tables.
 _FEW_QUANTITIES = {"conditional-bic": 1 / 3, "bdeu": 1 / 2}
+_MANY_SCALES = 1 / 4
 
 
 class Survey(NamedTuple):
@@ -84,7 +85,10 @@ def _survey(table: Table, monitor: ProgressMonitor) -> Survey:
         c.name for c in typed.columns if len(c.levels) not in (1, 2) and c.name not in unordered
     ]
     counting = "bdeu" if table.makeup == "categorical" else "conditional-bic"
-    if len(quantities) <= _FEW_QUANTITIES[counting] * len(table.names):
+    # Full tables over several long scales are too sparse to show which way an arrow points.
+    scales = sum(c.scale == "ordinal" and len(c.levels) > _FEW_LEVELS for c in typed.columns)
+    has_scales = counting == "bdeu" and scales >= max(2, _MANY_SCALES * len(table.names))
+    if len(quantities) <= _FEW_QUANTITIES[counting] * len(table.names) and not has_scales:
         return Survey(table, counting, seen)
     shape = RelationShape("straight")
     if len(sample := sorted(quantities)[:_SAMPLED_COLUMNS]) > 1:

@@ -1,10 +1,11 @@
 """Taking out of series the causes that no lag holds: units, dates, trends, shifts and seasons."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from causaldsl.data.calendar import follows_the_time, terms_of
 from causaldsl.data.panels import lasting_differences
 from causaldsl.data.series import Series
 from causaldsl.data.stationarity import Drift, drift_of
@@ -16,7 +17,7 @@ from causaldsl.ir.indices import lagged, series_of
 from causaldsl.ir.names import listing
 from causaldsl.kernels.arrays import Flags, Floats, Indices
 
-FEWEST_ROWS = 30
+FEWEST_ROWS, CALENDAR_LAGS = 30, 2
 # Taking out a unit's mean biases each t by about √(units / steps) (Nickell 1981).
 _UNITS_PER_STEP, _UNITS_FOR_DATES = 1.0, 10
 _SHIFTS_NAMED = 6
@@ -26,11 +27,12 @@ _ROWS_PER_STEP_OF_A_WALK = 2.0
 
 @dataclass(frozen=True)
 class Detrended:
-    """Series with what is to be taken out: their `drift`, and the units' means."""
+    """Series with what is to be taken out: their `drift`, the units' means, and the `calendar`."""
 
     series: Series
     drift: Drift = field(default_factory=Drift)
     is_within_units: bool = False
+    calendar: Series | None = None
 
     def table(self, lags: int, depth: int) -> Table:
         """The columns back to t − `depth`, for a search of the edges that span up to `lags` steps.
@@ -45,7 +47,9 @@ class Detrended:
                 f"{table.rows:,} of the {series.table.rows:,} rows have {depth} earlier ones, and "
                 f"a search needs {FEWEST_ROWS}; ask for fewer lags"
             )
-        terms = self.drift.terms(series, depth)[rows]
+        terms = np.hstack(
+            [self.drift.terms(series, depth), *_calendar_terms(self.calendar, depth)]
+        )[rows]
         if self.is_within_units:
             table = _less(table, _means(table.numbers(), series.units[rows]))
             terms = terms - _means(terms, series.units[rows]) if terms.size else terms
@@ -63,9 +67,18 @@ class Detrended:
         return replace(self, series=replace(self.series, table=table))
 
 
-def detrended(series: Series, lags: int, *, latents: bool) -> tuple[Detrended, list[str]]:
+def detrended(
+    series: Series, lags: int, needed: Collection[str], *, latents: bool
+) -> tuple[Detrended, list[str]]:
     """What must go from the series, and what was seen. `lags` is the least that may be searched."""
-    seen = []
+    seen, table = [], series.table
+    dated = [name for name in table.names if name not in needed and follows_the_time(series, name)]
+    calendar = None
+    if 0 < len(dated) < len(table.names):
+        calendar = replace(series, table=table.select(dated))
+        aside = (*table.set_aside, *(SetAside(name, "follows from the time") for name in dated))
+        series = replace(series, table=replace(table.without(dated), set_aside=aside))
+        seen.append(f"columns that follow from the time, and so have no cause: {listed(dated)}")
     if (units := series.unit_count) > 1:
         series = _without_fixed_columns(series)
         seen.append(f"a panel of {units:,} units, by {listed([str(series.unit)])}")
@@ -76,10 +89,24 @@ def detrended(series: Series, lags: int, *, latents: bool) -> tuple[Detrended, l
         seen[-1] += ", each less its own mean"
     elif units > 1 and not latents:
         _refuse_lasting_differences(series, lags)
-    drift = drift_of(_less_means(series, series.units) if is_within_units else series)
-    found = Detrended(series, drift, is_within_units)
+    rest = _less_means(series, series.units) if is_within_units else series
+    if calendar:
+        terms = np.hstack([*_calendar_terms(calendar, 0)])
+        rest = replace(rest, table=_less(rest.table, _fitted(rest.table.numbers(), terms)))
+    drift = drift_of(rest)
+    found = Detrended(series, drift, is_within_units, calendar)
     walks = dict.fromkeys(drift.wander, _ROWS_PER_STEP_OF_A_WALK)
     return found.with_worth(walks), [*seen, *_named(drift)]
+
+
+def _calendar_terms(calendar: Series | None, depth: int) -> Iterator[Floats]:
+    """A switch needs each lag. A weekday's lags add nothing, and a month's would be very many."""
+    if calendar is None:
+        return
+    for name in calendar.table.names:
+        yield (now := terms_of(calendar, name, 0))
+        if now.shape[1] == 1:
+            yield from (terms_of(calendar, name, lag) for lag in range(1, depth + CALENDAR_LAGS))
 
 
 def _named(drift: Drift) -> list[str]:
@@ -95,7 +122,7 @@ def _named(drift: Drift) -> list[str]:
             "chance, so only what their changes show counts as an edge"
         )
     if drift.season:
-        periods = ", ".join(f"{each:.4g}" for each in drift.periods)
+        periods = ", ".join(dict.fromkeys(f"{each:.4g}" for each in drift.periods))
         seen.append(f"a season of {periods} steps in {listed(drift.season)}, which was taken out")
     return seen
 

@@ -15,9 +15,11 @@ from causaldsl.discovery.plan import SearchPlan, with_score
 from causaldsl.discovery.preparation.columns import participants
 from causaldsl.discovery.preparation.survey import listed, tamed
 from causaldsl.discovery.registry import METHODS
+from causaldsl.discovery.result import Discovery
+from causaldsl.discovery.series.calendar import with_calendar_arrows
 from causaldsl.discovery.series.detrending import as_numbers, detrended
 from causaldsl.discovery.series.screening import most_lags, screen
-from causaldsl.discovery.series.window import known_in_window
+from causaldsl.discovery.series.window import as_process, known_in_window
 from causaldsl.errors import UsageError
 from causaldsl.ir.indices import series_of, shown_name
 from causaldsl.ir.model import Model
@@ -69,8 +71,10 @@ def plan_series_search(
     series, seen = _participants(
         series, needed, is_open=choice.options.keys().isdisjoint(["score", "test"])
     )
+    if knowledge:  # What it says of a column is left to the search.
+        needed = {*needed, *map(series_of, knowledge.graph.nodes)}
     source, taken_out = detrended(
-        series, lags or min(most_lags(series), _USUAL_LAGS), latents=entry.latents
+        series, lags or min(most_lags(series), _USUAL_LAGS), needed, latents=entry.latents
     )
     seen, score, warnings = [*seen, *taken_out], None, list[str]()
     if lags is None or (entry.uses_score and "score" not in choice.options):
@@ -99,7 +103,11 @@ def plan_series_search(
             knowledge, [n for n in knowledge.graph.nodes if series_of(n) in gone]
         )
     known = known_in_window(knowledge, table)
-    return SearchPlan(choice, table, known, (*warnings, *seen), (), warnings)
+
+    def finish(found: Discovery) -> Discovery:
+        return with_calendar_arrows(as_process(found), source)
+
+    return SearchPlan(choice, table, known, (*warnings, *seen), (), warnings, finish)
 
 
 def _check_size(series: Series, depth: int) -> None:
