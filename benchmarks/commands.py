@@ -90,7 +90,7 @@ ON_TABLES: dict[str, Job] = {
     ),
     "discover": lambda c: ([c.table], lambda: cd.discover(c.table)),
     "falsify": lambda c: ([c.graph, c.table], lambda: cd.falsify(c.graph, c.table)),
-    "fit": lambda c: ([c.graph, c.table], lambda: cd.fit(c.graph, c.table)),
+    "fit --linear": lambda c: ([c.graph, c.table], lambda: cd.fit(c.graph, c.table, linear=True)),
     "fit --formulas": lambda c: (
         [c.graph, c.table],
         lambda: cd.fit(c.graph, c.table, formulas=True),

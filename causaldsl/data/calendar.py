@@ -1,12 +1,26 @@
 """Columns that follow from the time alone: counters, weekdays, months, and switches."""
 
+from itertools import compress
+
 import numpy as np
 
 from causaldsl.data.series import Series
 from causaldsl.kernels.arrays import Floats
 
 _MOST_LEVELS, _LONGEST_PERIOD, _MOST_SWITCHES = 60, 400, 4
-_SHORTEST_RUN = 7
+_SHORTEST_RUN, _ROUNDING = 7, 1e-9
+
+
+def calendar_columns(series: Series) -> list[str]:
+    """Those that follow from the time. The first rows rule out most others at once."""
+    head, steps = series.table.numbers()[: 2 * _LONGEST_PERIOD], series.steps
+    if len(head) < _SHORTEST_RUN:
+        return []
+    changes = head[1:] - head[0]
+    recurs = (abs(changes) <= _ROUNDING * abs(changes[:2]).sum(axis=0)).any(axis=0)
+    counts = np.isclose(changes[0] * (steps[2] - steps[0]), changes[1] * (steps[1] - steps[0]))
+    candidates = compress(series.table.names, recurs | counts)
+    return [name for name in candidates if follows_the_time(series, name)]
 
 
 def follows_the_time(series: Series, name: str, *, may_only_rise: bool = False) -> bool:
@@ -26,28 +40,26 @@ def follows_the_time(series: Series, name: str, *, may_only_rise: bool = False) 
     if (changes >= 0).all() or (changes <= 0).all():
         slopes = changes / np.diff(steps)
         return may_only_rise or bool(np.allclose(slopes, slopes[0], atol=0))
-    return _repeats(by_step) or _goes_round(seen)
+    return _repeats(by_step / np.ptp(seen)) or _goes_round(seen)
 
 
 def _repeats(by_step: Floats) -> bool:
+    """An absent step agrees with any value."""
     longest = min(len(by_step) // 3, _LONGEST_PERIOD)
-    # Most periods fail on the first values, which are quick to look at.
-    periods = (k for k in range(2, longest) if not _differ(by_step[: k + 32], k))
-    return any(
-        not _differ(by_step, k) and np.isfinite(by_step[k:] - by_step[:-k]).any() for k in periods
-    )
-
-
-def _differ(by_step: Floats, period: int) -> bool:
-    return bool((abs(by_step[period:] - by_step[:-period]) > 1e-9).any())
+    for period in 2 + np.flatnonzero(~(abs(by_step[2:longest] - by_step[0]) > _ROUNDING)):
+        changes = abs(by_step[period:] - by_step[:-period])
+        if not (changes > _ROUNDING).any() and 2 * np.isfinite(changes).sum() > len(changes):
+            return True
+    return False
 
 
 def _goes_round(values: Floats) -> bool:
     """Whether three or more values follow each other in one order, in long runs, as months do."""
     runs = values[np.append(True, np.diff(values) != 0)]
+    if len(values) < _SHORTEST_RUN * len(runs):
+        return False
     count = len(np.unique(runs))
-    is_long = len(values) >= _SHORTEST_RUN * len(runs)
-    return is_long and 2 < count < len(runs) and bool((runs[count:] == runs[:-count]).all())
+    return 2 < count < len(runs) and bool((runs[count:] == runs[:-count]).all())
 
 
 def terms_of(series: Series, name: str, lag: int) -> Floats:

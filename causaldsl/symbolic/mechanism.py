@@ -16,10 +16,19 @@ from causaldsl.kernels.programs import OPERATION, TERM
 from causaldsl.language.formula_printer import print_formula
 from causaldsl.stats.learners import regress
 from causaldsl.symbolic import noise
-from causaldsl.symbolic.search import Fitted, FormulaSearch, Rows, refitted, shortest
+from causaldsl.symbolic.search import (
+    Fitted,
+    FormulaSearch,
+    Rows,
+    front,
+    linear_program,
+    refitted,
+    shortest,
+)
 from causaldsl.symbolic.writing import formula_of, rounded
 
 _HELD_OUT, _FIRST_ROWS, _MOST_ROWS = 0.25, 400, 6_400
+_AMPLE, _ROWS_FOR_OTHERS = 4, 2_000
 _MOST_WEIGHINGS, _FAR, _CLEAR, _LEAST_SHARE = 3, 4.0, 3.0, 0.03
 
 
@@ -50,7 +59,9 @@ def learn(
     entry: noise.Entry = "adds"
     while True:
         programs = search.best_of_each_size(rows.part(slice(min(used, count))), programs)
-        found = _defined(refitted(programs, rows.part(slice(count))), rows)
+        # On a few rows a chance rival can take the place of the plain sum.
+        rivals = [*programs, linear_program(len(inputs))]
+        found = _defined(refitted(rivals, rows.part(slice(min(count, _MOST_ROWS)))), rows)
         mean = rows.predicted(shortest(found).program)
         if not rows.is_binary and weighings < _MOST_WEIGHINGS:
             before = entry
@@ -59,12 +70,12 @@ def learn(
                 rows, weighings = rows._replace(weights=weights), weighings + 1
                 continue
         fault = _fault(rows, mean, parents, count, entry)
-        if not fault or used >= min(count, _MOST_ROWS):
+        if not (fault or _wants_more_rows(found, rows, used)) or used >= min(count, _MOST_ROWS):
             break
         used *= 4
-    found = refitted(programs, rows)
+    found = refitted([each.program for each in front(found)], rows)
     program = rounded(shortest(found).program, rows)
-    alternatives = tuple(_alternatives(found, inputs, rows))
+    alternatives = tuple(_alternatives(found, program, inputs, rows))
     if fault:
         return Learnt(None, alternatives, fault)
     formula, mean = formula_of(program, inputs), rows.predicted(program)
@@ -81,6 +92,15 @@ def learn(
 
 def _defined(found: list[Fitted], rows: Rows) -> list[Fitted]:
     return [each for each in found if np.isfinite(rows.predicted(each.program)).all()]
+
+
+def _wants_more_rows(found: list[Fitted], rows: Rows, used: int) -> bool:
+    """Whether many more rows prefer a larger formula than those that were searched did."""
+    if len(rows.target) < _AMPLE * used:
+        return False
+    on_few = refitted([each.program for each in found], rows.part(slice(used)))
+    sizes = [shortest(each).program[OPERATION, -1] for each in (on_few, found)]
+    return bool(sizes[0] < sizes[1])
 
 
 def _weighed(
@@ -135,17 +155,20 @@ def _share_explained(parents: Floats, values: Floats, first_held_out: int) -> fl
     return share if share > _LEAST_SHARE else 0.0
 
 
-def _alternatives(found: list[Fitted], inputs: Sequence[Formula], rows: Rows) -> list[Alternative]:
-    """Those that fit better than every smaller one."""
-    alternatives, least, best = [], np.inf, shortest(found).length
+def _alternatives(
+    found: list[Fitted], chosen: Floats, inputs: Sequence[Formula], rows: Rows
+) -> list[Alternative]:
+    """Those that fit better than every smaller one. `chosen` is the best, once it is rounded."""
+    alternatives: dict[int, Alternative] = {}
+    least, best, few = np.inf, shortest(found).length, rows.part(slice(_ROWS_FOR_OTHERS))
     for length, program in found:
         mean = rows.predicted(program)
         error = float(np.std(rows.target - (expit(mean) if rows.is_binary else mean)))
-        if error < least or length == best:
-            written = print_formula(
-                formula_of(rounded(program, rows), inputs, simplifies=length == best)
-            )
-            size = int(np.sum(program[OPERATION, : int(program[OPERATION, -1])] != TERM))
-            alternatives.append(Alternative(size, with_bare_indices(written), length - best, error))
+        size = int(np.sum(program[OPERATION, : int(program[OPERATION, -1])] != TERM))
+        is_beaten = size in alternatives and alternatives[size].excess <= length - best
+        if (error < least or length == best) and not is_beaten:
+            shown = chosen if length == best else rounded(program, few)
+            written = print_formula(formula_of(shown, inputs, simplifies=length == best))
+            alternatives[size] = Alternative(size, with_bare_indices(written), length - best, error)
             least = min(least, error)
-    return alternatives
+    return sorted(alternatives.values(), key=lambda each: each.size)

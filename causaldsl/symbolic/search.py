@@ -31,7 +31,7 @@ OPERATIONS: Mapping[str, tuple[int, ...]] = {
 """The operations of each operator, as often as they are to be drawn."""
 
 _ISLANDS, _CHILDREN = 4, 1_200
-_MOST_ROUNDS, _STUCK, _GAIN = 60, 2, 1.0
+_MOST_ROUNDS, _STUCK, _GAIN, _NEAR = 60, 2, 1.0, 5.0
 _OF_VARIANCE, _OF_SQUARE, _LAST_STEPS = 1e-18, 1e-23, 100
 
 
@@ -94,6 +94,24 @@ def refitted(programs: Collection[Floats], rows: Rows) -> list[Fitted]:
 def shortest(found: Collection[Fitted]) -> Fitted:
     """The one of least description length."""
     return min(found, key=lambda each: each.length)
+
+
+def front(found: Collection[Fitted]) -> list[Fitted]:
+    """By size, those that are nearly as short as every smaller one, or shorter."""
+    kept, least = [], np.inf
+    for each in sorted(found, key=lambda each: (each.program[p.OPERATION, -1], each.length)):
+        if each.length < least + _NEAR:
+            kept.append(each)
+        least = min(least, each.length)
+    return kept
+
+
+def linear_program(inputs: int) -> Floats:
+    """A term for each input, or for as many as fit."""
+    program, count = np.zeros((3, p.LONGEST + 1)), min(inputs, p.LONGEST // 2)
+    program[p.OPERATION, : 2 * count] = np.ravel([(p.INPUT + j, p.TERM) for j in range(count)])
+    program[p.OPERATION, -1] = 2 * count
+    return program
 
 
 class FormulaSearch(NamedTuple):

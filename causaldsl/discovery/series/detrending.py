@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from causaldsl.data.calendar import follows_the_time, terms_of
+from causaldsl.data.calendar import calendar_columns, terms_of
 from causaldsl.data.panels import lasting_differences
 from causaldsl.data.series import Series
 from causaldsl.data.stationarity import Drift, drift_of
@@ -72,7 +72,7 @@ def detrended(
 ) -> tuple[Detrended, list[str]]:
     """What must go from the series, and what was seen. `lags` is the least that may be searched."""
     seen, table = [], series.table
-    dated = [name for name in table.names if name not in needed and follows_the_time(series, name)]
+    dated = [name for name in calendar_columns(series) if name not in needed]
     calendar = None
     if 0 < len(dated) < len(table.names):
         calendar = replace(series, table=table.select(dated))
