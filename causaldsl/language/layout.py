@@ -49,7 +49,7 @@ class Fault(NamedTuple):
     hint: str | None = None
 
 
-class Layout(NamedTuple):
+class PlainText(NamedTuple):
     """The text as the grammar expects it, in which the brackets match.
 
     At the offset of each of the `faults` stands a character that the grammar never takes.
@@ -59,12 +59,12 @@ class Layout(NamedTuple):
     faults: dict[int, Fault]
 
 
-def layout_of(text: Text) -> Layout:
+def layout_of(text: Text) -> PlainText:
     """The faults are in the order in which they are best reported."""
     faults: dict[int, Fault] = {}
     plain = _plain(text, faults)
     # Which line breaks are inside brackets shows only when the stray brackets are known.
-    return Layout(_plain(text, faults) if faults else plain, faults)
+    return PlainText(_plain(text, faults) if faults else plain, faults)
 
 
 def _plain(text: Text, faults: dict[int, Fault]) -> str:

@@ -13,7 +13,7 @@ from causaldsl.ir.indices import shown_name
 from causaldsl.ir.model import Appearance, Model
 from causaldsl.language.printer import print_names, print_path
 from causaldsl.reporting.drawing.diagram import diagram
-from causaldsl.reporting.drawing.result import Box, Drawing
+from causaldsl.reporting.drawing.result import Drawing, NodeBox
 from causaldsl.reporting.report import attempt
 
 MOST_PATHS = 12
@@ -32,7 +32,7 @@ class Button(NamedTuple):
 
     names: list[str]
     label: str
-    box: Box
+    box: NodeBox
     is_pressed: bool
 
 
@@ -108,7 +108,7 @@ def _written(path: Path) -> str:
 
 
 def _buttons(drawing: Drawing | str, offered: Nodes, chosen: Nodes) -> list[Button]:
-    in_box: dict[Box, list[str]] = {}
+    in_box: dict[NodeBox, list[str]] = {}
     for name, box in drawing.boxes.items() if isinstance(drawing, Drawing) else ():
         if name in offered:
             in_box.setdefault(box, []).append(name)

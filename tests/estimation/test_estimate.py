@@ -360,7 +360,7 @@ def test_a_number_asked_of_a_labelled_column_names_the_declaration_that_settles_
     rows["y"] = 2.0 * rows["x"] + np.tile([0.1, 0.1, -0.1, -0.1], 25)
     rows.to_stata(path, write_index=False, value_labels={"x": {0: "no", 1: "yes"}})
     query = "E[y | do(x = 1)] - E[y | do(x = 0)]"
-    with pytest.raises(cd.DataError, match=r"labels 'no', 'yes'.*discrete x \{0, 1\}"):
+    with pytest.raises(cd.DataError, match=r"labels 'no', 'yes'.*binary x"):
         cd.estimate(cd.parse("x -> y"), path, query)
     declared = cd.estimate(cd.parse("x -> y; discrete x {0, 1}"), path, query)
     assert declared.estimate == pytest.approx(2)

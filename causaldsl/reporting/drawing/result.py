@@ -25,7 +25,7 @@ FORMAT_OF_SUFFIX: dict[str, ImageFormat] = {
 }
 
 
-class Box(NamedTuple):
+class NodeBox(NamedTuple):
     """A rectangle, in shares of a drawing's width and height."""
 
     left: float
@@ -86,14 +86,14 @@ class Drawing:
         return {name: (round(at.real, 2), round(at.imag, 2)) for name, at in offsets.items()}
 
     @property
-    def boxes(self) -> dict[str, Box]:
+    def boxes(self) -> dict[str, NodeBox]:
         """Each variable's rectangle, from the top left corner. A group's members share one."""
         origin, size = images.frame_of(self.svg)
         boxes = {}
         for name, shape in self._variables.items():
             corner = origin + (shape.centre - self._layout.low).conjugate() - shape.half
             left, top, whole = corner.real / size.real, corner.imag / size.imag, 2 * shape.half
-            boxes[name] = Box(left, top, whole.real / size.real, whole.imag / size.imag)
+            boxes[name] = NodeBox(left, top, whole.real / size.real, whole.imag / size.imag)
         return boxes
 
     def to_dict(self) -> dict[str, object]:
