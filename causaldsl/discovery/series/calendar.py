@@ -57,7 +57,8 @@ def _arrows_into(effect: str, graph: Graph, source: Detrended) -> list[Edge]:
     def bic(terms: list[Floats]) -> float:
         left = linear_residuals(table.numbers()[:, :1], design := np.hstack(terms))
         count = max(int(np.count_nonzero(~np.isnan(left))), 1)
-        return count * math.log(np.nansum(left**2) + 1e-300) + design.shape[1] * math.log(count)
+        coefficients: int = design.shape[1]
+        return count * math.log(np.nansum(left**2) + 1e-300) + coefficients * math.log(count)
 
     arrows, least = list[Edge](), bic(given)
     while candidates:
