@@ -13,7 +13,7 @@ from causaldsl.reporting.writers.json import as_json
 def warmup(
     methods: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[METHOD]...", help="Discovery methods. Default: all."),
+        typer.Argument(metavar="[METHOD]...", help="Discovery methods, or formulas. Default: all."),
     ] = None,
     processes: Annotated[int | None, typer.Option(help="Default: one for each core.")] = None,
     style: Format = None,

@@ -1,7 +1,7 @@
 """Small searches that between them call every CPU kernel in every signature.
 
 They follow from the registries: each method with each test and score that it takes, and the further
-searches that its entry lists under `warm_up`.
+searches that its entry lists under `warm_up`. The search for formulas is rehearsed too.
 """
 
 import warnings
@@ -25,8 +25,13 @@ from causaldsl.independence.registry import TESTS
 from causaldsl.kernels.arrays import Floats
 from causaldsl.language.analysis import parse_model
 from causaldsl.runtime.progress import ProgressMonitor
-from causaldsl.runtime.threads import start_workers
+from causaldsl.runtime.threads import Workers, start_workers
 from causaldsl.simulation.processes import Trajectories
+from causaldsl.symbolic.equations import FormulaFitter
+
+_FORMULAS = "formulas"
+SEARCHES = (*METHODS, _FORMULAS)
+"""All that can be rehearsed."""
 
 _ROWS = 200
 _PROCESS = "time t; x[t] := Normal(0, 1)"  # Who searches series may well simulate them.
@@ -55,6 +60,8 @@ def plan(methods: Iterable[str]) -> dict[str, list[Rehearsal]]:
     others: dict[str, list[Rehearsal]] = {}
     tests: dict[str, list[Rehearsal]] = {}
     methods = [*methods]
+    formulas = {_FORMULAS: [Rehearsal(_FORMULAS, {}, columns=2)]} if _FORMULAS in methods else {}
+    methods = [each for each in methods if each in METHODS]
     fall_back = (METHODS[each] for each in methods if "full_dag" in METHODS[each].options)
     for method in dict.fromkeys([*methods, *(each.fallback for each in fall_back)]):
         entry = METHODS[method]
@@ -79,7 +86,7 @@ def plan(methods: Iterable[str]) -> dict[str, list[Rehearsal]]:
             for options, columns in entry.warm_up:
                 kinds = _KINDS if "score" in options else ["continuous"]
                 job += [Rehearsal(method, options, kind, columns=columns) for kind in kinds]
-    return scores | others | tests
+    return formulas | scores | others | tests
 
 
 def _on_each_table(
@@ -120,25 +127,36 @@ def _count_parents(child: Floats, parents: Floats) -> float:
 def rehearse(rehearsals: Iterable[Rehearsal]) -> None:
     """Run the searches, for the sake of what they compile."""
     for each in rehearsals:
-        options = dict(each.options)
-        if "restarts" in METHODS[each.method].options:
-            options["restarts"] = 1
-        knowledge = parse_model(each.knowledge, "<rehearsal>") if each.knowledge else None
         # Not every test and score suits every kind of column and search, and they know which.
         with (
             suppress(DataError, UsageError),
             warnings.catch_warnings(action="ignore"),
             start_workers(1) as workers,
         ):
-            table, monitor = read_table(_values(each), knowledge), ProgressMonitor(silent=True)
-            if each.is_pooled and isinstance(table, Table):
-                table = replace(table, contexts=(("x0", frozenset()),))
-            if (entry := METHODS[each.method]).needs_lags and isinstance(table, Table):
-                Trajectories(parse_model(_PROCESS, "<rehearsal>"), (), 0).run(steps=1, units=1)
-                series = Series(table, np.arange(_ROWS), np.zeros(_ROWS, np.int64))
-                table = Detrended(series).table(1, entry.window)
-                knowledge = known_in_window(None, table)
-            run_method(each.method, table, options, knowledge, 0, workers, monitor)
+            search = _fit_formulas if each.method == _FORMULAS else _discover
+            search(each, workers, ProgressMonitor(silent=True))
+
+
+def _discover(rehearsal: Rehearsal, workers: Workers, monitor: ProgressMonitor) -> None:
+    entry, options = METHODS[rehearsal.method], dict(rehearsal.options)
+    if "restarts" in entry.options:
+        options["restarts"] = 1
+    knowledge = parse_model(rehearsal.knowledge, "<rehearsal>") if rehearsal.knowledge else None
+    table = read_table(_values(rehearsal), knowledge)
+    if rehearsal.is_pooled and isinstance(table, Table):
+        table = replace(table, contexts=(("x0", frozenset()),))
+    if entry.needs_lags and isinstance(table, Table):
+        Trajectories(parse_model(_PROCESS, "<rehearsal>"), (), 0).run(steps=1, units=1)
+        series = Series(table, np.arange(_ROWS), np.zeros(_ROWS, np.int64))
+        table = Detrended(series).table(1, entry.window)
+        knowledge = known_in_window(None, table)
+    run_method(rehearsal.method, table, options, knowledge, 0, workers, monitor)
+
+
+def _fit_formulas(rehearsal: Rehearsal, workers: Workers, monitor: ProgressMonitor) -> None:
+    model = parse_model("x0 -> x1", "<rehearsal>")
+    if isinstance(table := read_table(_values(rehearsal), model), Table):
+        FormulaFitter(model, table, None, 0, workers, monitor).fit()
 
 
 def _values(rehearsal: Rehearsal) -> Floats:

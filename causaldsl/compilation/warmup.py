@@ -11,8 +11,7 @@ from pathlib import Path
 import numba
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from causaldsl.compilation.rehearsals import Rehearsal, plan, rehearse
-from causaldsl.discovery.registry import METHODS
+from causaldsl.compilation.rehearsals import SEARCHES, Rehearsal, plan, rehearse
 from causaldsl.errors import CausalDslError, FileError, UsageError, unknown
 from causaldsl.kernels import store
 from causaldsl.options import whole_number
@@ -24,15 +23,15 @@ _ADVICE = "set NUMBA_CACHE_DIR to a writable folder"
 def warmup(
     *methods: str, processes: int | None = None, progress: Callable[[str], object] | None = None
 ) -> Path:
-    """Compile the CPU kernels of some discovery methods now, so that no later run waits for them.
+    """Compile the CPU kernels of some searches now, so that no later run waits for them.
 
     If nothing has changed since the last warm-up, it returns at once.
 
     Parameters
     ----------
     *methods
-        Discovery methods, each with all its tests and scores. By default, every method. `"pc"` also
-        covers `independence_test`, `falsify` and `fit`.
+        Discovery methods, each with all its tests and scores, or `"formulas"` for the search of
+        `fit`. By default, all. `"pc"` also covers `independence_test`, `falsify` and a plain `fit`.
     processes
         How many processes share the work, by default one for each core.
     progress
@@ -55,15 +54,15 @@ def warmup(
     True
     """
     for method in methods:
-        if str(method) not in METHODS:
-            raise unknown("method", str(method), METHODS)
+        if str(method) not in SEARCHES:
+            raise unknown("method", str(method), SEARCHES)
     count = usable_cores() if processes is None else whole_number("processes", processes, 1)
     if numba.config.DISABLE_JIT:
         raise UsageError("NUMBA_DISABLE_JIT is set, so nothing can be compiled")
     folder = _folder()
     receipt, sources = folder / "warm.txt", _digest_of_package()
     warm = _read_receipt(receipt, sources)
-    if cold := [each for each in METHODS if each in (methods or METHODS) and each not in warm]:
+    if cold := [each for each in SEARCHES if each in (methods or SEARCHES) and each not in warm]:
         _run(cold, count, progress or (lambda line: None))
         with suppress(OSError):  # The receipt only saves time.
             receipt.write_text("\n".join([_state(folder, sources), *warm, *cold]))

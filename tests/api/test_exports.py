@@ -132,6 +132,7 @@ def editor(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", READERS)
 def test_an_editor_offers_the_options_for_reading_a_table(name, editor):
     (signature,) = editor(f"{name}(").get_signatures()

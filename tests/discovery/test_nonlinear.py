@@ -64,6 +64,7 @@ def test_a_linear_gaussian_pair_is_unsupported(method):
     assert len(found.leanings) == 1
 
 
+@pytest.mark.slow
 @each_method
 def test_colliders_lend_no_support_to_a_reversed_arrow(method):
     for seed in range(8):

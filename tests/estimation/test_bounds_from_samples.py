@@ -136,6 +136,7 @@ def test_a_covariate_that_cannot_be_used_is_left_out(column, reason):
     assert (result.rows, result.diagnostics["sharp"]) == (len(TRIAL), False)
 
 
+@pytest.mark.slow
 def test_of_many_covariates_the_instrument_is_kept():
     names = [f"a{n}" for n in range(20)]
     noise = pd.DataFrame(np.random.default_rng(0).integers(0, 3, (len(TRIAL), 20)), columns=names)

@@ -85,6 +85,7 @@ def test_the_estimate_is_near_the_truth(equations, graph, rule, estimator):
     assert abs(result.estimate - truth) < 3 * result.standard_error < 0.4 * abs(truth)
 
 
+@pytest.mark.slow
 def test_the_interval_of_a_shift_covers():
     """The truth is E[δ + δx + δ²/2 + δz/2] = 0.625."""
     results = [estimated(DOSE, CONFOUNDED, "x := x + 0.5", 1_000, seed) for seed in range(40)]

@@ -136,6 +136,7 @@ def test_one_refused_dose_keeps_the_others():
     assert "z ≤" in str(result)
 
 
+@pytest.mark.slow
 def test_one_refused_query_keeps_the_others(tmp_path):
     three_doses().to_csv(tmp_path / "rows.csv", index=False)
     queries = f"query high: E[y | do(x = 2)]\nquery low: {EFFECT}"

@@ -64,6 +64,7 @@ def test_fixing_leaves_no_dependence_unless_the_edge_is_there(text, exact, round
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("binary", ["", "abcd"])
 def test_p_values_are_spread_evenly_under_a_true_model(binary):
     p = np.sort([constraints(VERMA, sample(seed, binary))[0].p_value for seed in range(20)])

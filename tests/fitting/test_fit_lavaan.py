@@ -92,6 +92,7 @@ def numbers():
     return json.loads(NUMBERS.read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_every_number_is_lavaans(name, numbers):
     found = CASES[name].fitted()
@@ -112,6 +113,7 @@ def test_each_of_lavaans_modifications_is_listed_unless_it_closes_a_cycle(name, 
     assert indices == sorted(indices, reverse=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_an_export_is_the_same_model(name):
     first = CASES[name].fitted()

@@ -145,6 +145,7 @@ ODDS = [
 ]
 
 
+@pytest.mark.slow
 @seeded
 @given(SEEDS, st.sampled_from(ODDS), st.sampled_from(["", "w -> x, y", "w -> x, s"]), st.booleans())
 def test_odds_ratios_equal_enumeration(seed, form, extra, causal):

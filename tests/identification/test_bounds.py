@@ -97,6 +97,7 @@ def check_random_case(seed):
     return bounds
 
 
+@pytest.mark.slow
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.integers(0, 10**6))
 def test_bounds_contain_the_truth_and_read_only_the_data(seed):

@@ -35,6 +35,7 @@ def saved(result):
     return json.loads(json.dumps(result.to_dict()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_verdict_has_a_certificate_that_enumeration_confirms(family):
     verdicts = Counter()

@@ -26,6 +26,7 @@ def members_agree(diagrams, query):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["cpdag", "pdag", "mag", "pag"])
 @settings(max_examples=50, derandomize=True, deadline=None)
 @given(seed=st.integers(0, 10**9))

@@ -58,6 +58,7 @@ def search_in_full(model, goal):
     return DerivationSearch(TermSpace(data, variables), goal).run(10**9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(seed=st.integers(0, 10**9))
@@ -71,6 +72,7 @@ def test_a_formula_is_true_and_a_refusal_has_no_derivation(kind, seed):
         assert search_in_full(model, Goal.of(result.query.term)) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS[:3])
 @limited(derivation_steps=1)
 def test_the_polynomial_algorithms_hold_in_larger_graphs(kind):

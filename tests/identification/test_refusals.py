@@ -186,6 +186,7 @@ def minimal(result, items, remedy):
     return set(map(remedy, found))
 
 
+@pytest.mark.slow
 def test_remedies_are_those_of_brute_force():
     for result in refusals(60):
         graph, remedies = result.model.graph, result.remedies

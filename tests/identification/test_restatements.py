@@ -81,6 +81,7 @@ SPELLINGS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["plain", "selection", "partial"])
 def test_equal_queries_get_equal_verdicts(family):
     for seed, spellings in zip(range(30), itertools.cycle(SPELLINGS)):

@@ -43,6 +43,7 @@ def test_em_undoes_gaps_that_depend_on_another_column():
     assert embed(read_table(values), "numbers").correlation == pytest.approx(TRUTH, abs=0.015)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("test", ["copula", "basis"])
 @pytest.mark.parametrize("gaps", [0, 0.2])
 def test_the_tests_keep_their_level_and_have_power(test, gaps):

@@ -14,6 +14,7 @@ from causaldsl.language.printer import print_graph, print_model, print_query
 EVERYTHING = Path(__file__).with_name("everything.scm").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @settings(
     max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )

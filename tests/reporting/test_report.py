@@ -211,6 +211,7 @@ def test_a_figure_never_overwrites_an_input(tmp_path):
     assert model.read_text().startswith("x -> y")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("document", "figure"),
     [("page.md", "page-scm1.svg"), ("r.md", "r-diagram.svg"), ("r.tex", "r-diagram.tikz")],

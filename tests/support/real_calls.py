@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import causaldsl
-from causaldsl.compilation.rehearsals import plan, rehearse
+from causaldsl.compilation.rehearsals import SEARCHES, plan, rehearse
 from causaldsl.discovery.registry import METHODS
 from causaldsl.independence.registry import TESTS
 from causaldsl.kernels.jit import dispatchers
@@ -58,6 +58,12 @@ def use(folder):
         causaldsl.discover(causaldsl.Covariance(numbers.cov(), ROWS), method)
     for table in numbers, levels, causaldsl.Covariance(numbers.cov(), ROWS):
         causaldsl.fit(causaldsl.parse(MODEL), table)
+    for table in (
+        *forms(numbers, folder)[:3],
+        mixed,
+        pd.DataFrame(np.random.default_rng(2).random((9000, 3)), columns=[*"abc"]),
+    ):
+        causaldsl.fit(causaldsl.parse("a, c -> b"), table, formulas=True)
     for method in "boss", "ges":
         causaldsl.discover(numbers, method, score=lambda y, x: 2.0 * x.shape[1])
     causaldsl.discover(levels, "dagma")
@@ -67,7 +73,7 @@ def use(folder):
 
 
 if __name__ == "__main__":
-    for job in plan(METHODS).values():
+    for job in plan(SEARCHES).values():
         rehearse(job)
     rehearsed = signatures()
     use(Path(sys.argv[1]))

@@ -144,6 +144,7 @@ def test_a_learnt_process_gives_the_effect_of_an_intervention_that_was_never_see
     assert guess - rows.prey.mean() == pytest.approx(true - rows.prey.mean(), rel=0.15)
 
 
+@pytest.mark.slow
 def test_from_a_table_to_a_runnable_model(tmp_path):
     truth = cd.parse(ROOTS + "y := a*b + Normal(0, 0.2)")
     cd.simulate(truth, 500).to_csv(file := tmp_path / "rows.csv", index=False)
