@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from causaldsl.data.letter_case import variables_in
 from causaldsl.data.options import ReadOptions
 from causaldsl.data.read import open_cells
 from causaldsl.data.series import read_series
@@ -66,7 +67,10 @@ class SeriesRequest(NamedTuple):
             }
         )
         needed = {*map(series_of, needed)}
-        series = read_series(open_cells(data, options, kinds.values()), kinds, needed=needed)
+        cells = open_cells(data, options, kinds.values())
+        if knowledge:
+            cells = cells.renamed(variables_in(cells.names, knowledge))
+        series = read_series(cells, kinds, needed=needed)
         return plan_series_search(
             series, self.lags, knowledge, needed, self.choice, running, is_resampled=is_resampled
         )

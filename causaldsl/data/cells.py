@@ -3,14 +3,17 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from causaldsl.data.decimals import Marks
+from causaldsl.data.letter_case import case_variants
 from causaldsl.data.options import DEFAULTS, ReadOptions
 from causaldsl.ir.model import Kind
 from causaldsl.kernels.arrays import Floats, Indices
+
+_Fact = TypeVar("_Fact")
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,15 @@ class Request:
         if self.rows is not None:
             return list(header)
         kept = self.options.kept(header)
-        return kept if self.wanted is None else [name for name in kept if name in self.wanted]
+        if self.wanted is None:
+            return kept
+        absent = {name.casefold() for name in set(self.wanted).difference(header)}
+        return [name for name in kept if name in self.wanted or name.casefold() in absent]
+
+    def in_case_of(self, header: Sequence[str]) -> "Request":
+        """With the kinds under the header's names too, where those differ in letter case."""
+        variants = case_variants(header, self.kinds).items()
+        return replace(self, kinds={**self.kinds, **{c: self.kinds[name] for c, name in variants}})
 
     def is_categorical(self, name: str) -> bool:
         """Whether the column is declared to hold categories."""
@@ -106,6 +117,42 @@ class Cells:
         place = {name: j for j, name in enumerate(self.names)}
         values = self.values[:, [place[name] for name in names]]
         return replace(self, names=list(names), values=values, is_scratch=True)
+
+    def renamed(self, names: Mapping[str, str]) -> "Cells":
+        """With new names for some columns, in the options too."""
+        if not names:
+            return self
+
+        def keyed(facts: Mapping[str, _Fact]) -> dict[str, _Fact]:
+            return {names.get(name, name): fact for name, fact in facts.items()}
+
+        def by_column(tokens: Mapping[str | None, _Fact]) -> dict[str | None, _Fact]:
+            return {name and names.get(name, name): each for name, each in tokens.items()}
+
+        options = self.options
+        kept = set(options.kept(self.header))
+        options = replace(
+            options,
+            na=by_column(options.na),
+            zero=by_column(options.zero),
+            kinds={
+                name: replace(kind, variable=name) for name, kind in keyed(options.kinds).items()
+            },
+            time=options.time and names.get(options.time, options.time),
+            unit=options.unit and names.get(options.unit, options.unit),
+            columns=None,
+            exclude=tuple(names.get(name, name) for name in self.header if name not in kept),
+        )
+        return replace(
+            self,
+            names=[names.get(name, name) for name in self.names],
+            header=[names.get(name, name) for name in self.header],
+            labels=keyed(self.labels),
+            strays=keyed(self.strays),
+            value_labels=keyed(self.value_labels),
+            marks=replace(self.marks, unclear=keyed(self.marks.unclear)),
+            options=options,
+        )
 
     def take(self, rows: Indices) -> "Cells":
         """These rows, in this order."""

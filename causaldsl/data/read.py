@@ -11,6 +11,7 @@ from causaldsl.data.cells import Cells, Request
 from causaldsl.data.decimals import unclear_mark
 from causaldsl.data.kinds import typed_table
 from causaldsl.data.layout import aligned
+from causaldsl.data.letter_case import variables_in
 from causaldsl.data.options import (
     DEFAULTS,
     ReadOptions,
@@ -58,6 +59,9 @@ def read_table(
     kinds = options.kinds_with(model.kind_of if model else {})
     if isinstance(source, Cells) and source.names == source.header:
         source = _as_matrix(source, rows) or source
+    if isinstance(source, Covariance) and model and (new := variables_in(source.names, model)):
+        renamed = [new.get(name, name) for name in source.names]
+        source = Covariance(source.matrix, source.rows, renamed, knowledge=source.knowledge)
     if rows is not None and (size := getattr(source, "rows", None)) != rows:
         raise UsageError(f"rows is {rows}, but the data give their own sample size, {size}")
     header = header_of(source)
@@ -118,9 +122,13 @@ def _opened(
         options.check_names([*header_of(source), *elsewhere])
     if not isinstance(source, Cells):
         return source
-    return _with_rows(
+    cells = _with_rows(
         source, options, may_have_totals=not isinstance(data, np.ndarray) and rows is None
     )
+    # A matrix is renamed once its rows have been matched with its columns.
+    if model and rows is None:
+        return cells.renamed(variables_in(cells.header, model, wanted or ()))
+    return cells
 
 
 def _with_rows(cells: Cells, options: ReadOptions, *, may_have_totals: bool) -> Cells:

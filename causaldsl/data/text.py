@@ -153,6 +153,7 @@ class _Sample:
         """Which columns to read, and which of them as text. `lines` are the records' own."""
         named = [j for j, name in enumerate(names) if has_name(name)]
         place_of = dict(zip(checked_names([names[j] for j in named]), named, strict=True))
+        request = request.in_case_of(list(place_of))
         chosen = {name: place_of[name] for name in request.chosen(list(place_of))}
         index = row_label_place(names, lambda j: [c for c in self.columns[j] if c], request.options)
         is_matrix = index is not None and set(self.columns[index]) <= set(place_of)

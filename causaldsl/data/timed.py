@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from causaldsl.data.cells import Cells
+from causaldsl.data.letter_case import variables_in
 from causaldsl.data.panels import lasting_differences
 from causaldsl.data.series import Series, read_series
 from causaldsl.data.stationarity import drift_of, rows_per_block, without_calendar
@@ -32,6 +33,7 @@ def timed_table(
     by_series = {series_of(k.variable): replace(k, variable=series_of(k.variable)) for k in kinds}
     if model.time.waves:
         return by_unit(cells, model, wanted, by_series)
+    cells = cells.renamed(variables_in(cells.names, model, wanted))
     header = cells.options.kept(cells.names)
     needed = {series_of(name) for name in model.graph.observed if name not in model.indicators}
     if absent := sorted(needed.intersection(map(series_of, wanted)).difference(header)):

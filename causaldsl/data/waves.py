@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from causaldsl.data.cells import Cells
+from causaldsl.data.letter_case import case_variants
 from causaldsl.data.series import Series, read_series
 from causaldsl.data.table import Column, Table
 from causaldsl.data.times import moments_of
@@ -18,7 +18,6 @@ from causaldsl.ir.model import Kind, Model
 from causaldsl.ir.names import listing, print_name, shown
 from causaldsl.kernels.arrays import Floats, Indices
 
-_Fact = TypeVar("_Fact")
 _NO_EVENT = ("0", "no", "n", "false", "f")
 _SUFFIX = r"(?:\[(\d+)\]|[._ ]?(?i:w|t|v|wave|visit)?[._ ]?(\d+))"
 
@@ -29,9 +28,10 @@ def by_unit(
     """A wide table with its columns renamed, or a long one turned round."""
     assert model.time is not None
     assert model.time.waves is not None
+    series = {own.series for own in map(indexed, model.graph.observed) if own}
+    cells = cells.renamed(_in_case_of_model(cells.names, series, model, wanted))
     waves, options = model.time.waves, cells.options
     _check_coding(cells, model.time.events)
-    series = {own.series for own in map(indexed, model.graph.observed) if own}
     if options.time or options.unit or not series.isdisjoint(cells.names):
         names = {*map(series_of, wanted)}.intersection(cells.names)
         long = read_series(cells, kinds, names, numbering=partial(_wave_numbers, waves))
@@ -43,7 +43,22 @@ def by_unit(
                 "and --time (unit=, time=)"
             )
         return _turned(_within(long, waves), wanted, waves)
-    return _renamed(cells, _wide_names(cells.names, series, model, waves))
+    return cells.renamed(_wide_names(cells.names, series, model, waves))
+
+
+def _in_case_of_model(
+    header: Sequence[str], series: Collection[str], model: Model, wanted: Collection[str]
+) -> dict[str, str]:
+    """New names for the columns, wide or long, that differ from the model's in letter case."""
+    spellings, taken = {*model.graph.observed}.difference(model.indicators), {*wanted}
+    for each in series:
+        pattern = f"{re.escape(each)}(?:{_SUFFIX})?"
+        if exact := [column for column in header if re.fullmatch(pattern, column)]:
+            taken.update(exact)
+        else:
+            near = (column for column in header if re.fullmatch(pattern, column, re.IGNORECASE))
+            spellings.update(each + column[len(each) :] for column in near)
+    return case_variants(header, spellings, [*taken, *model.graph.nodes])
 
 
 def _check_coding(cells: Cells, events: Collection[str]) -> None:
@@ -142,32 +157,3 @@ def _wide_names(
         if (twins := [column for column in names if names[column] == name])[1:]:
             raise DataError(f"the columns {listing(twins)} may each be {shown(name)}; keep one")
     return names
-
-
-def _renamed(cells: Cells, names: Mapping[str, str]) -> Cells:
-    def keyed(facts: Mapping[str, _Fact]) -> dict[str, _Fact]:
-        return {names.get(name, name): fact for name, fact in facts.items()}
-
-    def by_column(tokens: Mapping[str | None, _Fact]) -> dict[str | None, _Fact]:
-        return {name and names.get(name, name): each for name, each in tokens.items()}
-
-    options = cells.options
-    kept = set(options.kept(cells.header))
-    options = replace(
-        options,
-        na=by_column(options.na),
-        zero=by_column(options.zero),
-        kinds=keyed(options.kinds),
-        columns=None,
-        exclude=tuple(names.get(name, name) for name in cells.header if name not in kept),
-    )
-    return replace(
-        cells,
-        names=[names.get(name, name) for name in cells.names],
-        header=[names.get(name, name) for name in cells.header],
-        labels=keyed(cells.labels),
-        strays=keyed(cells.strays),
-        value_labels=keyed(cells.value_labels),
-        marks=replace(cells.marks, unclear=keyed(cells.marks.unclear)),
-        options=options,
-    )

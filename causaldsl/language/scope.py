@@ -4,10 +4,11 @@ from dataclasses import dataclass, field, replace
 
 from lark import Token
 
+from causaldsl.errors import Respelling, suggested_in
 from causaldsl.ir.formulas import Value, has_labels
 from causaldsl.ir.mechanisms import Intervention, Parameter
 from causaldsl.ir.model import Group, Kind, Model
-from causaldsl.ir.names import listing, read_name, shown
+from causaldsl.ir.names import listing, print_name, read_name, shown
 from causaldsl.language.text import Place, Text
 
 
@@ -149,8 +150,11 @@ class SymbolTable:
         """Report a value that the variable's declared levels do not have."""
         levels = self.levels(variable)
         if levels and value not in levels:
+            labels = [level for level in levels if isinstance(level, str)]
+            near = isinstance(value, str) and suggested_in(self.text.suggest(value, labels))
             self.text.error(
                 place,
                 f"{shown(value)} is not a level of {shown(variable)}",
                 f"its levels are {listing(levels)}",
+                [Respelling(self.text.span(place), print_name(near))] if near else [],
             )

@@ -7,7 +7,8 @@ from typing import TypeAlias, cast, get_args
 from lark import Token, Tree
 
 from causaldsl.graphs.graph import DIAGRAM_KINDS, Edge, Graph, GraphKind, Link, canonical
-from causaldsl.graphs.legality import find_flaw
+from causaldsl.graphs.legality import Flaw, cycle_flaw, edge_flaw, find_flaw
+from causaldsl.graphs.loops import loops_in
 from causaldsl.ir.formulas import parts_of
 from causaldsl.ir.mechanisms import Mechanism, NoiseCovariance
 from causaldsl.ir.names import STATEMENT_WORDS, print_name, read_name, shown
@@ -190,7 +191,7 @@ def build_graph(
         graph = Graph(kind, nodes, allowed)
     # With edges missing, a summary graph would show flaws that the file does not have.
     is_whole = graph.is_diagram or (len(allowed) == len(edges) and not is_template)
-    if is_whole and (flaw := find_flaw(graph)):
+    for flaw in _flaws(graph) if is_whole else ():
         spans = [text.span(edges[edge]) for edge in flaw.edges or edges]
         text.error(
             max(spans, key=lambda span: (span.line, span.column)),
@@ -198,6 +199,15 @@ def build_graph(
             _FEEDBACK if graph.is_diagram else None,
         )
     return graph
+
+
+def _flaws(graph: Graph) -> list[Flaw]:
+    """The first flaw or, of a diagram with several loops, a cycle in each."""
+    if not (first := find_flaw(graph)):
+        return []
+    loops = loops_in(graph) if graph.is_diagram and not edge_flaw(graph) else []
+    cycles = [flaw for loop in loops if (flaw := cycle_flaw(graph.subgraph(loop)))]
+    return cycles if len(cycles) > 1 else [first]
 
 
 def _report_link(text: Text, kind: GraphKind | None, link: Link, place: Place) -> None:

@@ -9,6 +9,7 @@ from causaldsl.ir.names import STATEMENT_WORDS, shown
 from causaldsl.language.text import Text
 
 _WORD = re.compile(r'"[^"\n]*"|[\w.]+|[-<>=!&|:*/]+|.', re.DOTALL)
+_ONLY_IN_A_HEAD = re.compile(r":=|[~≔→←↔]|-?>|<-")
 _CONTEXT = 200
 _WANTED = {
     "NAME": "a name",
@@ -102,10 +103,11 @@ def _hint(text: Text, plain: str, start: int) -> str | None:
     before = plain[max(line_start, start - _CONTEXT) : start].rpartition(";")[2]
     after = plain[start : start + _CONTEXT].partition("\n")[0]
     first = before.strip()
-    if first in STATEMENT_WORDS:
+    if first in STATEMENT_WORDS or _ONLY_IN_A_HEAD.match(after):
         above = plain[:line_start].rstrip()
         if above.endswith((",", "=", "~", *"-+*/^<>→←↔")):
             return f"the line above ends with '{above.split()[-1][-3:]}', so it runs on into this"
+    if first in STATEMENT_WORDS:
         return f"'{first}' needs a space and then what it is about"
     if first.isidentifier() and re.match(r"\w", after):
         if first in ("hidden", "unobserved", "unmeasured"):

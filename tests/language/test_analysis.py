@@ -135,3 +135,32 @@ def test_a_query_that_swallows_other_statements_leaves_the_model_in_doubt(query)
 
 def test_an_empty_set_may_end_a_query():
     assert cd.parse("x -> y; query P(y | do(x)) using adjust = {}").queries[0].options
+
+
+def test_each_loop_is_reported():
+    found = cd.analyse("a -> b -> a\nb -> c\nc -> d -> e -> c").errors
+    assert [each.span.line for each in found] == [1, 3]
+    assert found[1].message.endswith("c -> d -> e -> c")
+
+
+@pytest.mark.parametrize("following", ["q := 3", "q ~ Normal(0, 1)", "q -> r", "q <-> r"])
+def test_an_unfinished_line_is_named_where_the_next_one_fails(following):
+    [found] = cd.analyse(f"w := 2*x +\n{following}").errors
+    assert found.hint == "the line above ends with '+', so it runs on into this"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "query P(z | do(k = {}))",
+        'query P(z | k = "{}")',
+        "z := k == {}",
+        "intervention i {{ k := {} }}",
+    ],
+)
+def test_a_misspelt_level_has_a_mend(line):
+    opening, line = 'discrete k {low, "very high"}; k -> z\n', line.format("very_hihg")
+    [[mend]] = [each.respellings for each in cd.analyse(opening + line).errors]
+    mended = line[: mend.span.column - 1] + mend.text + line[mend.span.end - 1 :]
+    assert '"very high"' in mended
+    assert not cd.analyse(opening + mended).errors
