@@ -93,9 +93,9 @@ class ConditionalGaussianFits(NamedTuple):
     factor: Floats
 
 
-def new_score_cache(count: int, sets: int = 0) -> ScoreCache:
+def new_score_cache(count: int, sets: int = 0, per_pair: int = _ENTRIES_PER_PAIR) -> ScoreCache:
     """A cache for so many `sets`, or for those that a local search is likely to meet again."""
-    bits = min(max(_ENTRIES_PER_PAIR * count**2, sets).bit_length(), _ENTRY_BITS)
+    bits = min(max(per_pair * count**2, sets).bit_length(), _ENTRY_BITS)
     numbers = np.random.default_rng(0).integers(1, 2**63, (count, 2))
     numbers[:, 0] %= 2**bits
     return ScoreCache(numbers, np.zeros((2**bits, 2), np.int64))

@@ -222,7 +222,10 @@ class _ColumnReader:
             raise DataError(f"{self.cells.locate(row)}: column {self.name!r} has {value}, {fault}")
         if all(code == found[i] for i, code in codes.items()):
             return column, numbers
-        return column, _looked_up(_as_codes(_places(numbers, distinct)), codes)
+        places = _places(numbers, distinct)
+        if all(code == i for i, code in codes.items()):
+            return column, places
+        return column, _looked_up(_as_codes(places), codes)
 
     def _quantities(self, numbers: Floats) -> Floats:
         """The numbers, unless they may hide thousands, or a code for a missing value."""

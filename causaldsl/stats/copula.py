@@ -40,16 +40,29 @@ def latent_scores(column: Floats) -> LatentScores:
     With the thresholds t between values, a step Δ of the score adds Δ φ(t) hₘ₋₁(t) / √m to aₘ.
     """
     places, counts = _tally(column)
-    thresholds = ndtri(counts[:-1].cumsum() / len(column))
-    density = np.exp(-(thresholds**2) / 2) / math.sqrt(2 * math.pi)
-    means = -np.diff(density, prepend=0, append=0) * len(column) / counts
-    variance = counts @ means**2 / len(column)
-    means /= math.sqrt(variance)
+    means, variance, thresholds, density = _means_between_thresholds(counts)
     if variance > _AS_GOOD_AS_EXACT or len(counts) == len(column):
         return LatentScores(means[places], exact_hermite())
     powers = np.polynomial.hermite_e.hermevander(thresholds, TERMS - 1)
     norms = np.sqrt(np.cumprod(np.arange(1.0, TERMS + 1)))
     return LatentScores(means[places], np.diff(means) * density @ powers / norms)
+
+
+def mean_scores(column: Floats) -> Floats:
+    """The scores of `latent_scores` alone."""
+    places, counts = _tally(column)
+    return _means_between_thresholds(counts)[0].take(places)
+
+
+def _means_between_thresholds(counts: Indices) -> tuple[Floats, float, Floats, Floats]:
+    """Each value's standardised E[z | value], its variance before that, and t and φ(t)."""
+    shares = counts / counts.sum()
+    thresholds = ndtri(counts[:-1].cumsum() / counts.sum())
+    density = np.zeros(len(counts) + 1)
+    density[1:-1] = np.exp(-(thresholds**2) / 2) / math.sqrt(2 * math.pi)
+    means = (density[:-1] - density[1:]) / shares
+    variance = float(shares @ means**2)
+    return means / math.sqrt(variance), variance, thresholds, density[1:-1]
 
 
 def _tally(column: Floats) -> tuple[Indices, Indices]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causaldsl.data.codes import column_ranges
 from causaldsl.data.summary import SetAside
 from causaldsl.data.table import Column, Table
 from causaldsl.discovery.default import MethodChoice, Requirements
@@ -110,9 +111,10 @@ class JointSearch(NamedTuple):
                     "rows in which it is not, or put it in a first tier and not among the targets"
                 )
         varies = np.zeros(len(table.names), bool)
-        for rows in regimes:
-            values = table.values[rows]
-            is_seen = ~np.isnan(values).all(axis=0) | np.isnan(table.values).all(axis=0)
+        ranges = np.array([column_ranges(table.values[rows]) for rows in regimes])
+        is_empty = np.isnan(ranges[:, 0]).all(axis=0)
+        for rows, (low, high) in zip(regimes, ranges, strict=True):
+            is_seen = ~np.isnan(low) | is_empty
             if not is_seen.all():
                 where = [each.name for each in experiments if each.rows[rows].all()]
                 raise DataError(
@@ -120,7 +122,7 @@ class JointSearch(NamedTuple):
                     f"{listing(where or [self.pooled.baseline or 'no experiment'])}; leave out "
                     "that column or those rows"
                 )
-            varies |= np.fmax.reduce(values) > np.fmin.reduce(values)
+            varies |= high > low
         gone = {name for name, own in zip(table.names, varies, strict=True) if not own} - {*needed}
         aside = (SetAside(name, "constant within each environment") for name in sorted(gone))
         return replace(table.without(gone), set_aside=(*table.set_aside, *aside))

@@ -14,7 +14,7 @@ from causaldsl.data.ratings import rating_order
 from causaldsl.data.table import Table
 from causaldsl.ir.formulas import has_labels
 from causaldsl.kernels.arrays import Floats
-from causaldsl.stats.copula import latent_scores
+from causaldsl.stats.copula import mean_scores
 
 # The share along the order, of all such columns together, and of each.
 _POOLED_SHARE, _OWN_SHARE = 0.85, 0.6
@@ -43,7 +43,9 @@ def with_ordered_levels(table: Table, sample: Table) -> tuple[Table, list[str]]:
     orders = _battery_orders(table, sample, open_to) | orders
     open_to = [j for j in open_to if j in orders or not has_labels(table.columns[j].levels)]
     values = np.asfortranarray(_recoded(sample, orders))
-    scores = np.array([_scores(column) for column in values.T])
+    scores = np.empty(values.T.shape)
+    for line, column in zip(scores, values.T, strict=True):
+        line[:] = _scores(column)
     along, across, dof = (
         np.array([_split(values[:, j], scores, j) for j in open_to]).reshape(-1, 3).T
     )
@@ -72,10 +74,11 @@ def _recoded(table: Table, orders: dict[int, list[int]]) -> Floats:
 
 def _scores(column: Floats) -> Floats:
     """Copula scores, with 0 in the gaps and a mean square of 1; all 0 if it does not vary."""
-    scores, is_gap = np.zeros(len(column)), np.isnan(column)
-    rows = ~is_gap if is_gap.any() else slice(None)
-    if len(seen := column[rows]) and np.ptp(seen):
-        scores[rows] = latent_scores(seen).scores * np.sqrt(len(column) / len(seen))
+    if np.ptp(column) > 0:  # So it has no gaps.
+        return mean_scores(column)
+    scores, is_seen = np.zeros(len(column)), ~np.isnan(column)
+    if len(seen := column[is_seen]) and np.ptp(seen):
+        scores[is_seen] = mean_scores(seen) * np.sqrt(len(column) / len(seen))
     return scores
 
 
@@ -83,8 +86,10 @@ def _indicators(column: Floats, levels: int) -> Floats:
     """(levels, rows): centred indicators over the roots of their counts, and 0 in the gaps."""
     is_level = column == np.arange(levels)[:, None]
     counts = is_level.sum(axis=1, keepdims=True)
-    centred = is_level - counts / max(counts.sum(), 1) * ~np.isnan(column)
-    return np.asarray(centred * (counts >= _LEAST_LEVEL_ROWS) / np.sqrt(np.maximum(counts, 1)))
+    centred: Floats = is_level - counts / max(counts.sum(), 1)
+    centred[:, np.isnan(column)] = 0
+    centred *= (counts >= _LEAST_LEVEL_ROWS) / np.sqrt(np.maximum(counts, 1))
+    return centred
 
 
 def _split(column: Floats, scores: Floats, own: int) -> tuple[float, float, float]:

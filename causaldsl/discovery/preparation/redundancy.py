@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from itertools import combinations, compress
 from typing import TypeAlias
 
@@ -11,7 +12,7 @@ import numpy as np
 from causaldsl.data.summary import SetAside
 from causaldsl.data.table import Derived, Table
 from causaldsl.ir.names import print_name
-from causaldsl.kernels.arrays import Floats
+from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.kernels.tolerances import DETERMINED
 from causaldsl.stats.basis import Singles
 from causaldsl.stats.covariance import centred
@@ -150,8 +151,9 @@ def formulas(table: Table, may_derive: MayDerive) -> list[Derived]:
     numeric = [j for j, each in enumerate(table.columns) if not each.is_category]
     if not 1 < len(numeric) <= _MOST_COLUMNS:
         return []
-    values, wanted = table.numbers(), 2 * len(numeric) + _SPARE_ROWS
-    sample = values[:: 1 if table.has_missing else max(len(values) // wanted, 1)]
+    wanted = 2 * len(numeric) + _SPARE_ROWS
+    step = 1 if table.has_missing else max(table.rows // wanted, 1)
+    sample = values = replace(table, values=table.values[::step]).numbers()
     if table.has_missing:  # The fullest columns, as many as leave enough complete rows.
         is_gap = np.isnan(values)
         numeric.sort(key=lambda j: np.count_nonzero(is_gap[:, j]))
@@ -245,27 +247,27 @@ def groupings(table: Table) -> Iterator[Derived]:
     """
     if table.rows < _FEWEST_ROWS or len(table.names) > _MOST_COLUMNS:
         return
+    levels = np.array([len(column.levels) for column in table.columns])
     for j, column in enumerate(table.columns):
         if column.levels:
-            is_source = (k for k in _possible_sources(table, j) if _groups(table, k, j))
+            is_source = (k for k in _possible_sources(table, levels, j) if _groups(table, k, j))
             if (source := min(is_source, key=table.names.__getitem__, default=None)) is not None:
                 yield _derived(table, j, [source])
 
 
-def _possible_sources(table: Table, j: int) -> list[int]:
+def _possible_sources(table: Table, levels: Indices, j: int) -> list[int]:
     """The columns that could give this one's level in a few rows of each of its levels."""
-    own, count = table.values[: 100 * _SPARE_ROWS, j], len(table.columns[j].levels)
+    own, count = table.values[: 100 * _SPARE_ROWS, j], levels[j]
+    if not len(finer := np.flatnonzero((levels > count) | (levels == 0))):
+        return []
     rows = np.concatenate([np.flatnonzero(own == code)[:_GLANCE] for code in range(count)])
-    values = table.values[rows]
+    values = table.values[rows[:, None], finer]
     order = np.argsort(values, axis=0)  # Gaps come last.
-    steps = np.diff(np.take_along_axis(values, order, axis=0), axis=0)
-    changes = np.diff(own[rows][order], axis=0) != 0
-    is_split, bands = (
-        (changes & (steps == 0)).any(axis=0),
-        1 + np.sum(changes & (steps > 0), axis=0),
-    )
-    levels = np.array([len(column.levels) for column in table.columns])
-    return [*np.flatnonzero(~is_split & np.where(levels, levels > count, bands <= count)).tolist()]
+    values, codes = np.sort(values, axis=0), own[rows][order]
+    steps, changes = values[1:] - values[:-1], codes[1:] != codes[:-1]
+    is_split = (changes & (steps == 0)).any(axis=0)
+    bands = 1 + (changes & (steps > 0)).sum(axis=0)
+    return [*finer[~is_split & ((levels[finer] > 0) | (bands <= count))].tolist()]
 
 
 def _groups(table: Table, source: int, j: int) -> bool:

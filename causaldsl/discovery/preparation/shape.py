@@ -18,7 +18,7 @@ from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.runtime.progress import ProgressMonitor
 from causaldsl.runtime.threads import Workers
 from causaldsl.stats.basis import Singles
-from causaldsl.stats.copula import latent_scores
+from causaldsl.stats.copula import mean_scores
 
 _FEWEST_ROWS = 30
 # A column is far from normal if Jarque and Bera's statistic, and that for each row, exceed these.
@@ -119,11 +119,11 @@ def straightest_when_pooled(table: Table, regimes: Sequence[Flags]) -> Table | N
 
     def told(numbers: Floats) -> float:
         for rows in regimes:
-            numbers[:, rows] -= _means(numbers[:, rows])[:, None]
+            numbers[:, rows] -= line_means(numbers[:, rows])[:, None]
         return _information(_standardised(numbers)) / len(numbers)
 
     values = np.ascontiguousarray(table.values.T)
-    is_skewed = _means(_standardised(values[:, regimes[0]]) ** 3) > _SKEWED_AMOUNT
+    is_skewed = line_means(_standardised(values[:, regimes[0]]) ** 3) > _SKEWED_AMOUNT
     logs, is_amount = values.copy(), is_skewed & (np.fmin.reduce(values, axis=1) > 0)
     logs[is_amount] = np.log(values[is_amount])
     in_values, in_logs, in_ranks = map(told, (values.copy(), logs.copy(), _scores_of(values)))
@@ -135,7 +135,7 @@ def straightest_when_pooled(table: Table, regimes: Sequence[Flags]) -> Table | N
 def _scores_of(values: Floats) -> Floats:
     scores = values.copy()
     for line, is_seen in zip(scores, ~np.isnan(values), strict=True):
-        line[is_seen] = latent_scores(line[is_seen]).scores
+        line[is_seen] = mean_scores(line[is_seen])
     return scores
 
 
@@ -144,21 +144,23 @@ def _standardised(values: Floats) -> Floats:
     with np.errstate(all="ignore"):
         shifted = values - np.fmin.reduce(values, axis=1, keepdims=True)
         shifted /= np.fmax.reduce(shifted, axis=1, keepdims=True)
-        shifted -= _means(shifted)[:, None]
-        return np.asarray(shifted / np.sqrt(_means(shifted * shifted))[:, None])
+        shifted -= line_means(shifted)[:, None]
+        return np.asarray(shifted / np.sqrt(line_means(shifted * shifted))[:, None])
 
 
-def _means(values: Floats) -> Floats:
+def line_means(values: Floats) -> Floats:
     """Of each line's values that are not NaN."""
     means: Floats = values.mean(axis=1)
     if np.isnan(means).any():
-        means = np.nansum(values, axis=1) / np.count_nonzero(~np.isnan(values), axis=1)
+        means = np.nansum(values, axis=1) / np.count_nonzero(~np.isnan(values), axis=1).clip(1)
     return means
 
 
 def _is_far_from_normal(standard: Floats) -> Flags:
     squares, counts = standard * standard, np.count_nonzero(~np.isnan(standard), axis=1)
-    departure = _means(squares * standard) ** 2 / 6 + (_means(squares * squares) - 3) ** 2 / 24
+    departure = (
+        line_means(squares * standard) ** 2 / 6 + (line_means(squares * squares) - 3) ** 2 / 24
+    )
     return np.asarray(departure > np.maximum(_DEPARTURE, _JARQUE_BERA / counts))
 
 

@@ -6,10 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causaldsl.data.table import Table
+from causaldsl.data.table import Column, Table
 from causaldsl.discovery.preparation.levels import with_ordered_levels
 from causaldsl.discovery.preparation.outliers import without_wild_values
-from causaldsl.discovery.preparation.shape import RelationShape, shape_of, straightest_when_pooled
+from causaldsl.discovery.preparation.shape import (
+    RelationShape,
+    line_means,
+    shape_of,
+    straightest_when_pooled,
+)
 from causaldsl.discovery.registry import SCORE_BY_MAKEUP
 from causaldsl.errors import first_few
 from causaldsl.ir.names import print_name
@@ -53,9 +58,9 @@ def survey_of_regimes(
     standard = np.zeros(table.values.shape)
     for rows in regimes:
         own = table.values[rows]
-        counts = np.count_nonzero(~np.isnan(own), axis=0).clip(1)
-        own -= np.nansum(own, axis=0) / counts
-        standard[rows] = own / np.maximum(np.nansum(abs(own), axis=0) / counts, 1e-300)
+        own -= line_means(own.T)
+        own /= np.maximum(line_means(abs(own).T), 1e-300)
+        standard[rows] = own
     tame, wild = without_wild_values(replace(table, values=standard))
     if wild:
         values = np.where(np.isnan(tame.values), np.nan, table.values)
@@ -79,19 +84,18 @@ def survey_of_regimes(
 
 def _survey(table: Table, monitor: ProgressMonitor) -> Survey:
     table, seen = tamed(table)
+    counting = "bdeu" if table.makeup == "categorical" else "conditional-bic"
+    if _are_few([c for c in table.columns if len(c.levels) not in (1, 2)], table, counting):
+        return Survey(table, counting, seen)  # Whichever of them have an order.
     typed, ordered = with_ordered_levels(table, _sample(table))
     unordered = set(typed.unordered)
     quantities = [
-        c.name for c in typed.columns if len(c.levels) not in (1, 2) and c.name not in unordered
+        c for c in typed.columns if len(c.levels) not in (1, 2) and c.name not in unordered
     ]
-    counting = "bdeu" if table.makeup == "categorical" else "conditional-bic"
-    # Full tables over several long scales are too sparse to show which way an arrow points.
-    scales = sum(c.scale == "ordinal" and len(c.levels) > _FEW_LEVELS for c in typed.columns)
-    has_scales = counting == "bdeu" and scales >= max(2, _MANY_SCALES * len(table.names))
-    if len(quantities) <= _FEW_QUANTITIES[counting] * len(table.names) and not has_scales:
+    if _are_few(quantities, table, counting):
         return Survey(table, counting, seen)
     shape = RelationShape("straight")
-    if len(sample := sorted(quantities)[:_SAMPLED_COLUMNS]) > 1:
+    if len(sample := sorted(c.name for c in quantities)[:_SAMPLED_COLUMNS]) > 1:
         shape = shape_of(_sample(typed).select(sample), monitor)
     continuous = sum(not column.levels for column in table.columns)
     if shape.form == "curved" and continuous <= _FEW_QUANTITIES["conditional-bic"] * len(
@@ -112,6 +116,14 @@ def _survey(table: Table, monitor: ProgressMonitor) -> Survey:
     if shape.form != "straight" or any(c.scale == "ordinal" for c in typed.columns):
         return Survey(typed, "copula-bic", seen)
     return Survey(table, "gaussian-bic" if table.makeup == "continuous" else "mixed-bic", seen)
+
+
+def _are_few(quantities: list[Column], table: Table, counting: str) -> bool:
+    """Whether the score that counts suits the table in spite of them."""
+    # Full tables over several long scales are too sparse to show which way an arrow points.
+    scales = sum(len(column.levels) > _FEW_LEVELS for column in quantities)
+    has_scales = counting == "bdeu" and scales >= max(2, _MANY_SCALES * len(table.names))
+    return len(quantities) <= _FEW_QUANTITIES[counting] * len(table.names) and not has_scales
 
 
 def tamed(table: Table) -> tuple[Table, list[str]]:

@@ -33,10 +33,11 @@ def exact(
     """
     chosen, count = choose_score(context, score, penalty), len(context.names)
     if count > (most := current_limits().exact_unpruned) and not isinstance(chosen, LinearBic):
+        pooled = ", counting each experiment" * bool(getattr(context.data, "contexts", ()))
         raise limit_error(
             "exact_unpruned",
             f"with {context.options['score']} on these data exact must try every set of parents, "
-            f"so it takes at most {most} variables, and there are {count}; boss takes more",
+            f"so it takes at most {most} variables, and there are {count}{pooled}; boss takes more",
         )
     # The time may run out before some variables have any parents.
     if_cut = [best_families(chosen, 0)] if count > _LOW_BITS or chosen.is_slow else []

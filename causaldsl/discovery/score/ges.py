@@ -32,7 +32,7 @@ from causaldsl.kernels.ges import (
 from causaldsl.limits import current_limits
 
 _STAGES = {INSERT: "adding edges", DELETE: "removing edges", TURN: "turning edges"}
-_SECONDS_PER_CALL = 0.02
+_SECONDS_PER_CALL, _MOST_GROWTH = 0.02, 8
 
 
 def ges(
@@ -101,7 +101,8 @@ def _run_phase(
         start = time.monotonic()
         outcome = run_phase(fits, pattern, known, moves, phase, budget)
         score.raise_pending()
-        budget = budget * 2 if time.monotonic() - start < _SECONDS_PER_CALL else budget // 2 + 1
+        room_to_grow = _SECONDS_PER_CALL / max(time.monotonic() - start, 1e-6)
+        budget = int(budget * min(room_to_grow, _MOST_GROWTH)) + 1
         newly = max(int((moves.gain <= score.tie).sum()) - settled, 0)
         monitor.advance(newly)
         settled += newly

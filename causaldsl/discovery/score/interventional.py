@@ -31,6 +31,7 @@ from causaldsl.stats.incomplete import patterns_of, shrunk_moments
 
 _Make: TypeAlias = Callable[[SearchContext], DecomposableScore]
 _LEVELS, _MISSED_OF_CURVES = 2.0, 0.015
+_CACHED = 16  # For each pair. A cost takes no pass over the rows, so a large cache only slows it.
 
 
 def _contexts(context: SearchContext) -> tuple[Flags, Flags, Flags]:
@@ -57,8 +58,7 @@ class RegimeBic(DecomposableScore):
         self.allowed = self.allowed & ~is_context
         settings, regime_of = patterns_of(is_on[is_context].T)
         numbers, firsts = embedded_rows(table, form)
-        numbers = np.vstack([numbers, np.ones(table.rows)])
-        parts = [numbers[:, regime_of == k] for k in range(len(settings))]
+        parts = [_with_ones(numbers, regime_of == k) for k in range(len(settings))]
         has_levels = np.isin(context.names, [each.name for each in table.columns if each.levels])
         tails = np.maximum(_LEVELS * has_levels, _tails(max(parts, key=np.size)[firsts[:-1]]))
         self._is_curve = ~np.isin(context.names, table.unordered) & (form == "curves")
@@ -73,7 +73,7 @@ class RegimeBic(DecomposableScore):
         if form == "curves":  # What a few functions miss of a curve moves with the parents.
             cell_penalty = 2 * penalty + _MISSED_OF_CURVES * table.rows
         self._data = *columns, *regimes, tails, inflation_of(table), penalty, cell_penalty
-        self._memory, self._width = new_score_cache(2 * count), len(numbers)
+        self._memory, self._width = new_score_cache(2 * count, 0, _CACHED), len(numbers)
 
     def result(self, families: Sequence[Parents]) -> Discovery:
         """Without the contexts that show in no more than the further functions of a quantity."""
@@ -81,7 +81,7 @@ class RegimeBic(DecomposableScore):
             return super().result(families)
         fits = self.fits(1, 0)
         plain = fits._replace(
-            cache=new_score_cache(2 * len(families)), widths=np.ones_like(fits.widths)
+            cache=new_score_cache(2 * len(families), 0, _CACHED), widths=np.ones_like(fits.widths)
         )
         kept = [[*own] for own in families]
         for child in np.flatnonzero(self._is_curve).tolist():
@@ -91,6 +91,10 @@ class RegimeBic(DecomposableScore):
                 if is_idle and not self.context.required[v, child]:
                     kept[child] = fewer
         return super().result(kept)
+
+    def expect_sets(self, sets: int) -> None:
+        """Make room for each variable's cost with so many sets of parents."""
+        self._memory = new_score_cache(len(self._memory.numbers), 2 * sets, _CACHED)
 
     def sketch(self) -> Sketch:
         """The usual score of all rows, in which a context only adds to what it points to."""
@@ -117,6 +121,13 @@ def _sketch_of(pooled: DecomposableScore) -> Sketch:
     return pooled.sketch() or Sketch(pooled, np.ones(pooled.allowed.shape, bool))
 
 
+def _with_ones(numbers: Floats, is_kept: Flags) -> Floats:
+    """Some rows of the (w, rows) numbers, with a last line of ones."""
+    part = np.ones((len(numbers) + 1, np.count_nonzero(is_kept)))
+    numbers.take(np.flatnonzero(is_kept), axis=1, out=part[:-1], mode="clip")  # Needs no buffer.
+    return part
+
+
 def _moments(numbers: Floats) -> Floats:
     """The sums of products of (p, rows) numbers. With gaps, they are those that EM expects."""
     if not np.isnan(numbers).any():
@@ -132,11 +143,18 @@ def _moments(numbers: Floats) -> Floats:
 
 def _tails(numbers: Floats) -> Floats:
     """(p,) (κ − 1) / 2 and at least 1, for the kurtosis κ of each variable or of its residual."""
-    values = np.nan_to_num(numbers - np.nanmean(numbers, axis=1, keepdims=True))
+    is_gap = np.isnan(numbers)
+    values = numbers - numbers.mean(axis=1, keepdims=True, where=~is_gap if is_gap.any() else True)
+    values[is_gap] = 0
     residuals = np.linalg.inv(values @ values.T + np.eye(len(values))) @ values
-    squares = np.square([values, residuals]) + 1e-100
-    kurtosis = np.mean(squares * squares, axis=2) / squares.mean(axis=2) ** 2
-    return np.asarray(np.maximum((kurtosis.max(axis=0) - 1) / 2, 1))
+    return np.asarray(np.maximum((np.maximum(_kurtosis(values), _kurtosis(residuals)) - 1) / 2, 1))
+
+
+def _kurtosis(centred: Floats) -> Floats:
+    """Of each line, which it overwrites."""
+    squares = np.square(centred, out=centred)
+    squares += 1e-100
+    return np.asarray(np.vecdot(squares, squares) / squares.shape[1] / squares.mean(axis=1) ** 2)
 
 
 class WhereNotSet(ScoreInPython):
