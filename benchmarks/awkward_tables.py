@@ -35,7 +35,7 @@ def linear(columns: int, rows: int, degree: float = 3, hidden: int = 0, gaussian
     return draw
 
 
-def curved(columns: int, rows: int, straight: float = 0.0) -> Draw:
+def curved(columns: int, rows: int, straight: float = 0.0, curves: tuple = CURVES) -> Draw:
     """Sums of curves. A share of the arrows is `straight` in any case."""
 
     def draw(seed: int) -> Sample:
@@ -43,7 +43,7 @@ def curved(columns: int, rows: int, straight: float = 0.0) -> Draw:
         data, order = random.normal(size=(columns, rows)), random.permutation(columns)
         for place, child in enumerate(order):
             for parent in order[:place][random.random(place) < 3 / (columns - 1)]:
-                curve = CURVES[random.integers(len(CURVES)) * (random.random() >= straight)]
+                curve = curves[random.integers(len(curves)) * (random.random() >= straight)]
                 term = curve(data[parent])
                 data[child] += random.choice([-1, 1]) * random.uniform(0.4, 1) * term / term.std()
                 arrows.add((int(parent), int(child)))
@@ -198,6 +198,7 @@ KINDS: dict[str, Draw] = {
     "Curved: 15 × 300": curved(15, 300),
     "Curved: 15 × 10,000": curved(15, 10_000),
     "A fifth curved: 30 × 2,000": curved(30, 2_000, 0.75),
+    "Saturating: 20 × 20,000": curved(20, 20_000, curves=(np.tanh,)),
     "Curved, with gaps: 15 × 2,000": spoilt(curved(15, 2_000), gaps(0.1)),
     "Wide: 120 × 100": linear(120, 100),
     "Wide: 60 × 50": linear(60, 50),

@@ -1,4 +1,4 @@
-"""Rows that are pooled from experiments on a linear model."""
+"""Rows that are pooled from experiments on a linear model, or one whose effects saturate."""
 
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ def study(
     change: str = "set",
     degree: float = 3,
     noise: str = "normal",
+    saturates: bool = False,
 ) -> Study:
     """So many `rows` without an experiment, and in each. One variable is set, shifted or scaled."""
     random = np.random.default_rng(seed)
@@ -46,6 +47,8 @@ def study(
             own[:, v] *= change != "set"
             errors[:, v] = errors[:, v] * 2 if change == "scale" else errors[:, v] + 2
         values = errors @ np.linalg.inv(np.eye(count) - own)
+        for _ in range(count * saturates):  # Each pass settles one more generation.
+            values = errors + 2 * np.tanh(values) @ own
         parts.append(pd.DataFrame(values, columns=names).assign(env=f"e{k}"))
     truth = cd.Graph("dag", names, [(names[a], "->", names[b]) for a, b in np.argwhere(weights)])
     return Study(pd.concat(parts, ignore_index=True), targets, truth)

@@ -133,6 +133,7 @@ def accuracy(_: list[str]) -> None:
         ("Shifted", False, {"change": "shift"}),
         ("Scaled", False, {"change": "scale"}),
         ("Set, with exponential noise", False, {"noise": "exponential"}),
+        ("Shifted, with effects that saturate", False, {"change": "shift", "saturates": True}),
         ("Set, in 30 rows each", False, {"rows": (1_000, 30)}),
     ]:
         counts = np.zeros(3, int)

@@ -9,6 +9,7 @@ import pytest
 from support.commands import run
 
 import causaldsl as cd
+from causaldsl.discovery.score.stand_ins import idle_contexts
 from causaldsl.graphs.cpdag import dag_in
 from causaldsl.graphs.experiments import best_experiment
 from causaldsl.graphs.reach import directed_cycle
@@ -108,6 +109,31 @@ def test_unknown_targets_are_found_and_become_domains(change):
     transported = cd.parse(f"{text}\ndata P(*) in u\ndata P(a, b)")
     assert cd.identify(transported, "P(d | do(a))").identified
     assert not cd.identify(cd.parse(f"{text}\ndata P(*) in u"), "P(d | do(a))").identified
+
+
+@pytest.mark.parametrize("also", [[], ["b"]])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_move_along_a_curve_is_no_target_and_a_change_of_the_curve_is(seed, also):
+    targets = {"control": [], "u": ["a", *also]}
+    rows = pooled(CHAIN, targets, seed, "shift", 4_000, link=lambda x: 1.5 * np.tanh(x))
+    found = cd.discover(rows, environment="env", score="gaussian-bic", knowledge=CHAIN)
+    assert found.targets == (("u", ("a", *also)),)
+
+
+def test_a_count_whose_spread_follows_its_mean_is_no_target():
+    random, is_treated = np.random.default_rng(0), np.arange(8_000) % 2
+    dose = random.normal(size=8_000) + 1.5 * is_treated
+    rows = {"dose": dose, "events": random.poisson(np.exp(1 + 0.5 * dose)), "u": is_treated}
+    assert cd.discover(rows, environment=["u"]).targets == (("u", ("dose",)),)
+    for targets in {"u": "dose"}, {1: "dose"}:
+        assert cd.discover(rows, environment="u", targets=targets).targets[0][1] == ("dose",)
+
+
+def test_splines_do_not_absorb_a_change_where_the_rows_do_not_overlap():
+    random, is_treated = np.random.default_rng(0), np.arange(2_000) % 2
+    a = random.normal(size=2_000) + 12 * is_treated
+    b = a + is_treated + random.normal(0, 0.3, 2_000)
+    assert idle_contexts(b, a[None], 1.0 * is_treated[None], penalty=15) == []
 
 
 def test_an_effect_beyond_the_stated_target_is_named_and_makes_no_edge():
@@ -271,4 +297,4 @@ def test_a_change_that_barely_shows_in_the_mean_reverses_no_arrow(arms, options,
         frozenset("bc"),
     }
     assert "a" not in found.graph.linked("b", "->", "o->", "--o")
-    assert "b" in dict(found.targets)["1"]
+    assert "b" in dict(found.targets)["1" if "targets" in options else "env"]

@@ -82,6 +82,35 @@ def test_units_change_nothing(name):
     assert arrows_among(discover(moved(frame, 0))) == ARROWS
 
 
+def saturating(seed, rows, curve):
+    """In a chain below a collider, each parent's relatives can make up for its bend."""
+    random, frame = np.random.default_rng(seed), pd.DataFrame()
+    for name, parents in {"a": "", "b": "", "c": "ab", "d": "c", "e": "d", "f": "e"}.items():
+        frame[name] = random.normal(size=rows) + sum(curve(frame[each]) for each in parents)
+    return frame
+
+
+@pytest.mark.parametrize("scale", [np.positive, lambda frame: np.exp(frame / 2)])
+@pytest.mark.parametrize("seed", range(3))
+def test_effects_that_saturate_make_no_edges(seed, scale):
+    found = discover(scale(saturating(seed, 30_000, lambda x: 1.6 * np.tanh(x))))
+    assert {"".join(sorted(edge[::2])) for edge in found.graph.edges} == {
+        "ac",
+        "bc",
+        "cd",
+        "de",
+        "ef",
+    }
+
+
+@pytest.mark.parametrize("slope", [-0.3, -0.5, 0.4])
+def test_a_line_with_skewed_noise_is_no_curve(slope):
+    a, b, c = np.random.default_rng(0).exponential(size=(3, 6_000))
+    frame = pd.DataFrame({"a": a, "b": slope * a + b, "c": 0.7 * a - 0.8 * (slope * a + b) + c})
+    for columns in ["a", "b"], ["a", "b", "c"]:
+        assert discover(frame[columns]).options["score"] == "gaussian-bic"
+
+
 def test_a_named_score_gets_the_table_as_it_is():
     found = discover(slipped(known()), score="gaussian-bic")
     assert (found.observations, found.data.rows_incomplete) == ((), 0)

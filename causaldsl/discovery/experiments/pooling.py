@@ -9,12 +9,13 @@ import numpy as np
 
 from causaldsl.data.stacking import stacked
 from causaldsl.data.summary import SetAside
-from causaldsl.data.table import Table
+from causaldsl.data.table import Column, Table
 from causaldsl.errors import DataError, UsageError, unknown
+from causaldsl.ir.formulas import has_labels
 from causaldsl.ir.model import Model
 from causaldsl.ir.names import listing
 from causaldsl.ir.sources import Source
-from causaldsl.kernels.arrays import Flags
+from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.limits import current_limits, limit_error
 
 _UNTREATED = (
@@ -51,12 +52,14 @@ def pooled_by_columns(
             f"the environment {listing(blank)} is blank in {(~labels.is_complete()).sum():,} rows; "
             "if those had no experiment, give them a value such as control or 0"
         )
-    rows_of = _by_value(labels) if len(columns) == 1 else _by_flag(labels)
+    is_named = set(map(str, targets)) <= set(columns)  # A lone flag may go by its values instead.
+    are_flags = len(columns) > 1 or (is_named and _is_flag(labels.columns[0], labels.numbers()))
+    rows_of = _by_flag(labels) if are_flags else _by_value(labels)
     known = {_level_called(key, rows_of): frozenset(own) for key, own in targets.items()}
     if strangers := set().union(*known.values()).difference(rest.names):
         raise UsageError(f"in the targets: {unknown('column', min(strangers), rest.names)}")
     experiments = [Experiment(k, rows, known.get(k, frozenset())) for k, rows in rows_of.items()]
-    if len(columns) > 1:
+    if are_flags:
         return Pooled(rest, experiments)
     return _with_baseline(rest, experiments, [name for name, own in known.items() if not own])
 
@@ -80,7 +83,7 @@ def _by_value(labels: Table) -> dict[str, Flags]:
 
 def _by_flag(labels: Table) -> dict[str, Flags]:
     for column, values in zip(labels.columns, labels.numbers().T, strict=True):
-        if labels.unordered or {*np.unique(values)} != {0, 1} or not _has_numbers(column.levels):
+        if not _is_flag(column, values):
             raise DataError(
                 f"each of several environments must hold both 0 and 1, and {column.name!r} does "
                 "not; or give one column, with a value for each experiment"
@@ -94,8 +97,8 @@ def _by_flag(labels: Table) -> dict[str, Flags]:
     return flags
 
 
-def _has_numbers(levels: Sequence[object]) -> bool:
-    return not any(isinstance(level, str) for level in levels)
+def _is_flag(column: Column, values: Floats) -> bool:
+    return not has_labels(column.levels) and {*np.unique(values)} == {0, 1}
 
 
 def _spelt(value: object) -> str:

@@ -13,6 +13,8 @@ import numpy as np
 
 from causaldsl.data.table import Column, Table
 from causaldsl.discovery.dispatch import run_method
+from causaldsl.discovery.score.stand_ins import bend_behind_edge
+from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.reach import reachable
 from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.runtime.progress import ProgressMonitor
@@ -25,6 +27,8 @@ _FEWEST_ROWS = 30
 _JARQUE_BERA, _DEPARTURE = 30.0, 0.01
 # A pair is curved if that explains this share of a variance, beyond this χ² and 4 ln(columns).
 _CURVED_SHARE, _CURVED_STATISTIC = 0.025, 14.0
+# A slighter bend counts if it makes false edges into over this share of the columns.
+_SLIGHT_SHARE, _BENT_COLUMNS = 0.002, 1 / 40
 # Normal scores are taken if they leave this share of the misfit, or gain so much for each column.
 _MISFIT_RATIO, _GAIN = 0.5, 0.05
 # Any gain will do for a column with this share at its floor or ceiling, which no noise explains.
@@ -42,6 +46,9 @@ class RelationShape(NamedTuple):
     columns: tuple[str, ...] = ()
 
 
+_STRAIGHT = RelationShape("straight")
+
+
 class _Bends(NamedTuple):
     """(columns, columns) For i and j, in the `rows` that have both.
 
@@ -57,29 +64,31 @@ class _Bends(NamedTuple):
     def mutual(self) -> Floats:
         """The share that linear relations with non-Gaussian noise cannot account for.
 
-        They bend only against the arrow, and by less than r². So what counts is the lesser
+        They bend only against the arrow, and seldom by more than r². So what counts is the lesser
         direction, or the greater less r².
         """
         both = np.stack([self.share, self.share.T])
         return np.asarray(np.maximum(both.min(axis=0), both.max(axis=0) - self.straight))
 
-    def evidence(self, share: Floats) -> Floats:
+    def evidence(self, share: Floats, least: float = _CURVED_SHARE) -> Floats:
         """The shares over the least that is a curve, and 0 on the diagonal."""
         by_chance = (_CURVED_STATISTIC + 4 * np.log(len(share))) / self.rows
-        return np.asarray(share / (_CURVED_SHARE + by_chance) * (1 - np.eye(len(share))))
+        return np.asarray(share / (least + by_chance) * (1 - np.eye(len(share))))
 
 
-def shape_of(sample: Table, monitor: ProgressMonitor) -> RelationShape:
-    """That of a table of quantities."""
+def shape_of(sample: Table, monitor: ProgressMonitor, *, slight_curves: bool) -> RelationShape:
+    """That of a table of quantities. `slight_curves` are sought only where a score can fit them."""
     values = _standardised(np.ascontiguousarray(sample.numbers().T))
     is_kept = np.count_nonzero(abs(values) > 0, axis=1) >= _FEWEST_ROWS
     values, names = values[is_kept], np.array(sample.names)[is_kept].tolist()
     if len(values) < 2:
-        return RelationShape("straight")
+        return _STRAIGHT
     is_skewed, bends = _is_far_from_normal(values), _bends(values, values)
     pairwise = bends.evidence(bends.mutual)
     if not is_skewed.any() and pairwise.max() <= 1:
-        return RelationShape("straight")
+        if not slight_curves or bends.evidence(bends.share, _SLIGHT_SHARE).max() <= 1:
+            return _STRAIGHT
+        return _slight_curve(_linear_graph(values, monitor), values, names) or _STRAIGHT
     is_piled = (
         np.maximum(
             *(
@@ -89,13 +98,15 @@ def shape_of(sample: Table, monitor: ProgressMonitor) -> RelationShape:
         )
         > _PILED
     )
-    in_values = _misfit(values, monitor)
+    graph = _linear_graph(values, monitor)
+    in_values = _misfit(values, graph)
     if in_values.max() < _PLAINLY_STRAIGHT and sample.rows >= _TELLING_ROWS and not is_piled.any():
-        return RelationShape("straight")
+        return _STRAIGHT
     scores = _scores_of(values)
     bends = _bends(scores, scores)
     pairwise = np.minimum(pairwise, bends.evidence(bends.mutual))
-    in_scores = _misfit(scores, monitor)
+    ranked_graph = _linear_graph(scores, monitor)
+    in_scores = _misfit(scores, ranked_graph)
     # A reversed arrow leaves a misfit too, but no mutual bend.
     curves = np.minimum(pairwise, in_values)
     if min(curves.max(), np.minimum(pairwise, in_scores).max()) > 1:
@@ -106,8 +117,21 @@ def shape_of(sample: Table, monitor: ProgressMonitor) -> RelationShape:
     tell_more = _information(scores) > _information(values) + least_gain
     # In few rows neither can tell, and long tails make false edges sooner than ranks do.
     if is_skewed.any() and (fit_better or tell_more or sample.rows < _TELLING_ROWS):
-        return RelationShape("skewed", tuple(names[j] for j in np.flatnonzero(is_skewed)))
-    return RelationShape("straight")
+        skewed = RelationShape("skewed", tuple(names[j] for j in np.flatnonzero(is_skewed)))
+        return (slight_curves and _slight_curve(ranked_graph, scores, names)) or skewed
+    return (slight_curves and _slight_curve(graph, values, names)) or _STRAIGHT
+
+
+def _slight_curve(graph: Graph, standard: Floats, names: list[str]) -> RelationShape | None:
+    """A curve that an edge of the linear graph only makes up for, if enough columns have one."""
+    pairs = []
+    for j, name in enumerate(names):
+        near = [*map(int, graph.linked(str(j), "<-", "--"))]
+        if len(near) > 1 and (k := bend_behind_edge(standard[j], standard[near])) is not None:
+            pairs.append(tuple(sorted([name, names[near[k]]])))
+            if len(pairs) > _BENT_COLUMNS * len(names):
+                return RelationShape("curved", pairs[0])
+    return None
 
 
 def straightest_when_pooled(table: Table, regimes: Sequence[Flags]) -> Table | None:
@@ -171,47 +195,62 @@ def _information(standard: Floats) -> float:
     return -float(np.linalg.slogdet(shrunk)[1])
 
 
-def _misfit(standard: Floats, monitor: ProgressMonitor) -> Floats:
+def _linear_graph(standard: Floats, monitor: ProgressMonitor) -> Graph:
+    """The class that a linear score finds, on nodes that are named by their places."""
+    columns = tuple(Column(str(j)) for j in range(len(standard)))
+    table = Table(columns, standard.T, bool(np.isnan(standard).any()))
+    options = {"restarts": _RESTARTS * (len(columns) <= _MANY_COLUMNS)}
+    silent = ProgressMonitor(silent=True, stop_when=monitor.must_stop)
+    return run_method("boss", table, options, None, 0, Workers(), silent).graph
+
+
+def _misfit(standard: Floats, graph: Graph) -> Floats:
     """(columns, columns) The evidence of curves that a linear graph leaves in its residuals.
 
     If it is true, a residual from the directed parents is independent of all that cannot descend
     from it. Across an undirected edge, only a mutual bend counts.
     """
     count = len(standard)
-    table = Table(
-        tuple(Column(str(j)) for j in range(count)), standard.T, bool(np.isnan(standard).any())
-    )
-    options = {"restarts": _RESTARTS * (count <= _MANY_COLUMNS)}
-    graph = run_method(
-        "boss",
-        table,
-        options,
-        None,
-        0,
-        Workers(),
-        ProgressMonitor(silent=True, stop_when=monitor.must_stop),
-    ).graph
     residuals, is_upstream, is_beside = (
         standard.copy(),
         np.ones((count, count), bool),
         np.zeros((count, count), bool),
     )
-    for j, name in enumerate(table.names):
+    for j, name in enumerate(map(str, range(count))):
         is_upstream[[*map(int, reachable([name], lambda v: graph.linked(v, "->", "--")))], j] = (
             False
         )
         is_beside[[*map(int, graph.linked(name, "--"))], j] = True
-        family = standard[[j, *map(int, graph.parents(name))]]
-        if len(family) > 1:
-            design = np.vstack([family[1:], np.ones(table.rows)])
-            is_whole = ~np.isnan(family).any(axis=0)
-            own = design[:, is_whole]
-            residuals[j] -= np.linalg.lstsq(own @ own.T, own @ family[0, is_whole])[0] @ design
+        residuals[j] = _residual(standard[j], standard[[*map(int, graph.parents(name))]])
     residuals = _standardised(residuals)
     along, among = _bends(standard, residuals), _bends(residuals, residuals)
-    return np.asarray(
-        is_upstream * along.evidence(along.share) + is_beside * among.evidence(among.mutual)
-    )
+    mutual = is_beside * among.evidence(among.mutual)
+    for i, j in np.argwhere(np.triu(mutual > 1)):
+        # Skewed noise can bend a pair that much, and so can a common cause among its neighbours.
+        common = np.flatnonzero(is_beside[i] & is_beside[j]).tolist()
+        sets = dict.fromkeys([(), *zip(common), tuple(common)])
+        if any(_is_a_line(residuals[[i, j]], residuals[[*given]]) for given in sets):
+            mutual[i, j] = mutual[j, i] = 0
+    return np.asarray(is_upstream * along.evidence(along.share) + mutual)
+
+
+def _is_a_line(pair: Floats, given: Floats) -> bool:
+    """Whether in some direction the residual's mean and spread are both constant."""
+    pair = _standardised(np.array([_residual(own, given) for own in pair]))
+    left = np.array([_residual(pair[1], pair[:1]), _residual(pair[0], pair[1:])])
+    means, spreads = (_bends(pair, _standardised(each)) for each in (left, abs(left)))
+    shares = np.maximum(means.share, spreads.share + spreads.straight).diagonal()
+    return bool(shares.min() < _SLIGHT_SHARE + _CURVED_STATISTIC / means.rows.min())
+
+
+def _residual(child: Floats, parents: Floats) -> Floats:
+    """Of a line on (k, rows) parents, with NaN in a row that has a gap."""
+    if not len(parents):
+        return child
+    design = np.vstack([parents, np.ones(len(child))])
+    is_whole = ~(np.isnan(child) | np.isnan(parents).any(axis=0))
+    own = design[:, is_whole]
+    return np.asarray(child - np.linalg.lstsq(own @ own.T, own @ child[is_whole])[0] @ design)
 
 
 def _bends(causes: Floats, effects: Floats) -> _Bends:

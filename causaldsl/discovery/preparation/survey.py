@@ -94,17 +94,18 @@ def _survey(table: Table, monitor: ProgressMonitor) -> Survey:
     ]
     if _are_few(quantities, table, counting):
         return Survey(table, counting, seen)
-    shape = RelationShape("straight")
-    if len(sample := sorted(c.name for c in quantities)[:_SAMPLED_COLUMNS]) > 1:
-        shape = shape_of(_sample(typed).select(sample), monitor)
     continuous = sum(not column.levels for column in table.columns)
-    if shape.form == "curved" and continuous <= _FEW_QUANTITIES["conditional-bic"] * len(
-        table.names
-    ):
+    is_counted = continuous <= _FEW_QUANTITIES["conditional-bic"] * len(table.names)
+    shape, is_narrow = RelationShape("straight"), len(table.names) <= _SAMPLED_COLUMNS
+    if len(sample := sorted(c.name for c in quantities)[:_SAMPLED_COLUMNS]) > 1:
+        shape = shape_of(
+            _sample(typed).select(sample), monitor, slight_curves=is_narrow and not is_counted
+        )
+    if shape.form == "curved" and is_counted:
         return Survey(table, counting, seen)
     if ordered:
         seen.append(f"levels in an order, like ratings: {listed(ordered)}")
-    if shape.form == "curved" and len(table.names) <= _SAMPLED_COLUMNS:
+    if shape.form == "curved" and is_narrow:
         seen.append(
             f"curved relations, most of all between {' and '.join(map(print_name, shape.columns))}"
         )

@@ -16,6 +16,7 @@ from causaldsl.discovery.context import SearchContext
 from causaldsl.discovery.knowledge.background import Knowledge
 from causaldsl.discovery.result import Discovery
 from causaldsl.discovery.score.base import DecomposableScore, Parents, Sketch, rows_of
+from causaldsl.discovery.score.stand_ins import idle_contexts
 from causaldsl.discovery.score.user import ScoreInPython
 from causaldsl.independence.embedding import (
     EM_TOLERANCE,
@@ -70,15 +71,23 @@ class RegimeBic(DecomposableScore):
         columns = moments, total_of + len(parts), firsts, np.diff(firsts)
         regimes, self._regimes = (is_context, in_regime, is_free), len(parts)
         cell_penalty = penalty = penalty * math.log(table.rows)
+        self._rows, self._penalty = (numbers, firsts, is_context, is_on, sets), penalty
+        self._has_levels = has_levels
+        ends = np.where(self._is_curve, firsts[:-1] + 1, firsts[1:])
+        self._lines = [*map(range, firsts, ends)]
         if form == "curves":  # What a few functions miss of a curve moves with the parents.
             cell_penalty = 2 * penalty + _MISSED_OF_CURVES * table.rows
         self._data = *columns, *regimes, tails, inflation_of(table), penalty, cell_penalty
         self._memory, self._width = new_score_cache(2 * count, 0, _CACHED), len(numbers)
 
     def result(self, families: Sequence[Parents]) -> Discovery:
+        """Without the contexts that curves account for."""
+        if self._is_curve.any():
+            families = self._by_plain_values(families)
+        return super().result([self._without_stand_ins(*each) for each in enumerate(families)])
+
+    def _by_plain_values(self, families: Sequence[Parents]) -> list[list[int]]:
         """Without the contexts that show in no more than the further functions of a quantity."""
-        if not self._is_curve.any():
-            return super().result(families)
         fits = self.fits(1, 0)
         plain = fits._replace(
             cache=new_score_cache(2 * len(families), 0, _CACHED), widths=np.ones_like(fits.widths)
@@ -90,7 +99,21 @@ class RegimeBic(DecomposableScore):
                 is_idle = _cost(plain, child, fewer) < _cost(plain, child, kept[child])
                 if is_idle and not self.context.required[v, child]:
                     kept[child] = fewer
-        return super().result(kept)
+        return kept
+
+    def _without_stand_ins(self, child: int, family: Parents) -> Parents:
+        numbers, firsts, is_context, is_on, sets = self._rows
+        contexts = [v for v in family if is_context[v] and not sets[v, child]]
+        found = [c for c in contexts if not self.context.required[c, child]]
+        lines = [k for v in family if not is_context[v] for k in self._lines[v]]
+        if not (found and lines) or self._has_levels[child]:
+            return family
+        is_free = ~is_on[sets[:, child]].any(axis=0)
+        values = numbers[[firsts[child], *lines]][:, is_free]
+        idle = idle_contexts(
+            values[0], values[1:], 1.0 * is_on[contexts][:, is_free], self._penalty
+        )
+        return [v for v in family if v not in found or contexts.index(v) not in idle]
 
     def expect_sets(self, sets: int) -> None:
         """Make room for each variable's cost with so many sets of parents."""
