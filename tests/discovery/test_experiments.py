@@ -9,10 +9,10 @@ import pytest
 from support.commands import run
 
 import causaldsl as cd
-from causaldsl.discovery.score.stand_ins import idle_contexts
 from causaldsl.graphs.cpdag import dag_in
 from causaldsl.graphs.experiments import best_experiment
 from causaldsl.graphs.reach import directed_cycle
+from causaldsl.stats.stand_ins import idle_contexts
 
 CHAIN = cd.parse("a -> b -> c -> d").graph
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from causaldsl.data.table import Column, Table
 from causaldsl.discovery.dispatch import run_method
-from causaldsl.discovery.score.stand_ins import bend_behind_edge
 from causaldsl.graphs.graph import Graph
 from causaldsl.graphs.reach import reachable
 from causaldsl.kernels.arrays import Flags, Floats
@@ -21,6 +20,7 @@ from causaldsl.runtime.progress import ProgressMonitor
 from causaldsl.runtime.threads import Workers
 from causaldsl.stats.basis import Singles
 from causaldsl.stats.copula import mean_scores
+from causaldsl.stats.stand_ins import bend_behind_edge
 
 _FEWEST_ROWS = 30
 # A column is far from normal if Jarque and Bera's statistic, and that for each row, exceed these.

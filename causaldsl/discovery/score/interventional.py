@@ -16,7 +16,6 @@ from causaldsl.discovery.context import SearchContext
 from causaldsl.discovery.knowledge.background import Knowledge
 from causaldsl.discovery.result import Discovery
 from causaldsl.discovery.score.base import DecomposableScore, Parents, Sketch, rows_of
-from causaldsl.discovery.score.stand_ins import idle_contexts
 from causaldsl.discovery.score.user import ScoreInPython
 from causaldsl.independence.embedding import (
     EM_TOLERANCE,
@@ -29,6 +28,7 @@ from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.kernels.regime_bic import RegimeFits, regime_cost
 from causaldsl.kernels.set_scores import new_score_cache
 from causaldsl.stats.incomplete import patterns_of, shrunk_moments
+from causaldsl.stats.stand_ins import idle_contexts
 
 _Make: TypeAlias = Callable[[SearchContext], DecomposableScore]
 _LEVELS, _MISSED_OF_CURVES = 2.0, 0.015
@@ -111,7 +111,7 @@ class RegimeBic(DecomposableScore):
         is_free = ~is_on[sets[:, child]].any(axis=0)
         values = numbers[[firsts[child], *lines]][:, is_free]
         idle = idle_contexts(
-            values[0], values[1:], 1.0 * is_on[contexts][:, is_free], self._penalty
+            values[0], values[1:], is_on[contexts][:, is_free].astype(np.float64), self._penalty
         )
         return [v for v in family if v not in found or contexts.index(v) not in idle]
 
