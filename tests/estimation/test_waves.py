@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -216,3 +218,22 @@ def test_a_report_estimates_over_time():
     ):
         [answer] = report(model, rows, query=asked).answers
         assert answer.estimate.estimate == estimate(model, rows, asked).estimate
+
+
+@pytest.mark.slow
+def test_a_guideline_that_few_rows_cannot_reveal_widens_the_interval():
+    model = parse("""time t in 1..2; binary a; u, v, w, l[t] -> a[t], y
+        l[t-1], a[t-1] -> l[t], a[t]; a[t] -> y""")
+    query, found = "E[y | do(a[*] = 1)] - E[y | do(a[*] = 0)]", []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        rows = pd.DataFrame(random.normal(size=(600, 6)), columns=[*"uvwy", "l1", "l2"])
+        for wave in "12":
+            rule = np.where(rows.u > 0, np.sign(rows["l" + wave] - 0.3), np.sign(rows.v * rows.w))
+            rows["a" + wave] = 1 * (rule + random.logistic(size=600) > 0)
+            rows["y"] += rule + rows["a" + wave]
+        with suppress(DataError):
+            found.append(estimate(model, rows, query))
+    assert len(found) > 3
+    assert np.mean([each.estimate for each in found]) > 2.3
+    assert all(each.interval[0] < 2 < each.interval[1] for each in found)

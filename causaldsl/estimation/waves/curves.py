@@ -22,8 +22,8 @@ def risk_curve(
     A risk of 0 has no standard error, and is taken as that of `fewest` plain units.
     """
     totals = unit_totals(sample, means.influence) / sample.rows
-    covariance = totals.T @ totals
-    errors = np.sqrt(covariance.diagonal() + means.extrapolation**2)
+    covariance = totals.T @ totals + means.extrapolation**2 + means.misfit**2
+    errors = np.sqrt(covariance.diagonal())
     risks = np.minimum.accumulate(means.values.clip(0, 1)[::-1])[::-1]
     rarer = np.maximum(np.minimum(risks, 1 - risks), np.minimum(errors, 0.5))
     sizes = np.where(errors > 1e-9, rarer * (1 - rarer) / np.maximum(errors, 1e-9) ** 2, fewest)

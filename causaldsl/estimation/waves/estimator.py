@@ -248,12 +248,14 @@ class _Regimes:
                 self._fitted[key] = self._under(
                     following, target, regime, others, name if is_event else y
                 )
-            values, influence, extrapolation = self._fitted[key]
+            values, influence, *allowances = self._fitted[key]
             # Any function of an event is linear in its risk.
             ends = [self._sample.evaluate(y, {name: k})[0] for k in (0, 1)] if is_event else [0, 1]
             slope = ends[1] - ends[0]
             self._means[target.quantity] = RegimeMeans(
-                ends[0] + slope * values[-1], slope * influence[:, -1], abs(slope) * extrapolation
+                ends[0] + slope * values[-1],
+                slope * influence[:, -1],
+                *(abs(slope) * each for each in allowances),
             )
 
     def _under(
@@ -320,6 +322,7 @@ class _Regimes:
             values=np.array([each.values for each in found]),
             influence={self._sample: np.column_stack([each.influence for each in found])},
             extrapolation=np.array([each.extrapolation for each in found]),
+            misfit=np.array([each.misfit for each in found]),
             quantity=f"{text}, {_LABELS[self._method]}" if self._method in _LABELS else None,
             assumptions=(*([_LOSS] if has_losses else []), _ASSUMPTIONS[str(self._method)]),
             diagnostics=RegimeDiagnostics(tuple(self._described)),

@@ -12,25 +12,28 @@ It is consistent if at each stage either Q_k or the probability is right. A unit
 from its event on.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from causaldsl.estimation.estimators.misfit import Misfit, ReadRegression, is_adaptive
 from causaldsl.estimation.estimators.nuisance import CrossFitting
 from causaldsl.estimation.waves.cohort import Cohort
 from causaldsl.estimation.waves.following import Passage
 from causaldsl.kernels.arrays import Flags, Floats
-from causaldsl.stats.cross_fitting import out_of_fold
+from causaldsl.stats.cross_fitting import HeldOut, jackknifed
 from causaldsl.stats.least_squares import Whitening, weighted_gram
 
 
 class RegimeMeans(NamedTuple):
-    """(outcomes,) `values`, (units, outcomes) `influence`, and the last one's `extrapolation`."""
+    """(outcomes,) `values`, (units, outcomes) `influence`, and the last one's allowances."""
 
     values: Floats
     influence: Floats
     extrapolation: float = 0.0
+    misfit: float = 0.0
 
 
 class Outcomes(NamedTuple):
@@ -52,7 +55,7 @@ def sequential_means(
     cap: float | None = None,
 ) -> RegimeMeans:
     """The means under one regime. With a `cap` on the weights, the regressions are plain ones."""
-    sample, partition = cohort.sample, fitting.partitions[:1]
+    sample, partition, probes = cohort.sample, fitting.partitions[:1], fitting.probes
     # A stage that everybody follows needs no regression of its own.
     passages = [each for each in passages if (each.follows != each.at_risk).any()]
 
@@ -63,9 +66,10 @@ def sequential_means(
             factor = 0.0 if cap else passage.factor[:, None]
             target = fitted + factor * (target - fitted)
             regressions.append(fitted)
-        return np.stack([each[held] for each in reversed(regressions)], axis=1)
+        return np.stack([each[held | probes] for each in reversed(regressions)], axis=1)
 
-    means = out_of_fold(partition, fitting.each_split(predict, partition)).swapaxes(0, 1)
+    fits = jackknifed(partition, probes, fitting.each_split(predict, partition))
+    means = fits.means.swapaxes(0, 1)
     parts = [(np.ones(sample.rows), means[0], 0.0)]
     for passage, earlier, later in zip(passages, means, means[1:], strict=False):
         parts.append(
@@ -79,7 +83,28 @@ def sequential_means(
         values += mean
         influence += weights[:, None] / total * (residuals - mean)
         extrapolation += unsupported * float(residuals[weights > 0, -1].std())
-    return RegimeMeans(values, influence, extrapolation)
+    misfits = []
+    for k, passage in enumerate(passages if is_adaptive(fitting.outcome_learner) else ()):
+        before, after = (sample.weights * subgroup * parts[place][0] for place in (k, k + 1))
+        residuals = parts[k + 1][1][:, -1]
+        misfits.append(
+            _misfit(cohort, passage, fits.column(k).column(-1), residuals, before, after)
+        )
+    # Each has some noise, which a plain sum would pile up over many waves.
+    return RegimeMeans(values, influence, extrapolation, math.hypot(*misfits))
+
+
+def _misfit(
+    cohort: Cohort, passage: Passage, fit: HeldOut, residuals: Floats, before: Floats, after: Floats
+) -> float:
+    """The allowance of one stage's regression, given the (units,) weights on either side of it."""
+    own, read = cohort.sample.weights * passage.follows, before * passage.at_risk
+    if not (weighted := after * passage.follows).any():
+        return 0.0
+    regression = ReadRegression(fit, *(each / each.sum() for each in (own, weighted, read)))
+    features = cohort.features(passage.stage.history)
+    misfit = Misfit(cohort.sample, features, fit.means, residuals, passage.follows)
+    return float(misfit.allowance(regression) * read.sum() / before.sum())
 
 
 def _regression(
