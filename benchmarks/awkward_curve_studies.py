@@ -100,6 +100,12 @@ AWKWARD_CURVES = {
     "three-of-five": Case(BY_FINDINGS, 1, partial(by_rule, three_of_five, 1)),
     "out-of-range": Case(BY_FINDINGS, 1, partial(by_rule, out_of_range, 1)),
     "dose-by-guideline": Case(BY_FINDINGS, 1, dose_by_guideline),
+    "shift-by-guideline": Case(
+        f"{', '.join(FINDINGS)} -> x, y; x -> y; {ROWS}; intervention more {{ x := x + 0.5 }}; "
+        "query E[y | do(more)] - E[y]",
+        0.5,
+        dose_by_guideline,
+    ),
     "treated-beyond-the-controls": Case(
         f"a, b -> x, y; x -> y; binary x; {ROWS}; query E[y[x = 1] - y[x = 0] | x = 1]",
         1,

@@ -23,6 +23,7 @@ from causaldsl.stats.local_effects import FittedRows, LocalEffects, fit_local_ef
 from causaldsl.stats.penalised import PenalisedRegression
 from causaldsl.stats.projection_pursuit import ProjectionPursuit, RidgeFunction
 from causaldsl.stats.rules import (
+    RULE_COLUMNS,
     DerivedCovariate,
     WorkingRegression,
     find_extreme,
@@ -50,7 +51,7 @@ _WIGGLY_DEGREE = 5
 # Rules are sought if the fit needed over one product for so many rows: a rule that is strong
 # enough to bias an estimate takes more products the more rows there are to show them.
 _ROWS_PER_SUSPECT_PRODUCT = 1_000
-_RULE_COLUMNS, _DEGREE_BESIDE_RULES = 8, 2
+_DEGREE_BESIDE_RULES = 2
 # The number of the first rule's term, below those of jumps and ridge functions.
 _FIRST_RULE = -100_000
 _PREDICTED_ROWS = 8_000
@@ -257,7 +258,7 @@ def _add_rules(
         return {}
     steepest = 1 + np.argsort(-np.abs(fit.coefficients[1 : basis.linear]))
     numbers = [*dict.fromkeys(basis.column[[*chain(*products), *steepest]].tolist())]
-    if len(columns := features.may_jump(numbers := numbers[:_RULE_COLUMNS])) < 2:
+    if len(columns := features.may_jump(numbers := numbers[:RULE_COLUMNS])) < 2:
         return {}
     is_smooth = np.isin(basis.column, numbers) & (basis.degree <= _DEGREE_BESIDE_RULES)
     is_smooth[: basis.linear] = True

@@ -16,12 +16,14 @@ from causaldsl.kernels.arrays import Flags, Floats
 from causaldsl.stats.basis import Singles
 from causaldsl.stats.codes import Threshold
 
+RULE_COLUMNS = 8
+"""The most columns in which rules are sought."""
 _MOST_SPLITS, _MOST_CONDITIONS, _MOST_PARENTS = 24, 5, 96
 _BINS, _SEARCHED_ROWS = 12, 4_000
 # Each half of a split has at least so many rows.
 _FEWEST_ROWS = 10
 # z² that the luckiest candidate seldom has: to join the smooth fit, and to be split off at all.
-_NEEDED, _WORTH_A_SPLIT = 16.0, 9.0
+NEEDED, _WORTH_A_SPLIT = 16.0, 9.0
 # The search ends after so many splits in a row that the smooth fit has no need of: at first, and
 # once it has needed one.
 _PATIENCE = (3, 5)
@@ -110,7 +112,7 @@ def find_extreme(
     centred = own - own.mean(axis=1, keepdims=True)
     slopes = centred @ (weights * response) / np.where(spreads > 0, spreads, np.inf)
     ranked = [columns[place] for place in np.argsort(slopes)]
-    best, greatest = [], _NEEDED
+    best, greatest = [], NEEDED
     for order in (ranked, ranked[::-1]):
         for pick in (np.maximum, np.minimum):
             values = regression.x.T[order]
@@ -134,7 +136,7 @@ def find_rules(regression: WorkingRegression, columns: list[int], test: ScoreTes
         known = len(search.rules)
         splits += sum(search.split() for _ in range(_PATIENCE[is_needed]))
         new = search.found()[known:]
-        if not new or test(np.array([rule(regression.x) for rule in new])).max() <= _NEEDED:
+        if not new or test(np.array([rule(regression.x) for rule in new])).max() <= NEEDED:
             break
         is_needed = True
     if not is_needed:
@@ -153,7 +155,7 @@ def find_slope_changes(
     scales = [(column, x[:, column].mean(), x[:, column].std()) for column in columns]
     candidates = [SlopeChange(each, *own) for each in thresholds[:_MOST_REGIMES] for own in scales]
     statistics = test(np.array([each(x) for each in candidates]))
-    return [*compress(candidates, statistics > _NEEDED)]
+    return [*compress(candidates, statistics > NEEDED)]
 
 
 class _RuleSearch:

@@ -1,13 +1,16 @@
 """The basis of a series regression: as rich as the rows allow, before the response is read."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from causaldsl.kernels.arrays import Floats
+from causaldsl.stats.least_squares import partial_out
 
 _TERMS = 120
 _ROWS_PER_TERM = 12
@@ -18,6 +21,7 @@ _VALUES_PER_PIECE = 8
 _MOST_SATURATED, _ATOM_SHARE = 24, 0.1
 # A column has very long tails if its interquartile range is fewer standard deviations.
 _VERY_LONG_TAILED = 0.5
+_LEAST_NEW_ROWS = 0.01
 ROWS_BEYOND_CUT = 10
 """A step or a hinge needs so many rows on each side."""
 
@@ -77,8 +81,28 @@ class _Cardinal(NamedTuple):
         return np.asarray(CubicSpline(self.values, np.equal(self.values, self.at))(values))
 
 
-SieveTerm = tuple[Monomial | Cosine | _Cardinal, ...]
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """A function of several columns that is no product, such as a rule. It is a term by itself.
+
+    The `function` reads (points, columns) values.
+    """
+
+    function: Callable[[Floats], NDArray[Any]]
+    column: int = -1
+    degree: int = -1
+
+
+Factor = Monomial | Cosine | _Cardinal | Joint
+SieveTerm = tuple[Factor, ...]
 """A product of functions of different columns. The empty product is the intercept."""
+
+
+def values_of(factor: Factor, standard: Sequence[Floats]) -> Floats:
+    """Its value in each row."""
+    if isinstance(factor, Joint):
+        return factor.function(np.array(standard).T).astype(np.float64)
+    return factor.of(standard[factor.column])
 
 
 class Sieve:
@@ -172,7 +196,11 @@ class Sieve:
         steps = (f for term in self.terms for f in term if isinstance(f, Monomial) and f.is_step)
         fewest = min(np.count_nonzero(values < at), np.count_nonzero(values > at))
         if fewest >= ROWS_BEYOND_CUT and all(each.column != column for each in steps):
-            self.terms.append((Monomial(column, 0, at, is_step=True),))
+            step = Monomial(column, 0, at, is_step=True)
+            # A rule may have the same step in these rows, and differ from it between them.
+            left = partial_out(step.of(values), self.standard_design(self.standard, len(values)))
+            if left @ left > _LEAST_NEW_ROWS:
+                self.terms.append((step,))
 
     def design(self, columns: Sequence[Floats], size: int) -> Floats:
         """(size, terms): the terms at the `size` points that the columns hold."""
@@ -180,7 +208,7 @@ class Sieve:
 
     def standard_design(self, standard: Sequence[Floats], size: int) -> Floats:
         """The same for columns in the units of `standard`."""
-        factors = {each: each.of(standard[each.column]) for each in set().union(*self.terms)}
+        factors = {each: values_of(each, standard) for each in set().union(*self.terms)}
         design = np.empty((len(self.terms), size))
         design[0] = 1
         # A term comes after the one that lacks its last factor, unless that is a single factor.

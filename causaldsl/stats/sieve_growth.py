@@ -8,7 +8,7 @@ Cumulative sums along a sorted column give it for a step and a hinge at every cu
 test (Andrews 1993) and MARS (Friedman 1991). A term enters only if the sandwich variance agrees.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from math import inf, log
 from typing import NamedTuple
 
@@ -18,7 +18,15 @@ from scipy.special import ndtr, stdtrit
 
 from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.stats.least_squares import Whitening
-from causaldsl.stats.sieve import ROWS_BEYOND_CUT, Cosine, Monomial, Sieve, SieveTerm
+from causaldsl.stats.sieve import (
+    ROWS_BEYOND_CUT,
+    Cosine,
+    Joint,
+    Monomial,
+    Sieve,
+    SieveTerm,
+    values_of,
+)
 
 _ROUNDS, _MOST_TERMS, _ROWS_PER_TERM = 16, 80, 6
 # A large fit is tested on a share of its rows, within bounds.
@@ -42,16 +50,18 @@ def grow_sieve(
     units: Indices,
     variance: float,
     treatments: Collection[int],
+    add_first: Callable[["Growth"], None],
 ) -> float:
     """Add the terms that the sieve lacks; the share of σ² that is left to those without room.
 
     `residuals`, `weights` and `units` have one value for each of the sieve's own rows, and rows of
     one unit may share their noise. `variance` is the response's. A jump or a bend is also sought in
-    the effect of each column in `treatments`.
+    the effect of each column in `treatments`. `add_first` may add terms that these would only blur.
     """
     if not sieve.straight_factors or residuals.var() <= _EXACT * variance:
         return 0.0
-    growth = _Growth(sieve, residuals, weights, units, treatments)
+    growth = Growth(sieve, residuals, weights, units, treatments)
+    add_first(growth)
     for _ in range(_ROUNDS):
         size = len(sieve.terms)
         growth.add_significant()
@@ -64,13 +74,17 @@ def grow_sieve(
     return max(growth.unmet_share, growth.serial_correlation())
 
 
-class _Growth:
+class Growth:
     """A least-squares fit that takes one term at a time, by Gram-Schmidt.
 
     Its arrays hold each row times the root of its weight.
 
     Attributes
     ----------
+    rows
+        The places of those that are tested. `columns`, `roots`, `units` and `design` have these.
+    most
+        The number of terms that the rows can bear.
     unmet_share
         The most of the residual variance that a significant term without room would explain.
     """
@@ -83,18 +97,18 @@ class _Growth:
         units: Indices,
         treatments: Collection[int],
     ) -> None:
-        rows = _tested_rows(len(residuals))
-        self._sieve, self._columns = sieve, [x[rows] for x in sieve.standard]
-        self._roots = np.sqrt(weights[rows] / weights[rows].mean())
-        self._units = np.unique(units[rows], return_inverse=True)[1]
-        self._most = min(len(sieve.terms) + _MOST_TERMS, len(rows) // _ROWS_PER_TERM)
-        design = sieve.standard_design(self._columns, len(rows)).T * self._roots
-        self._design, self._basis = design, Whitening(design @ design.T).root.T @ design
-        self._residuals = self._beyond_sieve(self._roots * residuals[rows])
+        self.rows = rows = _tested_rows(len(residuals))
+        self.sieve, self.columns = sieve, [x[rows] for x in sieve.standard]
+        self.roots = np.sqrt(weights[rows] / weights[rows].mean())
+        self.units = np.unique(units[rows], return_inverse=True)[1]
+        self.most = min(len(sieve.terms) + _MOST_TERMS, len(rows) // _ROWS_PER_TERM)
+        design = sieve.standard_design(self.columns, len(rows)).T * self.roots
+        self.design, self._basis = design, Whitening(design @ design.T).root.T @ design
+        self._residuals = self.beyond_sieve(self.roots * residuals[rows])
         self._factors: list[Monomial] = [*sieve.straight_factors]
         own = [(factor,) for factor in self._factors if factor.column in treatments]
         self._stems: list[SieveTerm] = [(), *own[:_MOST_STEMS]]
-        self._orders = {j: np.argsort(self._columns[j]) for j in sieve.numeric_columns}
+        self._orders = {j: np.argsort(self.columns[j]) for j in sieve.numeric_columns}
         self._refined: set[int] = set()
         searches = _CUTS_PER_SEARCH * len(self._stems) * len(self._orders)
         self._threshold = _LEAST_STATISTIC + 2 * log(searches + len(design) * len(self._factors))
@@ -118,18 +132,20 @@ class _Growth:
         """One round. The strongest candidate goes first, as the others may only be its echoes."""
         self.unmet_share = 0.0
         candidates = [*self._cuts(), *self._products()]
-        gains = {term: self._gain(self._beyond_sieve(self._values(term))) for term in candidates}
+        gains = {term: self.gain(self.beyond_sieve(self.values(term))) for term in candidates}
         for term in sorted(gains, key=gains.__getitem__, reverse=True):
             if gains[term] <= self._threshold * self.dispersion:
                 break
-            novel = self._beyond_sieve(self._values(term))
-            if (gain := self._gain(novel)) < gains[term] / 2 or not self._is_significant(novel):
+            novel = self.beyond_sieve(self.values(term))
+            if (gain := self.gain(novel)) < gains[term] / 2 or not self.is_significant(
+                novel, self._threshold
+            ):
                 continue
-            if len(self._sieve.terms) >= self._most:
+            if len(self.sieve.terms) >= self.most:
                 share = gain / float(self._residuals @ self._residuals)
                 self.unmet_share = max(self.unmet_share, share)
                 continue
-            self._add(term)
+            self.add(term)
             self._add_companions(term)
 
     def _add_companions(self, term: SieveTerm) -> None:
@@ -144,52 +160,54 @@ class _Growth:
         companions = [factor]
         if not factor.is_step and factor.column not in self._refined:
             self._refined.add(factor.column)
-            companions += self._sieve.hinges(factor.column)
+            companions += self.sieve.hinges(factor.column)
         for each in companions:
-            if len(self._sieve.terms) < self._most:
-                self._add((each,))
+            if len(self.sieve.terms) < self.most:
+                self.add((each,))
 
-    def _add(self, term: SieveTerm) -> None:
-        values = self._values(term)
-        novel = self._beyond_sieve(self._beyond_sieve(values))  # Twice, against rounding.
+    def add(self, term: SieveTerm) -> None:
+        """Fit it too, unless the sieve spans it."""
+        values = self.values(term)
+        novel = self.beyond_sieve(self.beyond_sieve(values))  # Twice, against rounding.
         if not novel.any():
             return
         novel /= np.linalg.norm(novel)
-        self._sieve.terms.append(term)
-        self._design = np.vstack([self._design, values])
+        self.sieve.terms.append(term)
+        self.design = np.vstack([self.design, values])
         self._basis = np.vstack([self._basis, novel])
         self._residuals -= novel * (novel @ self._residuals)
 
-    def _values(self, term: SieveTerm) -> Floats:
-        return np.asarray(np.prod([self._roots, *(f.of(self._columns[f.column]) for f in term)], 0))
+    def values(self, term: SieveTerm) -> Floats:
+        """(rows,) times the roots."""
+        return np.asarray(np.prod([self.roots, *(values_of(f, self.columns) for f in term)], 0))
 
-    def _beyond_sieve(self, values: Floats) -> Floats:
+    def beyond_sieve(self, values: Floats) -> Floats:
         """What the sieve leaves of the values; 0 if that is next to nothing."""
         left = values - self._basis @ values @ self._basis
         return np.asarray(left * (left @ left > _LEAST_NOVELTY * (values @ values)))
 
-    def _gain(self, novel: Floats) -> float:
+    def gain(self, novel: Floats) -> float:
         """The fall in the sum of squares."""
         return float((novel @ self._residuals) ** 2 / (novel @ novel)) if novel.any() else 0.0
 
-    def _is_significant(self, novel: Floats) -> bool:
+    def is_significant(self, novel: Floats, threshold: float) -> bool:
         """By σ², and by Student's t over the units, which no outlier or single cluster passes."""
-        scores = np.bincount(self._units, novel * self._residuals)
-        if len(scores) < 2 or self._gain(novel) <= self._threshold * self.dispersion:
+        scores = np.bincount(self.units, novel * self._residuals)
+        if len(scores) < 2 or self.gain(novel) <= threshold * self.dispersion:
             return False
-        quantile = stdtrit(len(scores) - 1, ndtr(-np.sqrt(self._threshold)))
+        quantile = stdtrit(len(scores) - 1, ndtr(-np.sqrt(threshold)))
         return bool(scores.sum() ** 2 > quantile**2 * len(scores) * scores.var(ddof=1))
 
     def _cuts(self) -> Iterator[SieveTerm]:
         """The best step and the best hinge in each column, alone and times each treatment."""
         for stem in self._stems:
-            values = self._values(stem)
+            values = self.values(stem)
             parts = np.multiply(
                 np.vstack([self._residuals, self._basis]).T, values[:, None], order="C"
             )
             for column, order in self._orders.items():
                 if not stem or stem[0].column != column:
-                    search = _CutSearch(column, self._columns[column], order, parts, values**2)
+                    search = _CutSearch(column, self.columns[column], order, parts, values**2)
                     cuts = search.best(self._threshold * self.dispersion)
                     yield from ((*stem, factor) for factor in cuts)
 
@@ -199,17 +217,19 @@ class _Growth:
         Products of cosines come in whole degrees, within which their errors cancel in an average.
         Extending only some of them would bias it.
         """
-        factors = np.array([each.of(self._columns[each.column]) for each in self._factors])
+        factors = np.array([each.of(self.columns[each.column]) for each in self._factors])
         factors -= factors.mean(axis=1, keepdims=True)
-        sums = self._design @ (factors * self._residuals).T
-        gains = sums**2 / np.maximum(self._design**2 @ (factors**2).T, 1e-300)
+        sums = self.design @ (factors * self._residuals).T
+        gains = sums**2 / np.maximum(self.design**2 @ (factors**2).T, 1e-300)
         proposed = 0
         for place in np.argsort(-gains, axis=None).tolist():
             row, column = divmod(place, len(self._factors))
             if proposed == _PROPOSED_PRODUCTS or gains[row, column] < self.dispersion:
                 return
-            stem, factor = self._sieve.terms[row], self._factors[column]
-            is_open = all(f.column != factor.column and not isinstance(f, Cosine) for f in stem)
+            stem, factor = self.sieve.terms[row], self._factors[column]
+            is_open = all(
+                f.column != factor.column and not isinstance(f, Cosine | Joint) for f in stem
+            )
             if len(stem) < _LONGEST_PRODUCT and is_open:
                 proposed += 1
                 yield (*stem, factor)

@@ -198,3 +198,19 @@ def test_a_wave_that_interacts_with_a_hidden_confounder(random, monkeypatch):
         rows = {"w": w, "z": z, "x": x, "y": 2 * np.sin(1.5 * x) * abs(v) + 0.3 * noise[3]}
         errors.append(estimate(model, rows, "E[y | do(p)]").estimate - truth)
     assert abs(np.mean(errors)) < 0.012
+
+
+CONFOUNDERS = {
+    "a tree": lambda u, v, w: np.where(u > 0, np.sign(w - 0.3), np.sign(v * w)),
+    "two of three": lambda u, v, w: 2.0 * (1 * (u > 0) + (v > 0.3) + (w > -0.3) >= 2),
+    "a cut in a score": lambda u, v, w: np.sign(u + v - w),
+}
+
+
+@pytest.mark.parametrize("name", CONFOUNDERS)
+def test_a_shift_of_a_dose_that_follows_a_guideline(random, name):
+    u, v, w, a, b = random.normal(size=(5, 4000))
+    rule = CONFOUNDERS[name](u, v, w)
+    rows = {"u": u, "v": v, "w": w, "x": 0.7 * rule + a, "y": 1.7 * rule + a + b}
+    model = "u, v, w -> x, y; x -> y; intervention more { x := x + 0.5 }"
+    assert_finds(estimate(model, rows, "E[y | do(more)] - E[y]"), 0.5, 0.015)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from causaldsl.kernels.arrays import Floats, Indices
 from causaldsl.stats.codes import looks_like_codes
 from causaldsl.stats.cross_fitting import assign_folds, splits
 from causaldsl.stats.features import encode
+from causaldsl.stats.joint_terms import add_joint_terms
 from causaldsl.stats.learners import is_built_in, regress
 from causaldsl.stats.screening import jump_in_mean
 from causaldsl.stats.sieve import Sieve
@@ -56,7 +57,8 @@ def assumed_shape(learner: object) -> str:
         return "linear, within each level of the discrete variables that the query fixes"
     return (
         "close to cubic splines and products of up to three variables, with fewer terms where "
-        "rows are few, and with the jumps, bends and further products that its residuals show"
+        "rows are few, and with the rules, jumps, bends and further products that its "
+        "residuals show"
     )
 
 
@@ -84,7 +86,8 @@ def noise_units(task: Task, sample: Sample, rows: Indices) -> Indices:
 def treatment_places(task: Task, slots: Sequence[Slot]) -> list[int]:
     """Which of a regression's conditions the query sets, itself or by a named intervention."""
     treatments = treatments_of(task.identification)
-    treatments.update(task.model.policy(treatments))
+    for target in task.targets:
+        treatments.update(task.model.policy(target.quantity.policies))
     return [place for place, (name, _) in enumerate(slots) if name in treatments]
 
 
@@ -111,7 +114,8 @@ def grow_to_fit(task: Task, sieve: Sieve, fit: SeriesFit, residuals: Floats) -> 
     """
     size, variance = len(sieve.terms), float(fit.response.var())
     treatments = treatment_places(task, fit.slots)
-    unmet = grow_sieve(sieve, residuals, fit.weights, fit.units, variance, treatments)
+    add_first = partial(add_joint_terms, fit.response, treatments)
+    unmet = grow_sieve(sieve, residuals, fit.weights, fit.units, variance, treatments, add_first)
     is_material = unmet > _MOST_UNMET_SHARE and residuals.var() > _NEGLIGIBLE_RESIDUALS * variance
     if is_material and is_built_in(task.settings.learner):
         raise DataError(
