@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+import causaldsl
 from causaldsl.kernels.regime_bic import RegimeFits, regime_cost
 from causaldsl.kernels.set_scores import new_score_cache
 
@@ -50,3 +51,10 @@ def test_each_family_costs_what_its_regressions_do(seed):
         for parents in (own for size in range(5) for own in combinations(others, size)):
             cost = regime_cost(fits, 0, child, np.array(parents, np.int64), len(parents))
             assert cost == pytest.approx(naive_cost(rows, regime, child, parents), abs=1e-3)
+
+
+def test_the_scratch_holds_a_family_of_all_the_columns():
+    # As plain Python, an index beyond it is an error.
+    is_on, (a, b) = np.arange(400) % 2, np.random.default_rng(0).normal(size=(2, 400))
+    rows = {"u": is_on, "a": a + is_on, "b": a + is_on + b}
+    assert causaldsl.discover(rows, "arges", environment="u").targets == (("u", ("a",)),)

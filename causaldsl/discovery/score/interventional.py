@@ -78,7 +78,7 @@ class RegimeBic(DecomposableScore):
         if form == "curves":  # What a few functions miss of a curve moves with the parents.
             cell_penalty = 2 * penalty + _MISSED_OF_CURVES * table.rows
         self._data = *columns, *regimes, tails, inflation_of(table), penalty, cell_penalty
-        self._memory, self._width = new_score_cache(2 * count, 0, _CACHED), len(numbers)
+        self._memory, self._width = new_score_cache(2 * count, 0, _CACHED), len(parts[0])
 
     def result(self, families: Sequence[Parents]) -> Discovery:
         """Without the contexts that curves account for."""
