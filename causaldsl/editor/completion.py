@@ -15,6 +15,7 @@ from causaldsl.ir.distributions import DISTRIBUTIONS
 from causaldsl.ir.functions import FUNCTIONS
 from causaldsl.ir.names import QUOTED, STATEMENT_WORDS, print_name, read_name
 from causaldsl.ir.queries import OPTION_FORMS
+from causaldsl.language.formula_printer import print_value
 
 _BEGUN = re.compile(rf'(?:{QUOTED}|[^"#])*?(?P<word>"(?:[^"\\]|\\.)*|[\w.]*)')
 _STATEMENT = re.compile(rf'(?:{QUOTED}|[^";])*$')
@@ -87,8 +88,7 @@ def _choices(
     if compared := _COMPARED.search(before):
         name = read_name(compared[1])
         if levels := [level for each in symbols if each.name == name for level in each.levels]:
-            written = (print_name(v) if isinstance(v, str) else str(v) for v in levels)
-            yield from _words(written, ItemKind.EnumMember)
+            yield from _words(map(print_value, levels), ItemKind.EnumMember)
             return
     for each in symbols:
         # The word that is being typed is a variable by now, and would be offered to itself.

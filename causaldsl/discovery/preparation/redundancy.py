@@ -263,7 +263,7 @@ def _possible_sources(table: Table, levels: Indices, j: int) -> list[int]:
     rows = np.concatenate([np.flatnonzero(own == code)[:_GLANCE] for code in range(count)])
     values = table.values[rows[:, None], finer]
     order = np.argsort(values, axis=0)  # Gaps come last.
-    values, codes = np.sort(values, axis=0), own[rows][order]
+    values, codes = np.take_along_axis(values, order, axis=0), own[rows][order]
     steps, changes = values[1:] - values[:-1], codes[1:] != codes[:-1]
     is_split = (changes & (steps == 0)).any(axis=0)
     bands = 1 + (changes & (steps > 0)).sum(axis=0)

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from causaldsl.data.table import Table
 from causaldsl.discovery.context import SearchContext
 from causaldsl.discovery.registry import ScoreFunction
 from causaldsl.discovery.result import Discovery
@@ -33,7 +34,8 @@ def exact(
     """
     chosen, count = choose_score(context, score, penalty), len(context.names)
     if count > (most := current_limits().exact_unpruned) and not isinstance(chosen, LinearBic):
-        pooled = ", counting each experiment" * bool(getattr(context.data, "contexts", ()))
+        is_pooled = isinstance(context.data, Table) and context.data.contexts
+        pooled = ", counting each experiment" if is_pooled else ""
         raise limit_error(
             "exact_unpruned",
             f"with {context.options['score']} on these data exact must try every set of parents, "
